@@ -1,0 +1,150 @@
+package config
+
+import (
+	"time"
+
+	"github.com/org/magpie-action/internal/harness"
+)
+
+// A File is a loaded magpie.yaml, with its defaults filled in. Variables are
+// left as written, because they expand on the worker.
+type File struct {
+	Builds  map[string]Build
+	Kernels []Kernel
+	// PassEnv names variables that commands get although they look like
+	// credentials or belong to the CI runner or to Ray.
+	PassEnv []string
+	// Exclude holds globs of files that are left out of both trees.
+	Exclude []string
+	Gate    Gate
+	// Environment is scheduler.environment: "local", "container", "ray" or empty.
+	Environment string
+	// Ray is nil when the file has no ray_config.
+	Ray     *Ray
+	Targets []Target
+	// Warnings each start with the file's name and a line number.
+	Warnings []string
+}
+
+// A Build runs once a side, for all the kernels that name it.
+type Build struct {
+	Command    Command
+	Paths      []string
+	WorkingDir string
+	Env        map[string]string
+	// Venv gives each side its own Python environment.
+	Venv    bool
+	Timeout time.Duration
+}
+
+// A Kernel says how to build, check and measure one kernel.
+type Kernel struct {
+	ID   string
+	Type string // cpu, hip, cuda, triton or pytorch
+	// Paths holds globs from the repository's root. With none, every change
+	// selects the kernel.
+	Paths       []string
+	SourceFiles []string
+	WorkingDir  string
+	Builds      []string // keys of File.Builds, run in this order
+
+	Compile  Command
+	Testcase Command
+	Bench    Command
+	// BenchOutput is a glob, from WorkingDir, of files to read in place of stdout.
+	BenchOutput string
+	Output      harness.Options
+
+	Matrix Matrix
+	Env    map[string]string
+	// CPUs is how many CPUs both sides are pinned to, or zero for no pinning.
+	CPUs int
+	// FailPattern is a regular expression for output that means a wrong answer.
+	FailPattern    string
+	Timeout        time.Duration // of each test or bench run
+	CompileTimeout time.Duration
+}
+
+// A Command is a list of steps, which stops at the first that fails.
+type Command []Step
+
+// A Step is either a line for sh or an argv.
+type Step struct {
+	Shell string   `json:",omitempty"`
+	Argv  []string `json:",omitempty"`
+}
+
+// A Matrix lists its axes in the file's order.
+type Matrix []Axis
+
+// An Axis is a variable and its values, spelled as in the file.
+type Axis struct {
+	Name   string
+	Values []string
+}
+
+// Gate is the policy that turns measurements into a verdict.
+type Gate struct {
+	Threshold      float64 // 0.05 for 5%
+	FalseAlarmRate float64 // for the whole pull request
+	MaxPairs       int
+	MaxTime        time.Duration // of measuring, for each kernel
+	// Each On field is "warn" or "fail".
+	OnInconclusive string
+	OnRemoved      string
+	OnChanged      string
+	Rules          []Rule
+}
+
+// A Rule changes the policy for the cases that it matches.
+type Rule struct {
+	Match      string  // a case's id, in which * stands for any text
+	Metric     string  // the same for its metric; empty matches all
+	Threshold  float64 // zero leaves it unchanged
+	MinDelta   Quantity
+	ReportOnly *bool
+}
+
+// A Quantity is an absolute amount.
+type Quantity struct {
+	Value float64
+	Unit  string // "s" for a time; empty for an amount in the metric's own unit
+}
+
+// Ray is the ray_config block.
+type Ray struct {
+	ClusterAddress    string
+	SharedStoragePath string
+	Placement         Placement
+	EnvVars           map[string]string
+	PipPackages       []string
+	InstallMagpie     *bool // nil means true
+	MagpieInstallPath string
+	MultiNode         bool
+	TotalNumGPUs      int
+	NumNodes          int
+	GPUsPerNode       int
+	Metadata          map[string]string
+	// WaitForNodes is how many workers must be alive before a job is submitted.
+	WaitForNodes int
+	// StartTimeout bounds the wait for the cluster, its nodes and a place on one.
+	StartTimeout time.Duration
+}
+
+// Placement says what a job asks of a node.
+type Placement struct {
+	CPUs            *float64 // entrypoint_num_cpus; nil leaves it to the executor
+	GPUs            *float64 // entrypoint_num_gpus; the same
+	Resources       map[string]float64
+	LabelSelector   map[string]string
+	AcceleratorType string
+	Exclusive       bool // take the whole node
+}
+
+// A Target is one of several pools that run the same comparison.
+type Target struct {
+	Name string
+	// Placement is ray_config's, with the target's own keys laid over it.
+	Placement Placement
+	Env       map[string]string
+}

@@ -1,0 +1,56 @@
+package gate
+
+import "github.com/org/magpie-action/modes"
+
+// A Request asks whether a change may merge. Only Dir is required.
+type Request struct {
+	// Dir is a folder inside the repository, which may be bare.
+	Dir string
+	// Base is the target: policy comes from it, and its merge base with Head
+	// is what runs as base. Empty means the default branch.
+	Base string
+	// Head is the change. Empty means the working tree.
+	Head string
+	// ExactBase runs Base itself in place of the merge base.
+	ExactBase bool
+	// Policy, if set, is the revision to take policy from in place of Base.
+	Policy string
+	// HeadPolicy takes policy from Head, to try out a change to it.
+	HeadPolicy bool
+	// GitEnv is added to the environment of git, to let it fetch submodules.
+	GitEnv []string
+
+	// Config is the kernel file's path from Dir. Empty means the usual places.
+	Config string
+	// Threshold replaces gate.threshold unless it is zero.
+	Threshold float64
+	// Kernels holds globs of the kernel ids to consider. Empty means all.
+	Kernels []string
+	// All selects kernels whether or not the change touches them.
+	All bool
+	// Seed draws the order of the pairs. Nil means a random one.
+	Seed *int64
+	// BaseEnv and HeadEnv are set for one side's commands alone.
+	BaseEnv, HeadEnv map[string]string
+
+	// Project names the repository and Change the pull request, so that a
+	// worker can reuse builds. They default to the folder and its branch.
+	Project, Change string
+	Where           Where
+	// Progress, if set, is told what the run is doing.
+	Progress func(modes.Event)
+}
+
+// Where says where the kernels run. Its fields win over the config's.
+type Where struct {
+	// Environment is "local", "ray", or empty to go by the address and the config.
+	Environment string
+	RayAddress  string
+	// RayToken is sent to RayAddress alone, never to an address from the config.
+	RayToken string
+	// Unprivileged runs a local worker as a user who owns nothing else. It
+	// needs root.
+	Unprivileged bool
+	// RemoteOnly refuses to run kernels on this machine.
+	RemoteOnly bool
+}

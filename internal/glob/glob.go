@@ -1,0 +1,53 @@
+// Package glob matches the two kinds of pattern that a config holds: those for
+// names and those for paths.
+package glob
+
+import (
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Name reports whether name matches pattern, in which * stands for any text,
+// slashes included. Nothing else is special, because benchmark names are full
+// of brackets and question marks.
+func Name(pattern, name string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if !ok || len(parts) == 1 {
+		return ok && rest == ""
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, rest, ok = strings.Cut(rest, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+// Path reports whether patterns select the file at path. In a pattern * stays
+// within a folder and ** crosses folders, and one that names a folder selects
+// all that is in it. A leading ! deselects, and the last match wins.
+func Path(patterns []string, path string) bool {
+	selected := false
+	for _, p := range patterns {
+		p, negated := strings.CutPrefix(p, "!")
+		if selected == negated && matchPath(p, path) {
+			selected = !negated
+		}
+	}
+	return selected
+}
+
+func matchPath(pattern, path string) bool {
+	pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/")
+	if pattern == "" || pattern == "." {
+		return true
+	}
+	return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern+"/**", path)
+}
+
+// ValidPath reports whether pattern is well formed for [Path].
+func ValidPath(pattern string) bool {
+	return doublestar.ValidatePattern(strings.TrimPrefix(pattern, "!"))
+}

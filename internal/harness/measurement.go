@@ -1,0 +1,48 @@
+package harness
+
+// A Direction says which way a metric should move.
+type Direction string
+
+// The four classes of metric. The zero Direction is unknown, which is never
+// guessed.
+const (
+	Lower  Direction = "lower"
+	Higher Direction = "higher"
+	Equal  Direction = "equal" // work done, such as tokens: the sides must match
+	Info   Direction = "info"  // shown, and never judged
+)
+
+// A Measurement is one metric of one benchmark in one process, with any
+// repetitions already reduced to one value.
+type Measurement struct {
+	// Name identifies the problem, and is the same on both sides.
+	Name   string    `json:"name"`
+	Metric string    `json:"metric"`
+	Value  float64   `json:"value"` // finite; above zero for a time or a rate
+	Unit   string    `json:"unit"`  // times are always "s"
+	Better Direction `json:"better"`
+	// Gates marks the metrics that are judged: a row's main metric, unless
+	// the options say otherwise. Their direction is Lower or Higher.
+	Gates bool `json:"gates"`
+	// Exact marks a metric that has no run-to-run noise.
+	Exact bool `json:"exact,omitempty"`
+	// Label names the implementation that was chosen, which may differ
+	// between the sides.
+	Label string `json:"label,omitempty"`
+}
+
+// A Result is what one run of a benchmark reported. No two of its
+// measurements share both name and metric.
+type Result struct {
+	Format       string        `json:"format"`
+	Measurements []Measurement `json:"measurements"`
+	Skipped      []Row         `json:"skipped,omitempty"`
+	// Failed lists the rows that reported an error or gave no valid number.
+	Failed []Row `json:"failed,omitempty"`
+}
+
+// A Row is a benchmark that was listed without a measurement.
+type Row struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}

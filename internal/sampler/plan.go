@@ -1,0 +1,75 @@
+package sampler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/org/magpie-action/report"
+)
+
+// A Side indexes the two halves of a pair.
+type Side int
+
+// The two sides.
+const (
+	Base Side = iota
+	Head
+)
+
+// A Plan lists what to measure, as found by warm-up, and the budget for it.
+type Plan struct {
+	Commands       []Command
+	FalseAlarmRate float64 // for all the cases together
+	MaxPairs       int
+	MaxTime        time.Duration // for each kernel, over all its commands
+	Seed           int64
+	// Progress, if set, is called after each pair with the number of pairs
+	// that the command has run and of its cases that are still open.
+	Progress func(command, pairs, open int)
+}
+
+// A Command is one process, which gives a value for each of its cases.
+type Command struct {
+	Kernel string
+	Cases  []Case
+	// Pace is how long each side's last warm-up run took.
+	Pace [2]time.Duration
+	// Cached means that warm-up filled a side's caches, so that a regression
+	// stands only once it is confirmed with fresh ones.
+	Cached bool
+}
+
+// A Case is one metric and what it is held to.
+type Case struct {
+	HigherIsBetter bool
+	Threshold      float64 // 0.05 for 5%
+	MinDelta       float64 // a smaller absolute change does not count
+	Exact          bool    // declared to have no noise
+	ReportOnly     bool    // spends neither alpha nor budget that others need
+}
+
+// A Bench runs the commands of a plan, one at a time.
+type Bench interface {
+	// Run runs one side of a command in a fresh process. It returns a finite
+	// value for each case, valid until the next call, and the time it took.
+	Run(ctx context.Context, command int, side Side) (values []float64, took time.Duration, err error)
+	// Refresh empties both sides' caches and warms the command up again.
+	Refresh(ctx context.Context, command int) error
+}
+
+// ErrAbandon, from a Bench, gives up one command and lets the others go on.
+// Any other error ends the sampling.
+var ErrAbandon = errors.New("command abandoned")
+
+// An Outcome is the answer for one case. Its fields mean what those of
+// [report.Case] do.
+type Outcome struct {
+	Verdict    report.Verdict
+	Reason     string
+	Base, Head float64
+	Change     *float64
+	Interval   *[2]float64
+	Samples    [][2]float64
+	Warnings   []string
+}

@@ -1,0 +1,78 @@
+// Package testenv finds and builds what tests need from outside their own
+// package: the magpie binary, real tools, and scratch git repositories.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Root returns the folder that holds go.mod.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Missing skips the test for want of something that make test provides. Under
+// CI=true it fails the test instead.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing: make test sets it up", what)
+	}
+	t.Skipf("skipped: %s is missing; make test sets it up", what)
+}
+
+// Tool returns the path of a program from .tools/bin or PATH, or calls [Missing].
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	for _, file := range []string{filepath.Join(Root(), ".tools", "bin", name), name} {
+		if path, err := exec.LookPath(file); err == nil {
+			return path
+		}
+	}
+	Missing(t, name)
+	return ""
+}
+
+// ThirdParty returns the path of test data that belongs to others and so is
+// kept outside the repository, in $MAGPIE_TEST_DATA or else in shared/data
+// beside the checkout. It returns "" when the data is absent.
+func ThirdParty(elem ...string) string {
+	dir := os.Getenv("MAGPIE_TEST_DATA")
+	if dir == "" {
+		dir = filepath.Join(filepath.Dir(Root()), "shared", "data")
+	}
+	path := filepath.Join(append([]string{dir}, elem...)...)
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}
+
+// buildMagpie leaves the binary in the repository's ignored folder, where the
+// go command replaces it only when it is out of date.
+var buildMagpie = sync.OnceValues(func() ([]byte, error) {
+	cmd := exec.Command("go", "build", "-o", binaryPath(), "./cmd/magpie")
+	cmd.Dir = Root()
+	cmd.Env = append(startEnv, "CGO_ENABLED=0") //nolint:gocritic // startEnv is read once
+	return cmd.CombinedOutput()
+})
+
+// startEnv is the environment from before any test changed it.
+var startEnv = os.Environ()
+
+func binaryPath() string { return filepath.Join(Root(), ".tools", "test", "magpie") }
+
+// Magpie returns the path of the static magpie binary, built from this tree.
+func Magpie(t testing.TB) string {
+	t.Helper()
+	if out, err := buildMagpie(); err != nil {
+		t.Fatalf("building magpie: %v\n%s", err, out)
+	}
+	return binaryPath()
+}

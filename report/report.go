@@ -1,0 +1,195 @@
+// Package report holds the outcome of a run as one value, and lays it out as
+// text, Markdown or JSON.
+//
+// Package modes fills in the cases on the worker, the driver adds the
+// revisions and the policy and calls [Report.Decide], and the renderers only
+// read. No renderer computes a verdict, so the formats cannot disagree.
+//
+// Names, reasons and logs come from the change under test. Every renderer
+// treats them as untrusted text.
+package report
+
+import "time"
+
+// SchemaVersion is the version of the JSON form of a [Report]. Fields are
+// added without changing it.
+const SchemaVersion = 1
+
+// A Report is everything known about one run.
+type Report struct {
+	SchemaVersion int     `json:"schema_version"`
+	Mode          string  `json:"mode"` // "compare" or "calibrate"
+	Verdict       Verdict `json:"verdict"`
+	// Blocked says whether the verdict stops the merge under the policy.
+	Blocked bool `json:"blocked"`
+	// Error is why the machinery failed, and is empty when it did not.
+	Error string `json:"error,omitempty"`
+
+	Base  Revision `json:"base"`
+	Head  Revision `json:"head"`
+	Cases []Case   `json:"cases"`
+
+	// Kernels lists the kernels that were selected, and Skipped the ids of
+	// those that the change does not touch.
+	Kernels []Kernel `json:"kernels,omitempty"`
+	Skipped []string `json:"skipped,omitempty"`
+
+	// Calibrations is filled in by calibrate mode alone.
+	Calibrations []Calibration `json:"calibrations,omitempty"`
+
+	Policy Policy `json:"policy"`
+	// Seed drew the order of every pair.
+	Seed int64 `json:"seed"`
+	// Nodes lists where the kernels ran. It is empty when nothing had to run.
+	Nodes    []Node   `json:"nodes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Command is a shell line that repeats the run.
+	Command string    `json:"command,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds,omitempty"` // from start to verdict
+}
+
+// A Revision is one side of the comparison.
+type Revision struct {
+	SHA string `json:"sha"`
+	// Ref is the name that was asked for, if it was not a SHA.
+	Ref string `json:"ref,omitempty"`
+	// Dirty means SHA plus the uncommitted changes of a working tree.
+	Dirty bool `json:"dirty,omitempty"`
+	// Env names the variables that were set for this side alone.
+	Env []string `json:"env,omitempty"`
+}
+
+// A Case is one metric of one benchmark, compared between the sides.
+type Case struct {
+	Kernel string `json:"kernel"`
+	// Name is the matrix values, then "/" and the harness's own name, with
+	// empty parts left out. It is empty for a fault of the whole kernel.
+	Name   string `json:"name"`
+	Target string `json:"target,omitempty"` // the pool it ran on, if there are several
+
+	Metric  string  `json:"metric,omitempty"`
+	Unit    string  `json:"unit,omitempty"`   // times are always "s"
+	Better  string  `json:"better,omitempty"` // "lower" or "higher"
+	Verdict Verdict `json:"verdict"`
+	// Reason explains a verdict that the numbers do not.
+	Reason string `json:"reason,omitempty"`
+	// Log holds the last lines of the command that failed.
+	Log string `json:"log,omitempty"`
+
+	// Base and Head are each side's median, nil for a side with no value.
+	Base *float64 `json:"base,omitempty"`
+	Head *float64 `json:"head,omitempty"`
+	// Change estimates head ÷ base − 1 from the pairs, whatever the
+	// direction. It is nil when there is no such ratio.
+	Change *float64 `json:"change,omitempty"`
+	// Interval holds the true change with 95% confidence. It is nil when too
+	// few pairs bound it.
+	Interval *[2]float64 `json:"interval,omitempty"`
+	Pairs    int         `json:"pairs"`
+
+	// Threshold and MinDelta, in Unit, are what this case was held to.
+	Threshold float64 `json:"threshold,omitempty"`
+	MinDelta  float64 `json:"min_delta,omitempty"`
+	// Exact marks a metric without noise, which is compared directly.
+	Exact bool `json:"exact,omitempty"`
+	// ReportOnly cases block only when they have failed.
+	ReportOnly bool `json:"report_only,omitempty"`
+	// Accepted is set on a regression that a maintainer has let through.
+	Accepted *Acceptance `json:"accepted,omitempty"`
+
+	// Others are the benchmark's other metrics, which are shown and not judged.
+	Others   []Metric `json:"others,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Samples holds each pair's base and head value, in the order measured.
+	Samples [][2]float64 `json:"samples,omitempty"`
+}
+
+// ID returns the name that rules match: KERNEL/NAME, or KERNEL for a case
+// with no name.
+func (c *Case) ID() string {
+	if c.Name == "" {
+		return c.Kernel
+	}
+	return c.Kernel + "/" + c.Name
+}
+
+// A Metric gives each side's median of a value that is not judged.
+type Metric struct {
+	Metric string  `json:"metric"`
+	Unit   string  `json:"unit,omitempty"`
+	Base   float64 `json:"base"`
+	Head   float64 `json:"head"`
+}
+
+// An Acceptance records who let a regression through, and why.
+type Acceptance struct {
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+}
+
+// A Kernel holds what the cases of one kernel share.
+type Kernel struct {
+	ID     string `json:"id"`
+	Target string `json:"target,omitempty"`
+	// Format is the reader that took its numbers, or "wall" when whole
+	// processes were timed.
+	Format string `json:"format,omitempty"`
+	// TimedTestcase means that it has no bench_command, so its testcase was
+	// measured.
+	TimedTestcase bool `json:"timed_testcase,omitempty"`
+	// ChangedFiles lists the first of the changed files that selected it.
+	ChangedFiles []string `json:"changed_files,omitempty"`
+	// ChangedKeys lists the keys of its entry that head changed.
+	ChangedKeys []string `json:"changed_keys,omitempty"`
+	// BaseCached means that base's build was reused from an earlier run.
+	BaseCached bool `json:"base_cached,omitempty"`
+}
+
+// A Calibration says what a machine can resolve for one kernel.
+type Calibration struct {
+	Kernel string `json:"kernel"`
+	Target string `json:"target,omitempty"`
+	// Noise is the median relative gap between the two runs of a pair, for
+	// the kernel's noisiest case.
+	Noise float64 `json:"noise"`
+	// PinnedNoise is Noise with cpus: 1, nil when that was not tried.
+	PinnedNoise *float64 `json:"pinned_noise,omitempty"`
+	// Resolves is the smallest slowdown that the budget detects, nil when it
+	// detects none.
+	Resolves *float64 `json:"resolves,omitempty"`
+	// Pairs is how many pairs of each command the budget pays for.
+	Pairs  int      `json:"pairs"`
+	Advice []string `json:"advice,omitempty"`
+}
+
+// Policy is the gate's settings as they were applied.
+type Policy struct {
+	// Source is "target" for the tip of the target branch, or "head".
+	Source         string  `json:"source"`
+	SHA            string  `json:"sha,omitempty"` // the commit it was read from
+	Threshold      float64 `json:"threshold"`
+	FalseAlarmRate float64 `json:"false_alarm_rate"`
+	MaxPairs       int     `json:"max_pairs"`
+	MaxSeconds     float64 `json:"max_seconds"`
+	// Each On field is "warn" or "fail".
+	OnInconclusive string `json:"on_inconclusive"`
+	OnRemoved      string `json:"on_removed"`
+	OnChanged      string `json:"on_changed"`
+}
+
+// A Node is a machine that ran kernels.
+type Node struct {
+	Target   string `json:"target,omitempty"`
+	Executor string `json:"executor"` // "local" or "ray"
+	Host     string `json:"host"`
+	Platform string `json:"platform"` // such as linux/amd64
+	CPU      string `json:"cpu,omitempty"`
+	CPUs     int    `json:"cpus,omitempty"`
+	// GPUs names the devices that the kernels could see.
+	GPUs []string `json:"gpus,omitempty"`
+	// Env holds the variables that pick devices and thread counts.
+	Env     map[string]string `json:"env,omitempty"`
+	RayNode string            `json:"ray_node,omitempty"`
+	RayJob  string            `json:"ray_job,omitempty"`
+}
