@@ -1,0 +1,108 @@
+package sampler
+
+// A need says how much more pairs matter to a case or a command.
+type need int
+
+const (
+	none     need = iota
+	optional      // they cannot change whether the gate blocks
+	required
+)
+
+// A command is a [Command] being measured.
+type command struct {
+	Command
+	index     int
+	judges    []judge
+	fewest    int // the fewest pairs with which each of its cases could block
+	pairs     int
+	need      need
+	abandoned bool
+
+	suspectedAt int  // the pair since which a case has waited for fresh caches, or 0
+	gathering   bool // some case that can block is still gathering evidence
+}
+
+func newCommands(plan Plan) []*command {
+	gating, all := 0, 0
+	for _, c := range plan.Commands {
+		for _, spec := range c.Cases {
+			all++
+			if !spec.ReportOnly {
+				gating++
+			}
+		}
+	}
+	gatingBar := newBar(max(gating, 1), plan.FalseAlarmRate)
+	reportBar := newBar(max(all, 1), plan.FalseAlarmRate)
+
+	commands := make([]*command, len(plan.Commands))
+	for i, spec := range plan.Commands {
+		c := &command{Command: spec, index: i, judges: make([]judge, len(spec.Cases))}
+		for n, cs := range spec.Cases {
+			j := &c.judges[n]
+			if cs.ReportOnly {
+				*j = newJudge(cs, reportBar, spec.Cached)
+			} else {
+				*j = newJudge(cs, gatingBar, spec.Cached)
+				c.fewest = max(c.fewest, j.fewestPairs())
+			}
+			c.need = max(c.need, j.need())
+		}
+		commands[i] = c
+	}
+	return commands
+}
+
+// add hands a pair to each case, and returns how many are still open.
+func (c *command) add(base, head []float64, headFirst bool) (open int) {
+	c.pairs++
+	c.need, c.gathering = none, false
+	for i := range c.judges {
+		j := &c.judges[i]
+		j.add(base[i], head[i], headFirst)
+		n := j.need()
+		c.need = max(c.need, n)
+		if n != none {
+			open++
+		}
+		switch {
+		case j.stage == suspected && c.suspectedAt == 0:
+			c.suspectedAt = c.pairs
+		case j.stage == testing && n == required:
+			c.gathering = true
+		}
+	}
+	return open
+}
+
+// refreshDue reports whether to empty the caches before the next pair. That is
+// costly, so while the budget is ample a suspect waits for others to join it,
+// for at most as many pairs again as it took itself.
+func (c *command) refreshDue(maxPairs int, hurried bool) bool {
+	if c.suspectedAt == 0 {
+		return false
+	}
+	patience := min(c.suspectedAt, (maxPairs-c.suspectedAt-c.fewest)/4)
+	return !c.gathering || hurried || c.pairs-c.suspectedAt >= patience
+}
+
+func (c *command) refreshed() {
+	c.suspectedAt = 0
+	for i := range c.judges {
+		c.judges[i].refreshed()
+	}
+}
+
+// outcomes closes the cases that the budget left open, and returns them all.
+func (c *command) outcomes(k *kernel, maxPairs int) []Outcome {
+	outcomes := make([]Outcome, len(c.judges))
+	for i := range c.judges {
+		j := &c.judges[i]
+		if j.stage != decided {
+			j.cutShort(k.shortfall(c, j, maxPairs))
+		}
+		outcomes[i] = j.outcome()
+	}
+	return outcomes
+}

@@ -1,0 +1,72 @@
+package sampler
+
+import (
+	"math"
+
+	"github.com/org/magpie-action/internal/stats"
+)
+
+// unbounded stands for the log ratio of values that have none: one is zero, or
+// their signs differ. It is past any threshold, and finite so that sums are.
+const unbounded = 50
+
+// slack absorbs rounding, so that 105 against 100 meets a threshold of 5%.
+const slack = 1e-12
+
+// logRatio is how far to lies above from, as a log ratio. Swapping the two
+// always negates it, which is all that the test needs.
+func logRatio(from, to float64) float64 {
+	switch {
+	case from == to:
+		return 0
+	case from > 0 && to > 0:
+		return max(-unbounded, min(unbounded, math.Log(to/from)))
+	case from < 0 && to < 0:
+		return logRatio(-to, -from)
+	case to > from:
+		return unbounded
+	}
+	return -unbounded
+}
+
+// sign is 1 where a higher value is worse, and -1 where it is better.
+func (c Case) sign() float64 {
+	if c.HigherIsBetter {
+		return -1
+	}
+	return 1
+}
+
+// worsening is the log ratio of head to base, signed so that worse is positive.
+func (c Case) worsening(base, head float64) float64 {
+	return c.sign() * logRatio(base, head)
+}
+
+// margin is the least worsening from base that counts.
+func (c Case) margin(base float64) float64 { return c.least(base, c.sign()) }
+
+// isGain reports whether the worsening d from base is a gain that counts.
+func (c Case) isGain(d, base float64) bool { return -d >= c.least(base, -c.sign()) }
+
+// least is the smallest log ratio from base, upwards or downwards by the sign
+// of direction, that meets both the threshold and the minimum delta.
+func (c Case) least(base, direction float64) float64 {
+	least := math.Log1p(c.Threshold)
+	if c.MinDelta > 0 {
+		least = max(least, math.Abs(logRatio(base, base+direction*c.MinDelta)))
+	}
+	return max(least-slack, slack)
+}
+
+// column returns a copy of one side's values.
+func column(samples [][2]float64, side Side) []float64 {
+	values := make([]float64, len(samples))
+	for i, pair := range samples {
+		values[i] = pair[side]
+	}
+	return values
+}
+
+func medians(samples [][2]float64) (base, head float64) {
+	return stats.Median(column(samples, Base)), stats.Median(column(samples, Head))
+}
