@@ -1,0 +1,77 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// command reads a line for sh, an argv, or a list of argvs. In a list that
+// holds an argv, a string is a line for sh.
+func (v value) command() Command {
+	steps := []value{v}
+	if v.isList() && slices.ContainsFunc(v.items(), value.isList) {
+		steps = v.items()
+	}
+	var c Command
+	for _, step := range steps {
+		if step.isList() {
+			if argv := step.argv(); argv != nil {
+				c = append(c, Step{Argv: argv})
+			}
+		} else if line := step.shell(); line != "" {
+			c = append(c, Step{Shell: line})
+		}
+	}
+	return c
+}
+
+func (v value) argv() []string {
+	var argv []string
+	for i, item := range v.items() {
+		arg := item.text()
+		// A path may hold a space, but hardly a space and no slash after it.
+		if words := strings.Fields(arg); i == 0 && len(words) > 1 && !isPath(words) {
+			item.errorf("%s starts with %s, but a list is one program and its arguments: write one string, joined with &&, or a list of lists", v.name(), quote(arg))
+		} else if i == 0 && len(words) == 0 && !item.isMap() && !item.isList() {
+			item.errorf("%s starts with an empty word: name the program first", v.name())
+		}
+		argv = append(argv, arg)
+	}
+	return argv
+}
+
+func isPath(words []string) bool {
+	for _, w := range words[1:] {
+		if strings.ContainsAny(w[:1], "-./$") {
+			return false
+		}
+	}
+	return strings.Contains(words[0], "/") && strings.Contains(words[len(words)-1], "/")
+}
+
+func (v value) shell() string {
+	if isNull(v.node) {
+		return ""
+	}
+	line := v.trimmed()
+	v.checkShell(line)
+	return line
+}
+
+// checkShell warns, and never refuses, because the worker's sh has the last word.
+func (v value) checkShell(line string) {
+	// The parser recurses, so its input is kept short.
+	const longest = 16 << 10
+	if len(line) > longest {
+		return
+	}
+	_, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(line), "")
+	if lang, ok := errors.AsType[syntax.LangError](err); ok {
+		v.warnf("%s runs under sh, which may lack %s: write [bash, -c, '…']", v.name(), lang.Feature)
+	} else if parse, ok := errors.AsType[syntax.ParseError](err); ok {
+		v.warnf("%s does not look like valid sh: %s", v.name(), shorten(parse.Text))
+	}
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+)
+
+func readKernels(entries []value, builds map[string]Build) []Kernel {
+	var kernels []Kernel
+	first := map[string]int{}
+	cells := 0
+	for _, v := range entries {
+		if isNull(v.node) || v.isMap() && len(v.node.Content) == 0 {
+			continue // as AMD's Magpie does
+		}
+		if !v.isMap() {
+			v.invalid("write each kernel as keys and values, starting with `- id: NAME`")
+			continue
+		}
+		if len(kernels) == maxKernels {
+			v.errorf("there are more kernels than the limit of %d: fold alike ones into a matrix", maxKernels)
+			break
+		}
+		k := readKernel(v, builds)
+		if line, repeated := first[k.ID]; repeated && k.ID != "" {
+			v.errorf("the kernel on line %d is also called %s: give each its own id", line, quote(k.ID))
+		} else {
+			first[k.ID] = v.line
+		}
+		before := cells
+		if cells += k.Matrix.size(); before <= maxTotalCells && cells > maxTotalCells {
+			v.errorf("the kernels' matrices add up to more than the limit of %d cells: list fewer values", maxTotalCells)
+		}
+		kernels = append(kernels, k)
+	}
+	return kernels
+}
+
+func readKernel(v value, builds map[string]Build) Kernel {
+	// The id and type are AMD's defaults.
+	k := Kernel{ID: "kernel", Type: "hip", Timeout: defaultTimeout, CompileTimeout: defaultBuildTimeout}
+	v.key = "a kernel"
+	problems := len(v.l.problems)
+	got := v.fields(fields{
+		"id":               set(&k.ID, value.label),
+		"type":             set(&k.Type, readType),
+		"paths":            set(&k.Paths, readPaths),
+		"source_files":     set(&k.SourceFiles, listOf(value.trimmed)),
+		"working_dir":      set(&k.WorkingDir, value.trimmed),
+		"build":            set(&k.Builds, listOf(buildName(builds))),
+		"compile_command":  set(&k.Compile, value.command),
+		"testcase_command": set(&k.Testcase, value.command),
+		"bench_command":    set(&k.Bench, value.command),
+		"bench_output":     set(&k.BenchOutput, value.glob),
+		"bench_format":     set(&k.Output.Format, readFormat),
+		"bench_table":      set(&k.Output.Table, readTable),
+		"bench_pattern":    set(&k.Output.Pattern, value.regexp),
+		"metrics":          set(&k.Output.Metrics, readMetrics),
+		"matrix":           set(&k.Matrix, readMatrix),
+		"env":              set(&k.Env, value.env),
+		"cpus":             set(&k.CPUs, between(0, 4096)),
+		"fail_pattern":     set(&k.FailPattern, readFailPattern),
+		"timeout":          set(&k.Timeout, value.duration),
+		"compile_timeout":  set(&k.CompileTimeout, value.duration),
+
+		"prof_command":         skipProfCommand,
+		"bench_target":         skipBenchTarget,
+		"get_inputs_func":      skipTorchCheck,
+		"get_init_inputs_func": skipTorchCheck,
+	})
+	if len(v.l.problems) == problems {
+		checkOutput(v, got, k)
+	}
+	if len(k.Bench) == 0 && len(k.Testcase) == 0 && !got["bench_command"].failed() && !got["testcase_command"].failed() {
+		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
+	}
+	for _, axis := range k.Matrix {
+		if _, both := k.Env[axis.Name]; both {
+			got["matrix"].errorf("%s is in both matrix and env: keep one of the two", shorten(axis.Name))
+		}
+	}
+	return k
+}
+
+// failed reports whether a command is empty because it was refused.
+func (v value) failed() bool { return v.node != nil && v.isMap() }
+
+func readType(v value) string {
+	if word := v.word(); word == "torch" || word == "py" {
+		return "pytorch"
+	}
+	return oneOf("cpu", "hip", "cuda", "triton", "pytorch")(v)
+}
+
+// readPaths reads the globs that select a kernel. One that can never match
+// would let every change pass unmeasured.
+func readPaths(v value) []string {
+	paths := listOf(value.glob)(v)
+	if len(paths) > 0 && !slices.ContainsFunc(paths, func(p string) bool { return p == "" || p[0] != '!' }) {
+		v.errorf(`paths only leaves files out, so it selects none: put "**" first`)
+	}
+	return paths
+}
+
+func readFailPattern(v value) string {
+	pattern := v.regexp()
+	if re, err := regexp.Compile(pattern); err == nil && pattern != "" && re.MatchString("") {
+		v.invalid("it matches empty text, so make it match only the words of a failure")
+	}
+	return pattern
+}
+
+func buildName(builds map[string]Build) func(value) string {
+	return func(v value) string {
+		name := v.trimmed()
+		if _, ok := builds[name]; ok || v.isMap() || v.isList() {
+			return name
+		}
+		if near := nearestBuild(name, builds); near != "" {
+			v.invalid("builds has no such entry; did you mean %s?", near)
+		} else {
+			v.invalid("add an entry of that name under builds, or put a command in compile_command")
+		}
+		return name
+	}
+}
+
+func nearestBuild(name string, builds map[string]Build) string {
+	const most = 32 // keeps a file of many wrong names from taking quadratic time
+	if len(builds) > most {
+		return ""
+	}
+	return nearest(name, sortedKeys(builds))
+}
+
+func readBuilds(v value) map[string]Build { return mapOf(readBuild)(v) }
+
+func readBuild(v value) Build {
+	v.asKey("a build's name").label()
+	b := Build{Timeout: defaultBuildTimeout}
+	command := v
+	if v.isMap() {
+		command = v.fields(fields{
+			"command":     set(&b.Command, value.command),
+			"paths":       set(&b.Paths, readPaths),
+			"working_dir": set(&b.WorkingDir, value.trimmed),
+			"env":         set(&b.Env, value.env),
+			"venv":        set(&b.Venv, value.boolean),
+			"timeout":     set(&b.Timeout, value.duration),
+		})["command"]
+	} else {
+		b.Command = v.command()
+	}
+	if len(b.Command) == 0 && !command.failed() {
+		v.errorf("build %s has nothing to run: add a command", quote(v.key))
+	}
+	return b
+}

@@ -1,0 +1,71 @@
+package config
+
+import "slices"
+
+// A Binding gives one variable of a matrix its value.
+type Binding struct{ Name, Value string }
+
+// Cells returns every combination of the axes' values, with the first axis
+// varying slowest. An empty matrix has one empty cell.
+func (m Matrix) Cells() [][]Binding {
+	cells := [][]Binding{nil}
+	for _, axis := range m {
+		var next [][]Binding
+		for _, cell := range cells {
+			for _, v := range axis.Values {
+				next = append(next, append(slices.Clip(cell), Binding{axis.Name, v}))
+			}
+		}
+		cells = next
+	}
+	return cells
+}
+
+// size returns the number of cells, or maxCells+1 for any number above that.
+func (m Matrix) size() int {
+	n := 1
+	for _, axis := range m {
+		n = min(n*len(axis.Values), maxCells+1)
+	}
+	return n
+}
+
+func readMatrix(v value) Matrix {
+	const maxAxes = 32
+	var m Matrix
+	for _, e := range v.entries() {
+		if (e.key == "include" || e.key == "exclude") && slices.ContainsFunc(e.items(), value.isMap) {
+			e.errorf("a matrix has no %s, unlike a workflow's: list the other combinations as a second kernel", e.key)
+			continue
+		}
+		m = append(m, Axis{Name: e.asKey("a name in matrix").variable(), Values: readAxis(e)})
+	}
+	if len(m) > maxAxes {
+		v.errorf("matrix has more variables than the limit of %d: move the fixed ones to env", maxAxes)
+	}
+	if m.size() > maxCells {
+		v.errorf("matrix has more cells than the limit of %d: list fewer values, or loop inside the benchmark", maxCells)
+	}
+	return m
+}
+
+func readAxis(v value) []string {
+	var values []string
+	seen := map[string]bool{}
+	for _, item := range v.items() {
+		s := item.text()
+		switch {
+		case item.isMap() || item.isList():
+		case isNull(item.node) && s == "":
+			item.errorf(`%s lacks a value: write one, or "" for empty text`, v.name())
+		case seen[s]:
+			item.errorf("%s lists %s twice: keep one", v.name(), quote(s))
+		}
+		seen[s] = true
+		values = append(values, s)
+	}
+	if len(values) == 0 {
+		v.errorf("%s has no values, so nothing would run: list some, or remove it", v.name())
+	}
+	return values
+}

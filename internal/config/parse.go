@@ -1,0 +1,103 @@
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+// Names lists the paths at which a config is looked for, from the
+// repository's root and in order.
+var Names = []string{"magpie.yaml", "magpie.yml", ".github/magpie.yaml", ".github/magpie.yml"}
+
+// MaxSize is the size in bytes of the largest file that is read.
+const MaxSize = 1 << 20
+
+// A pull request writes its own config, so all that it can multiply is bounded.
+const (
+	maxExpanded   = 4 << 20 // bytes, with every alias written out
+	maxDepth      = 32
+	maxKernels    = 1000
+	maxCells      = 1000  // of one kernel's matrix
+	maxTotalCells = 10000 // over all kernels
+	maxRules      = 1000
+	maxTargets    = 32
+	maxNotes      = 100 // problems shown, and warnings
+	maxDuration   = 7 * 24 * time.Hour
+)
+
+const (
+	defaultTimeout      = 10 * time.Minute
+	defaultBuildTimeout = time.Hour
+)
+
+// Parse reads a kernel file, which messages call name. Its error is a usage
+// error that holds every problem, one a line.
+func Parse(name string, data []byte) (*File, error) {
+	return load(name, data, readFile)
+}
+
+// ParseFramework reads AMD Magpie's framework file, of which only
+// scheduler.environment and ray_config have an effect.
+func ParseFramework(name string, data []byte) (*File, error) {
+	return load(name, data, readFramework)
+}
+
+func load(name string, data []byte, read func(value, *File)) (*File, error) {
+	l := &loader{name: name}
+	f := &File{Gate: DefaultGate()}
+	if root, ok := l.document(data); ok {
+		read(root, f)
+	}
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	f.Warnings = l.lines(l.warnings)
+	return f, nil
+}
+
+func readFile(root value, f *File) {
+	got := root.fields(fields{
+		"builds":      set(&f.Builds, readBuilds),
+		"kernel":      later,
+		"kernels":     later,
+		"pass_env":    set(&f.PassEnv, listOf(value.variable)),
+		"exclude":     set(&f.Exclude, listOf(value.glob)),
+		"gate":        set(&f.Gate, readGate),
+		"scheduler":   set(&f.Environment, readScheduler),
+		"ray_config":  set(&f.Ray, readRay),
+		"targets":     later,
+		"benchmark":   skipBenchmark,
+		"benchmarks":  skipBenchmarks,
+		"performance": skipPerformance,
+		"correctness": checkCorrectness,
+		"latency":     skipLatency,
+	})
+	var entries []value
+	for _, key := range []string{"kernel", "kernels"} {
+		if v, ok := got[key]; ok {
+			entries = append(entries, v.items()...)
+		}
+	}
+	f.Kernels = readKernels(entries, f.Builds)
+	if v, ok := got["targets"]; ok {
+		f.Targets = readTargets(v, f.Ray)
+	}
+	if v, ok := got["gate"]; ok {
+		checkRulesMatch(v, f.Kernels)
+	}
+	if len(f.Kernels) == 0 {
+		root.warnf("the file lists no kernels, so nothing is measured")
+	}
+}
+
+func readScheduler(v value) (environment string) {
+	v.fields(fields{
+		"environment":  set(&environment, oneOf("local", "container", "ray")),
+		"max_workers":  check(value.count),
+		"docker_image": check(value.text),
+		"gpu_devices":  check(listOf(value.whole)),
+	})
+	return environment
+}
+
+func mebibytes(n int) string { return fmt.Sprintf("%d MiB", n>>20) }

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// A value is a node of the file, with what is needed to complain about it. Its
+// methods report what is wrong and then return a zero, so that reading goes on.
+type value struct {
+	l    *loader
+	node *yaml.Node // never an alias
+	line int
+	key  string // the nearest key above it, or "" for the root
+	// strict makes an unknown key an error, here and below.
+	strict bool
+}
+
+func (v value) child(key string, line int, n *yaml.Node) value {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return value{l: v.l, node: n, line: line, key: key, strict: v.strict}
+}
+
+func (v value) errorf(format string, args ...any) { v.l.errorf(v.line, format, args...) }
+
+func (v value) warnf(format string, args ...any) {
+	v.l.warnings = append(v.l.warnings, note{v.line, fmt.Sprintf(format, args...)})
+}
+
+// name is what messages call the value.
+func (v value) name() string {
+	if v.key == "" {
+		return "the file"
+	}
+	return shorten(v.key)
+}
+
+// invalid reports the value with its remedy.
+func (v value) invalid(format string, args ...any) {
+	found := quote(v.node.Value)
+	switch {
+	case v.node.Kind == yaml.MappingNode:
+		found = "a map"
+	case v.node.Kind == yaml.SequenceNode:
+		found = "a list"
+	case v.node.Value == "":
+		found = "empty"
+	}
+	v.errorf("%s is %s: %s", v.name(), found, fmt.Sprintf(format, args...))
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func (v value) isMap() bool  { return v.node.Kind == yaml.MappingNode }
+func (v value) isList() bool { return v.node.Kind == yaml.SequenceNode }
+
+// items returns the elements of a list. Anything else stands for a list of one.
+func (v value) items() []value {
+	if !v.isList() {
+		return []value{v}
+	}
+	items := make([]value, len(v.node.Content))
+	for i, n := range v.node.Content {
+		items[i] = v.child(v.key, n.Line, n)
+	}
+	return items
+}
+
+// entries returns the values of a map in the file's order. What a merge key
+// brings in stands at its place, unless the map or an earlier merge has the key.
+func (v value) entries() []value {
+	if !v.isMap() {
+		if !isNull(v.node) {
+			v.invalid("write keys and values, as in `key: value`")
+		}
+		return nil
+	}
+	written := v.written()
+	taken := map[string]bool{}
+	for _, e := range written {
+		taken[e.key] = true
+	}
+	var entries []value
+	for _, e := range written {
+		if e.key != "<<" {
+			entries = append(entries, e)
+			continue
+		}
+		for _, source := range e.items() {
+			for _, merged := range source.entries() {
+				if !taken[merged.key] {
+					taken[merged.key] = true
+					entries = append(entries, merged)
+				}
+			}
+		}
+	}
+	return entries
+}
+
+// written returns a map's own entries, merge keys among them.
+func (v value) written() []value {
+	var entries []value
+	first := map[string]int{}
+	for i := 0; i+1 < len(v.node.Content); i += 2 {
+		line := v.node.Content[i].Line
+		key := v.child(v.key, line, v.node.Content[i]).node
+		e := v.child(key.Value, line, v.node.Content[i+1])
+		switch at, repeated := first[e.key]; {
+		case key.Kind != yaml.ScalarNode || key.Value == "":
+			e.errorf("a key of %s is not a name: put quotes around a value that starts with { or [", v.name())
+		case repeated:
+			e.errorf("%s is already set on line %d: keep one of the two", e.name(), at)
+		default:
+			first[e.key] = line
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// get returns the value of a key that is set. It serves a second look at a map
+// that has been read.
+func (v value) get(key string) (value, bool) {
+	if v.isMap() {
+		for _, e := range v.entries() {
+			if e.key == key && !isNull(e.node) {
+				return e, true
+			}
+		}
+	}
+	return value{}, false
+}
+
+// fields holds a reader for each key that a map may have.
+type fields map[string]func(value)
+
+// set makes a field that stores what it reads.
+func set[T any](dst *T, read func(value) T) func(value) {
+	return func(v value) { *dst = read(v) }
+}
+
+// check makes a field that is read only for its problems.
+func check[T any](read func(value) T) func(value) {
+	return func(v value) { read(v) }
+}
+
+// later is the field of a key that is read after its siblings.
+func later(value) {}
+
+// fields reads a map and returns the known keys that it sets. A key with no
+// value counts as absent.
+func (v value) fields(known fields) map[string]value {
+	got := map[string]value{}
+	for _, e := range v.entries() {
+		read, ok := known[e.key]
+		if !ok {
+			v.unknownKey(e, sortedKeys(known))
+		} else if !isNull(e.node) {
+			got[e.key] = e
+			read(e)
+		}
+	}
+	return got
+}
+
+func (v value) unknownKey(e value, known []string) {
+	near := nearest(e.key, known)
+	holdsAnchors := strings.HasPrefix(e.key, "x-") || strings.HasPrefix(e.key, ".") || e.node.Anchor != "" && near == ""
+	if v.key == "" && holdsAnchors {
+		return
+	}
+	remedy := "use " + either(known)
+	if near != "" {
+		remedy = "did you mean " + near + "?"
+	}
+	text := fmt.Sprintf("unknown key %s in %s: %s", quote(e.key), v.name(), remedy)
+	if v.strict {
+		e.errorf("%s", text)
+		return
+	}
+	e.warnf("%s", text)
+	v.l.unknown = append(v.l.unknown, note{e.line, text})
+}
+
+// listOf makes a reader of a list, or of one value alone, that skips empty items.
+func listOf[T any](read func(value) T) func(value) []T {
+	return func(v value) []T {
+		var list []T
+		for _, item := range v.items() {
+			if !isNull(item.node) {
+				list = append(list, read(item))
+			}
+		}
+		return list
+	}
+}
+
+// mapOf makes a reader of a map whose keys are the user's own.
+func mapOf[T any](read func(value) T) func(value) map[string]T {
+	return func(v value) map[string]T {
+		var m map[string]T
+		for _, e := range v.entries() {
+			if m == nil {
+				m = map[string]T{}
+			}
+			m[e.key] = read(e)
+		}
+		return m
+	}
+}
+
+// optional makes a reader for a key whose absence differs from its zero.
+func optional[T any](read func(value) T) func(value) *T {
+	return func(v value) *T { return new(read(v)) }
+}
