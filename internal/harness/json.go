@@ -1,0 +1,231 @@
+package harness
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// jsonValues yields the objects, and the arrays of objects, that stand anywhere
+// in text. It ends with an error at one that looks like a result and is not
+// valid JSON, because reading on would return part of it as if it were all.
+// No byte is scanned twice.
+func jsonValues(text string) iter.Seq2[gjson.Result, error] {
+	return func(yield func(gjson.Result, error) bool) {
+		for at := 0; at < len(text); {
+			skip := strings.IndexAny(text[at:], "{[")
+			if skip < 0 {
+				return
+			}
+			at += skip
+			if !opensJSON(text[at:]) {
+				at++
+				continue
+			}
+			value, length, closed := scanJSON(text[at:])
+			if closed && gjson.Valid(value) {
+				if !yield(gjson.Parse(value), nil) {
+					return
+				}
+			} else if looksLikeResult(text[at : at+length]) {
+				yield(gjson.Result{}, syntaxError(text, at, length, value))
+				return
+			}
+			at += length
+		}
+	}
+}
+
+const jsonSpace = " \t\n"
+
+func opensJSON(text string) bool {
+	if text[0] == '[' {
+		text = strings.TrimLeft(text[1:], jsonSpace)
+	}
+	return strings.HasPrefix(text, "{") && strings.HasPrefix(strings.TrimLeft(text[1:], jsonSpace), `"`)
+}
+
+func looksLikeResult(text string) bool {
+	return text[0] == '[' && containsAny(text, `"name"`, `"unit"`) ||
+		containsAny(text, `"value"`, `"benchmarks"`, `"num_cpus"`, `"machine_info"`, `"median"`,
+			`"build_commit"`, `"avg_ts"`, `"request_rate"`, `"output_throughput"`, `"median_ms"`)
+}
+
+// maxDepth bounds nesting, which validation follows by recursion.
+const maxDepth = 100
+
+// scanJSON finds where the value at the start of text closes, or else the first
+// thing that JSON cannot hold. In the value that it returns, the bare words for
+// non-finite numbers are quoted.
+func scanJSON(text string) (value string, length int, closed bool) {
+	var quoted strings.Builder
+	copied, depth, i := 0, 0, 0
+scan:
+	for i < len(text) && !closed {
+		switch text[i] {
+		case '{', '[':
+			if depth++; depth > maxDepth {
+				break scan
+			}
+		case '}', ']':
+			depth--
+			closed = depth == 0
+		case ' ', '\t', '\n', ',', ':':
+		case '"':
+			if i = stringEnd(text, i); i == len(text) || text[i] != '"' {
+				break scan
+			}
+		default:
+			word := text[i : i+wordLength(text[i:])]
+			if isNonFinite(word) {
+				quoted.WriteString(text[copied:i])
+				quoted.WriteString(`"` + word + `"`)
+				copied = i + len(word)
+			} else if !isLiteral(word) {
+				break scan
+			}
+			i += len(word) - 1
+		}
+		i++
+	}
+	if copied == 0 {
+		return text[:i], i, closed
+	}
+	quoted.WriteString(text[copied:i])
+	return quoted.String(), i, closed
+}
+
+// stringEnd returns the offset of the quote that closes the string at start, or
+// else of the end of its line.
+func stringEnd(text string, start int) int {
+	for i := start + 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"', '\n':
+			return i
+		}
+	}
+	return len(text)
+}
+
+func wordLength(text string) int {
+	for i := range len(text) {
+		if b := text[i]; !isDigit(b) && (b|0x20 < 'a' || b|0x20 > 'z') && b != '-' && b != '+' && b != '.' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
+
+func isLiteral(word string) bool {
+	return word != "" && (isDigit(word[0]) || word[0] == '-' || word == "true" || word == "false" || word == "null")
+}
+
+func isNonFinite(word string) bool {
+	word = strings.TrimLeft(word, "+-")
+	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
+}
+
+func syntaxError(text string, start, length int, value string) error {
+	line := lineAt(text, start+length)
+	var cause string
+	var syntax *json.SyntaxError
+	switch err := json.Unmarshal([]byte(value), new(json.RawMessage)); {
+	case errors.As(err, &syntax) && int(syntax.Offset) < len(value):
+		line, cause = lineAt(text, start)+lineAt(value, int(syntax.Offset))-1, syntax.Error()
+	case strings.TrimSpace(text[start+length:]) == "":
+		cause = "it is cut short or closed wrongly, as after a crash"
+	default:
+		rest, _, _ := strings.Cut(text[start+length:], "\n")
+		cause = fmt.Sprintf("unexpected %q; if the program prints amid its results, write them to a file and name it in bench_output", clip(rest))
+	}
+	return fmt.Errorf("line %d: invalid JSON: %s", line, cause)
+}
+
+// number returns the number in v, which may be written as a string.
+func number(v gjson.Result) (float64, bool) {
+	switch v.Type {
+	case gjson.Number:
+		return v.Num, true
+	case gjson.String:
+		return parseFloat(strings.TrimSpace(v.Str))
+	}
+	return 0, false
+}
+
+// parseFloat also reads the "-nan" of C's printf, and overflow as infinity.
+func parseFloat(text string) (float64, bool) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return math.NaN(), isNonFinite(text)
+	}
+	return value, true
+}
+
+// addField records a JSON field as the value of s. A primary metric that is no
+// number fails its row, while any other is left out.
+func (c *collector) addField(r *row, field gjson.Result, s sample) {
+	var ok bool
+	if s.value, ok = number(field); ok {
+		c.add(r, s)
+	} else if s.role == primary {
+		r.fail(s.metric + " is not a number: " + cmp.Or(field.Raw, "it is missing"))
+	}
+}
+
+// members yields the keys and values of an object, or the items of an array, in
+// order, until the collector meets an error.
+func (c *collector) members(v gjson.Result) iter.Seq2[string, gjson.Result] {
+	return func(yield func(string, gjson.Result) bool) {
+		if v.Type == gjson.JSON {
+			v.ForEach(func(key, value gjson.Result) bool { return c.err == nil && yield(key.Str, value) })
+		}
+	}
+}
+
+// records yields the objects in docs, each of which is one or an array of them.
+func (c *collector) records(docs []gjson.Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		for _, doc := range docs {
+			if !doc.IsArray() {
+				if c.err != nil || !yield(doc) {
+					return
+				}
+				continue
+			}
+			for _, item := range c.members(doc) {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// firstRecord returns doc, or its first item if it is an array.
+func firstRecord(doc gjson.Result) gjson.Result {
+	if doc.IsArray() {
+		return doc.Get("0")
+	}
+	return doc
+}
+
+// has reports whether v holds all the paths.
+func has(v gjson.Result, paths ...string) bool {
+	for _, path := range paths {
+		if !v.Get(path).Exists() {
+			return false
+		}
+	}
+	return true
+}

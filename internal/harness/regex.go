@@ -1,0 +1,93 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// In bench_pattern, the group value holds a number, and value_NAME a number of
+// the metric NAME. unit and unit_NAME hold their units, metric names the metric
+// of value, and label the implementation. Every other named group is part of
+// the benchmark's name.
+
+func compilePattern(expr string) (*regexp.Regexp, error) {
+	if _, err := regexp.Compile(expr); err != nil {
+		return nil, err // without the flag below in its message
+	}
+	re, err := regexp.Compile("(?m)" + expr)
+	if err == nil && !slices.ContainsFunc(re.SubexpNames(), isValueGroup) {
+		return nil, errors.New(`it needs a group for the number, such as (?P<value>\S+)`)
+	}
+	return re, err
+}
+
+func isValueGroup(group string) bool { return group == "value" || strings.HasPrefix(group, "value_") }
+
+func isNameGroup(group string) bool {
+	kind, _, _ := strings.Cut(group, "_")
+	return group != "" && kind != "value" && kind != "unit" && group != "metric" && group != "label"
+}
+
+// maxMatches bounds the memory that the list of matches takes.
+const maxMatches = 1_000_000
+
+func readRegex(c *collector, in *input) {
+	re, err := compilePattern(c.opts.Pattern)
+	if err != nil {
+		c.stop(configErrorf("bench_pattern: %v", err))
+		return
+	}
+	matches := re.FindAllStringSubmatch(in.text, maxMatches+1)
+	if len(matches) > maxMatches {
+		c.stop(errors.New("bench_pattern matches more than a million times: make it narrower"))
+	}
+	for _, match := range matches {
+		if c.err == nil {
+			readMatch(c, re.SubexpNames(), match)
+		}
+	}
+}
+
+func readMatch(c *collector, groups, match []string) {
+	// Alternatives may each have a group of the same name.
+	text := func(group string) string {
+		for i, name := range groups {
+			if name == group && match[i] != "" {
+				return strings.TrimSpace(match[i])
+			}
+		}
+		return ""
+	}
+	var keys []string
+	for i, group := range groups {
+		if isNameGroup(group) && group != "name" && match[i] != "" {
+			keys = append(keys, group+"="+strings.TrimSpace(match[i]))
+		}
+	}
+	r := c.row(joinName(text("name"), strings.Join(keys, ",")))
+	for i, group := range groups {
+		if !isValueGroup(group) || match[i] == "" {
+			continue
+		}
+		suffix := strings.TrimPrefix(group, "value")
+		s := sample{unit: text("unit" + suffix), label: text("label"), role: candidate}
+		s.metric = cmp.Or(strings.TrimPrefix(suffix, "_"), text("metric"), metricFor(lookupUnit(s.unit)))
+		if suffix == "" && text("metric") == "" {
+			s.role = primary
+		}
+		c.addText(r, match[i], s)
+	}
+}
+
+// addText records a number that is written as text as the value of s.
+func (c *collector) addText(r *row, text string, s sample) {
+	var ok bool
+	if s.value, ok = parseFloat(strings.TrimSpace(text)); !ok {
+		r.fail(s.metric + " is not a number: " + text)
+		return
+	}
+	c.add(r, s)
+}

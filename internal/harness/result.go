@@ -1,0 +1,168 @@
+package harness
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// result reduces each series to one value and settles which of them gate.
+func (c *collector) result(format string) *Result {
+	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
+	for _, r := range c.rows {
+		measurements := r.measurements()
+		switch {
+		case r.failed != "":
+			res.Failed = append(res.Failed, Row{r.name, r.failed})
+		case r.skipped != "" && len(measurements) == 0:
+			res.Skipped = append(res.Skipped, Row{r.name, r.skipped})
+		case len(measurements) == 0:
+			res.Failed = append(res.Failed, Row{r.name, "it has no valid number"})
+		default:
+			res.Measurements = append(res.Measurements, measurements...)
+		}
+	}
+	return res
+}
+
+// measurements fails the row if a metric that gates is invalid. Any other
+// invalid metric is only left out: a CPU time of 0 spoils no GPU time.
+func (r *row) measurements() []Measurement {
+	var out []Measurement
+	chosen := r.chosenCandidate()
+	for _, se := range r.series {
+		gates := se.role == primary || se == chosen
+		if se.setting.Gate != nil {
+			gates = *se.setting.Gate
+		}
+		gates = gates && se.better != Info && se.better != Equal
+		value := se.reduce()
+		switch {
+		case se.invalid == "" && finite(value):
+			out = append(out, Measurement{
+				Name: r.name, Metric: se.metric, Value: value, Unit: se.to.name,
+				Better: se.better, Gates: gates, Exact: se.exact, Label: se.label,
+			})
+		case gates:
+			r.fail(cmp.Or(se.invalid, se.metric+" overflows") + ", which is not a measurement")
+		}
+	}
+	return out
+}
+
+// chosenCandidate returns the metric that gates in a row with no primary one.
+func (r *row) chosenCandidate() *series {
+	var best *series
+	for _, se := range r.series {
+		if se.role == primary || se.setting.Gate != nil && *se.setting.Gate {
+			return nil
+		}
+		if se.claim() > 0 && (best == nil || se.claim() > best.claim()) {
+			best = se
+		}
+	}
+	return best
+}
+
+// claim ranks a candidate: the more is known about it, the higher.
+func (se *series) claim() int {
+	switch {
+	case se.role != candidate, se.setting.Gate != nil, se.better == Info, se.better == Equal:
+		return 0
+	case se.better == "":
+		return 1
+	case se.to.isTime():
+		return 4
+	case se.setting.Better != "":
+		return 3
+	}
+	return 2
+}
+
+func (se *series) reduce() float64 {
+	if !se.summed {
+		return median(se.values)
+	}
+	total := 0.0
+	for _, v := range se.values {
+		total += v
+	}
+	return total
+}
+
+// median sorts values, and returns NaN if there are none.
+func median(values []float64) float64 {
+	n := len(values)
+	if n == 0 {
+		return math.NaN()
+	}
+	slices.Sort(values)
+	if n%2 == 1 {
+		return values[n/2]
+	}
+	return values[n/2-1]/2 + values[n/2]/2
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// checkGates returns the error for a result that cannot be judged as it is.
+func (r *Result) checkGates() error {
+	var unknown []Measurement
+	gating := false
+	for _, m := range r.Measurements {
+		gating = gating || m.Gates
+		if m.Gates && m.Better == "" {
+			unknown = append(unknown, m)
+		}
+	}
+	switch {
+	case len(unknown) > 0:
+		return configErrorf("the %s output does not say whether lower or higher is better: add to the kernel's entry\n%s",
+			r.Format, DirectionHint(unknown))
+	case !gating && len(r.Failed) == 0:
+		return configErrorf("no metric of the %s output gates: name one in the kernel's entry, such as\n  metrics:\n    %q: {gate: true, better: lower}  # or higher",
+			r.Format, clip(r.Measurements[0].Metric))
+	}
+	return nil
+}
+
+// DirectionHint returns the YAML that gives a direction to those of the
+// measurements that lack one, or "" if none does.
+func DirectionHint(measurements []Measurement) string {
+	const limit = 12
+	var lines []string
+	for _, m := range measurements {
+		if m.Better != "" {
+			continue
+		}
+		line := fmt.Sprintf("    %q: lower  # or higher, equal, info", m.Metric)
+		if slices.Contains(lines, line) {
+			continue
+		}
+		if len(lines) == limit {
+			lines = append(lines, `    # and more; "*" stands for every metric`)
+			break
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "  metrics:\n" + strings.Join(lines, "\n")
+}
+
+// describeEmpty says why a result has no measurement.
+func (r *Result) describeEmpty() string {
+	for _, kind := range []struct {
+		verb string
+		rows []Row
+	}{{"failed", r.Failed}, {"skipped", r.Skipped}} {
+		if len(kind.rows) > 0 {
+			first := kind.rows[0]
+			return fmt.Sprintf(" (%d %s; %q: %s)", len(kind.rows), kind.verb, clip(first.Name), first.Reason)
+		}
+	}
+	return ""
+}
