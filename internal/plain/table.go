@@ -1,0 +1,171 @@
+package plain
+
+import (
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// A Style is the parameters of an ANSI colour sequence. The zero Style leaves
+// text as it is.
+type Style string
+
+// The styles that read well on both light and dark terminals.
+const (
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Paint returns text in the style.
+func (s Style) Paint(text string) string {
+	if s == "" || text == "" {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+// A Column says how a [Table] lays out one cell of each row.
+type Column struct {
+	Title string
+	Right bool // align to the right
+	// Shrink lets the column's cells lose their middle when the table is too wide.
+	Shrink bool
+}
+
+// A Table aligns rows of untrusted text. A column whose cells are all empty is
+// left out, and so is the row of titles when there are none.
+type Table struct {
+	Columns []Column
+	Width   int // of the terminal, or 0 for no limit
+	Color   bool
+	rows    []tableRow
+}
+
+type tableRow struct {
+	style Style
+	cells []string
+}
+
+// Add appends a row, with at most one cell for each column. Cells pass through
+// [Line], but keep the spaces at their end, which can line up digits.
+func (t *Table) Add(style Style, cells ...string) {
+	row := tableRow{style, make([]string, len(t.Columns))}
+	for i, cell := range cells {
+		if row.cells[i] = Line(cell); row.cells[i] != "" {
+			row.cells[i] += cell[len(strings.TrimRight(cell, " ")):]
+		}
+	}
+	t.rows = append(t.rows, row)
+}
+
+// String returns the table, with a newline after each row.
+func (t *Table) String() string {
+	widths := t.widths()
+	titles := tableRow{style: Dim}
+	for _, c := range t.Columns {
+		titles.cells = append(titles.cells, c.Title)
+	}
+	var b strings.Builder
+	for _, row := range append([]tableRow{titles}, t.rows...) {
+		line := t.layOut(row.cells, widths)
+		if line == "" {
+			continue
+		}
+		if t.Color {
+			line = row.style.Paint(line)
+		}
+		b.WriteString(line + "\n")
+	}
+	return b.String()
+}
+
+const (
+	gap = "  "
+	// minShrunk is the narrowest that a name is still of use.
+	minShrunk = 24
+)
+
+func (t *Table) widths() []int {
+	widths := make([]int, len(t.Columns))
+	total := -len(gap)
+	for i, c := range t.Columns {
+		for _, row := range t.rows {
+			widths[i] = max(widths[i], Width(row.cells[i]))
+		}
+		if widths[i] > 0 {
+			widths[i] = max(widths[i], Width(c.Title))
+			total += widths[i] + len(gap)
+		}
+	}
+	for i, c := range t.Columns {
+		if c.Shrink && t.Width > 0 {
+			cut := max(0, min(total-t.Width, widths[i]-minShrunk))
+			widths[i] -= cut
+			total -= cut
+		}
+	}
+	return widths
+}
+
+func (t *Table) layOut(cells []string, widths []int) string {
+	var parts []string
+	for i, cell := range cells {
+		if widths[i] == 0 {
+			continue
+		}
+		cell = Shorten(cell, widths[i])
+		pad := strings.Repeat(" ", widths[i]-Width(cell))
+		if t.Columns[i].Right {
+			parts = append(parts, pad+cell)
+		} else {
+			parts = append(parts, cell+pad)
+		}
+	}
+	return strings.TrimRight(strings.Join(parts, gap), " ")
+}
+
+// Width returns how many columns of a terminal a [Line] takes.
+func Width(s string) int {
+	n := 0
+	for _, r := range s {
+		n += runeWidth(r)
+	}
+	return n
+}
+
+func runeWidth(r rune) int {
+	if r <= unicode.MaxASCII {
+		return 1
+	}
+	if unicode.In(r, unicode.Mn, unicode.Me) {
+		return 0
+	}
+	if k := width.LookupRune(r).Kind(); k == width.EastAsianWide || k == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+// Shorten fits a [Line] in so many columns by taking out its middle, since the
+// names of benchmarks differ at either end.
+func Shorten(s string, columns int) string {
+	if Width(s) <= columns {
+		return s
+	}
+	if columns < 1 {
+		return ""
+	}
+	runes := []rune(s)
+	head, tail, room := 0, len(runes), columns-1
+	for ; room-runeWidth(runes[head]) >= columns/2; head++ {
+		room -= runeWidth(runes[head])
+	}
+	for ; room >= runeWidth(runes[tail-1]); tail-- {
+		room -= runeWidth(runes[tail-1])
+	}
+	return string(runes[:head]) + ellipsis + string(runes[tail:])
+}
