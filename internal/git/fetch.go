@@ -1,0 +1,129 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// Fetch downloads refs, which are SHAs, names or refspecs, with so many commits
+// of history, or with all of it when depth is 0. A name with no destination can
+// be resolved only as FETCH_HEAD. A ref that the remote lacks is a usage error.
+func (r *Repo) Fetch(ctx context.Context, url string, depth int, refs ...string) error {
+	r.fetching.Lock()
+	defer r.fetching.Unlock()
+	defer r.objects.refresh()
+	var options, specs []string
+	switch {
+	case depth > 0:
+		options = []string{"--depth=" + strconv.Itoa(depth)}
+	case r.shallow() != nil:
+		options = []string{"--unshallow"}
+	}
+	for _, ref := range refs {
+		if r.Bare && isID(ref) {
+			// Git tells the server only of commits that a ref reaches, so without
+			// one the next fetch would download everything again.
+			ref += ":refs/magpie/" + ref
+		}
+		specs = append(specs, ref)
+	}
+	if err := r.git.fetch(ctx, url, options, specs...); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fetchURL = url
+	return nil
+}
+
+// fetch gives up on a server that has sent nothing for two minutes, where git
+// would wait for ever.
+func (g runner) fetch(ctx context.Context, url string, options []string, specs ...string) error {
+	args := append([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, options...)
+	args = append(append(args, "--", url), specs...)
+	_, err := g.set("gc.auto=0", "maintenance.auto=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120").run(ctx, args...)
+	switch {
+	case said(err, "couldn't find remote ref", "not our ref", "invalid refspec"):
+		return usage.Errorf("%s lacks the ref that was asked for: %w", g.redact(url), err)
+	case said(err, "could not read Username", "Authentication failed"):
+		return fmt.Errorf("fetching from %s needs credentials that can read it: %w", g.redact(url), err)
+	case err != nil:
+		return fmt.Errorf("fetching from %s: %w", g.redact(url), err)
+	}
+	return nil
+}
+
+// remoteURL returns where the repository came from, or "" if that is not known.
+func (r *Repo) remoteURL(ctx context.Context) string {
+	r.mu.Lock()
+	url := r.fetchURL
+	r.mu.Unlock()
+	if url != "" {
+		return url
+	}
+	remotes, _ := r.git.run(ctx, "config", "--null", "--get-regexp", `^remote\..*\.url$`)
+	for _, remote := range records(remotes) {
+		if key, value, _ := strings.Cut(remote, "\n"); url == "" || key == "remote.origin.url" {
+			url = value
+		}
+	}
+	return url
+}
+
+// scratch makes an empty bare repository for objects whose ids look like id.
+func (r *Repo) scratch(ctx context.Context, id string) (runner, error) {
+	dir, err := r.tempDir()
+	if err != nil {
+		return runner{}, err
+	}
+	git := r.git.in(dir).with("GIT_DIR=" + dir)
+	format := "GIT_DEFAULT_HASH=sha1"
+	if len(id) == 64 {
+		format = "GIT_DEFAULT_HASH=sha256"
+	}
+	_, err = git.with(format).run(ctx, "init", "--quiet", "--bare", "--template=")
+	return git, err
+}
+
+// prefetch downloads at once those of the blobs that a partial clone lacks,
+// which git would otherwise fetch one by one.
+func (r *Repo) prefetch(ctx context.Context, treeID string, blobs []string) error {
+	if packs, _ := filepath.Glob(filepath.Join(r.dirs.common, "objects", "pack", "*.promisor")); len(packs) == 0 {
+		return nil
+	}
+	r.fetching.Lock()
+	defer r.fetching.Unlock()
+	out, err := r.everywhere().run(ctx, "rev-list", "--objects", "--quiet", "--missing=print", treeID, "--")
+	if err != nil {
+		return err
+	}
+	missing := map[string]bool{}
+	for _, line := range strings.Fields(out) {
+		missing[strings.TrimPrefix(line, "?")] = true
+	}
+	var wanted strings.Builder
+	for _, id := range blobs {
+		if missing[id] {
+			wanted.WriteString(id + "\n")
+		}
+	}
+	if wanted.Len() == 0 {
+		return nil
+	}
+	remote := "origin"
+	if key, err := r.git.line(ctx, "config", "--name-only", "--get-regexp", `^remote\..*\.promisor$`); err == nil {
+		key, _, _ = strings.Cut(key, "\n")
+		remote = strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".promisor")
+	}
+	_, err = r.git.set("fetch.negotiationAlgorithm=noop", "gc.auto=0", "maintenance.auto=false").feed(ctx, wanted.String(),
+		"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "--", remote)
+	if err != nil {
+		return fmt.Errorf("downloading the files that this partial clone lacks: %w", err)
+	}
+	return nil
+}
