@@ -1,0 +1,81 @@
+package githubtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+)
+
+// A Fault replaces the server's answer to some API calls.
+type Fault struct {
+	// Call is a regular expression for the method and path, such as
+	// "POST .*/comments".
+	Call string
+	// Times is how many calls it affects. Zero means all of them.
+	Times int
+	// Before, if set, runs first. It may block, or change the server's state.
+	Before func(*http.Request)
+	// Applied lets the call take effect before the fault's answer is given.
+	Applied bool
+	// Hangup closes the connection with no answer.
+	Hangup bool
+	// Status, unless zero, is answered with Header and Message.
+	Status  int
+	Header  map[string]string
+	Message string
+
+	pattern *regexp.Regexp
+	used    int
+}
+
+// Inject adds a fault. A call meets the oldest that matches and is not used
+// up. One that no call meets fails the test.
+func (s *Server) Inject(f Fault) {
+	f.pattern = regexp.MustCompile(f.Call)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, &f)
+	s.t.Cleanup(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if f.used == 0 {
+			s.t.Errorf("GitHub stand-in: no call met the fault for %q", f.Call)
+		}
+	})
+}
+
+// note records a call and returns the fault that it meets, if any.
+func (s *Server) note(call string) *Fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = append(s.calls, call)
+	for _, f := range s.faults {
+		if (f.Times == 0 || f.used < f.Times) && f.pattern.MatchString(call) {
+			f.used++
+			return f
+		}
+	}
+	return nil
+}
+
+func (f *Fault) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
+	if f.Before != nil {
+		f.Before(r)
+	}
+	if f.Applied {
+		api.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	switch {
+	case f.Hangup:
+		panic(http.ErrAbortHandler)
+	case f.Status != 0:
+		for name, value := range f.Header {
+			w.Header().Set(name, value)
+		}
+		w.WriteHeader(f.Status)
+		_ = json.NewEncoder(w).Encode(object{"message": f.Message})
+	default:
+		api.ServeHTTP(w, r)
+	}
+}
