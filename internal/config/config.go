@@ -22,6 +22,8 @@ type File struct {
 	// Ray is nil when the file has no ray_config.
 	Ray     *Ray
 	Targets []Target
+	// Lines holds the line on which each kernel's entry starts, by id.
+	Lines map[string]int
 	// Warnings each start with the file's name and a line number.
 	Warnings []string
 }
@@ -108,7 +110,9 @@ type Rule struct {
 // A Quantity is an absolute amount.
 type Quantity struct {
 	Value float64
-	Unit  string // "s" for a time; empty for an amount in the metric's own unit
+	// Unit is as [harness.ParseUnit] gives it, so "s" for a time. It is empty
+	// for an amount in the metric's own unit.
+	Unit string
 }
 
 // Ray is the ray_config block.

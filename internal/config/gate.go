@@ -1,11 +1,13 @@
 package config
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/harness"
 )
 
 // DefaultGate returns the policy of a file that has no gate block.
@@ -90,8 +92,44 @@ func readRule(v value) Rule {
 		v.errorf(`the rule names no cases: add match or metric, or match: "*" for all`)
 	case r.Threshold == 0 && r.MinDelta == Quantity{} && r.ReportOnly == nil:
 		v.errorf("the rule changes nothing: add threshold, min_delta or report_only")
+	case r.MinDelta.Value > 0 && r.MinDelta.Unit == "" && (r.Metric == "" || strings.Contains(r.Metric, "time")):
+		got["min_delta"].warnf("min_delta has no unit, so for a time it means %g seconds: add a unit, or name the metric", r.MinDelta.Value)
 	}
 	return r
+}
+
+func readQuantity(v value) Quantity {
+	text := v.trimmed()
+	rest := strings.TrimLeft(text, "0123456789._")
+	if len(rest) > 1 && strings.ContainsAny(rest[:1], "eE") && strings.ContainsAny(rest[1:2], "+-0123456789") {
+		rest = strings.TrimLeft(rest[2:], "0123456789")
+	}
+	n, ok := parseNumber(text[:len(text)-len(rest)])
+	unit, scale, known := harness.ParseUnit(rest)
+	switch {
+	case v.isMap() || v.isList():
+	case !ok || rest != "" && !known || math.IsInf(n*scale, 0):
+		v.invalid("use an amount such as 2us, 1 KiB or 5 GB/s, or a bare number in the metric's own unit")
+	case n == 0:
+		return Quantity{0, "s"} // not the zero Quantity, so that it lifts an earlier rule's
+	case rest == "":
+		return Quantity{Value: n}
+	default:
+		return Quantity{n * scale, unit}
+	}
+	return Quantity{}
+}
+
+// In returns the amount in a metric's unit, or zero if the two measure
+// different things, as a time and a rate do.
+func (q Quantity) In(unit string) float64 {
+	if q.Unit == "" {
+		return q.Value
+	}
+	if converted, ok := harness.Convert(q.Value, q.Unit, unit); ok {
+		return converted
+	}
+	return 0
 }
 
 // checkRulesMatch warns of rules that cannot apply to the cases of any kernel.

@@ -3,11 +3,11 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
-func readKernels(entries []value, builds map[string]Build) []Kernel {
-	var kernels []Kernel
-	first := map[string]int{}
+func readKernels(entries []value, builds map[string]Build) (kernels []Kernel, lines map[string]int) {
+	lines = map[string]int{}
 	cells := 0
 	for _, v := range entries {
 		if isNull(v.node) || v.isMap() && len(v.node.Content) == 0 {
@@ -22,10 +22,10 @@ func readKernels(entries []value, builds map[string]Build) []Kernel {
 			break
 		}
 		k := readKernel(v, builds)
-		if line, repeated := first[k.ID]; repeated && k.ID != "" {
+		if line, repeated := lines[k.ID]; repeated && k.ID != "" {
 			v.errorf("the kernel on line %d is also called %s: give each its own id", line, quote(k.ID))
 		} else {
-			first[k.ID] = v.line
+			lines[k.ID] = v.line
 		}
 		before := cells
 		if cells += k.Matrix.size(); before <= maxTotalCells && cells > maxTotalCells {
@@ -33,14 +33,13 @@ func readKernels(entries []value, builds map[string]Build) []Kernel {
 		}
 		kernels = append(kernels, k)
 	}
-	return kernels
+	return kernels, lines
 }
 
 func readKernel(v value, builds map[string]Build) Kernel {
 	// The id and type are AMD's defaults.
 	k := Kernel{ID: "kernel", Type: "hip", Timeout: defaultTimeout, CompileTimeout: defaultBuildTimeout}
 	v.key = "a kernel"
-	problems := len(v.l.problems)
 	got := v.fields(fields{
 		"id":               set(&k.ID, value.label),
 		"type":             set(&k.Type, readType),
@@ -54,7 +53,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		"bench_output":     set(&k.BenchOutput, value.glob),
 		"bench_format":     set(&k.Output.Format, readFormat),
 		"bench_table":      set(&k.Output.Table, readTable),
-		"bench_pattern":    set(&k.Output.Pattern, value.regexp),
+		"bench_pattern":    set(&k.Output.Pattern, value.pattern),
 		"metrics":          set(&k.Output.Metrics, readMetrics),
 		"matrix":           set(&k.Matrix, readMatrix),
 		"env":              set(&k.Env, value.env),
@@ -68,9 +67,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		"get_inputs_func":      skipTorchCheck,
 		"get_init_inputs_func": skipTorchCheck,
 	})
-	if len(v.l.problems) == problems {
-		checkOutput(v, got, k)
-	}
+	checkOutput(v, got, k)
 	if len(k.Bench) == 0 && len(k.Testcase) == 0 && !got["bench_command"].failed() && !got["testcase_command"].failed() {
 		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
 	}
@@ -103,8 +100,10 @@ func readPaths(v value) []string {
 }
 
 func readFailPattern(v value) string {
-	pattern := v.regexp()
-	if re, err := regexp.Compile(pattern); err == nil && pattern != "" && re.MatchString("") {
+	pattern := v.pattern()
+	if re, err := regexp.Compile(pattern); err != nil {
+		v.invalid("write a regular expression in RE2 syntax (%s)", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
+	} else if pattern != "" && re.MatchString("") {
 		v.invalid("it matches empty text, so make it match only the words of a failure")
 	}
 	return pattern

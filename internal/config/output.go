@@ -2,7 +2,6 @@ package config
 
 import (
 	"strings"
-	"time"
 
 	"github.com/org/magpie-action/internal/harness"
 )
@@ -19,13 +18,22 @@ func readFormat(v value) string {
 func readTable(v value) *harness.Table {
 	t := &harness.Table{}
 	v.fields(fields{
-		"keys":        set(&t.Keys, listOf(value.trimmed)),
-		"metrics":     set(&t.Metrics, listOf(value.trimmed)),
-		"labels":      set(&t.Labels, listOf(value.trimmed)),
+		"keys":        set(&t.Keys, readColumns),
+		"metrics":     set(&t.Metrics, readColumns),
+		"labels":      set(&t.Labels, readColumns),
 		"unit":        set(&t.Unit, value.trimmed),
 		"unit_column": set(&t.UnitColumn, value.trimmed),
 	})
 	return t
+}
+
+func readColumns(v value) []string {
+	columns := listOf(value.trimmed)(v)
+	if len(columns) > maxColumns {
+		v.errorf("%s has more columns than the limit of %d: list fewer", v.name(), maxColumns)
+		return nil
+	}
+	return columns
 }
 
 func readMetrics(v value) []harness.Metric {
@@ -48,6 +56,9 @@ func readMetrics(v value) []harness.Metric {
 		}
 		metrics = append(metrics, m)
 	}
+	if len(metrics) > maxRules {
+		v.errorf("metrics has more entries than the limit of %d: cover several with a *", maxRules)
+	}
 	return metrics
 }
 
@@ -55,15 +66,20 @@ func readDirection(v value) harness.Direction {
 	return harness.Direction(oneOf(string(harness.Lower), string(harness.Higher), string(harness.Equal), string(harness.Info))(v))
 }
 
-func checkOutput(v value, got map[string]value, k Kernel) {}
-
-func readQuantity(v value) Quantity {
-	if n, ok := parseNumber(v.word()); ok {
-		return Quantity{Value: n}
+// checkOutput reports the readers' own objections, each of which starts with
+// the key at fault, at that key's line.
+func checkOutput(kernel value, got map[string]value, k Kernel) {
+	if err := k.Output.Validate(); err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			key, _, _ := strings.Cut(line, ":")
+			at, ok := got[key]
+			if !ok {
+				at = kernel
+			}
+			at.errorf("%.400s", line)
+		}
 	}
-	d, err := time.ParseDuration(strings.ReplaceAll(v.word(), " ", ""))
-	if err != nil {
-		v.invalid("use a time such as 2us, or a number in the metric's own unit")
+	if k.Output.Format == harness.Wall && k.BenchOutput != "" {
+		got["bench_output"].errorf("bench_output has no effect with bench_format: wall: remove one of them")
 	}
-	return Quantity{d.Seconds(), "s"}
 }

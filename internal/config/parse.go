@@ -19,7 +19,9 @@ const (
 	maxKernels    = 1000
 	maxCells      = 1000  // of one kernel's matrix
 	maxTotalCells = 10000 // over all kernels
-	maxRules      = 1000
+	maxRules      = 1000  // and entries of metrics
+	maxPattern    = 4096  // bytes of a regular expression
+	maxColumns    = 200
 	maxTargets    = 32
 	maxNotes      = 100 // problems shown, and warnings
 	maxDuration   = 7 * 24 * time.Hour
@@ -78,7 +80,7 @@ func readFile(root value, f *File) {
 			entries = append(entries, v.items()...)
 		}
 	}
-	f.Kernels = readKernels(entries, f.Builds)
+	f.Kernels, f.Lines = readKernels(entries, f.Builds)
 	if v, ok := got["targets"]; ok {
 		f.Targets = readTargets(v, f.Ray)
 	}

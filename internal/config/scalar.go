@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -115,10 +114,12 @@ func (v value) glob() string {
 	return s
 }
 
-func (v value) regexp() string {
+// pattern returns the text of a regular expression, whose spaces count.
+func (v value) pattern() string {
 	s := strings.TrimRight(v.text(), "\n")
-	if _, err := regexp.Compile(s); err != nil {
-		v.invalid("write a regular expression in RE2 syntax (%s)", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
+	if len(s) > maxPattern {
+		v.invalid("keep the expression within the limit of %d bytes", maxPattern)
+		return ""
 	}
 	return s
 }
