@@ -57,6 +57,9 @@ func (v value) shell() string {
 		return ""
 	}
 	line := v.trimmed()
+	if strings.Contains(line, ` \ `) {
+		v.warnf(`%s has a \ before a space, which sh passes on: YAML has joined the lines already, so remove it or start the value with |`, v.name())
+	}
 	v.checkShell(line)
 	return line
 }

@@ -22,8 +22,8 @@ func (l *loader) document(data []byte) (value, bool) {
 	}
 	lines := splitLines(data)
 	for i, line := range lines {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			l.errorf(i+1, "the text is not UTF-8: save the file as UTF-8")
+		if problem := checkText(line); problem != "" {
+			l.errorf(i+1, "%s", problem)
 			return value{}, false
 		}
 	}
@@ -33,7 +33,8 @@ func (l *loader) document(data []byte) (value, bool) {
 		return value{}, false
 	}
 	if len(docs) == 0 {
-		docs = append(docs, &yaml.Node{Kind: yaml.MappingNode})
+		l.errorf(1, "the file is empty: add to it, or remove it")
+		return value{}, false
 	}
 	if len(docs) > 1 {
 		l.errorf(docs[1].Line, "a second YAML document starts here: remove the --- above it")
@@ -52,6 +53,20 @@ func splitLines(data []byte) []string {
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	return strings.SplitAfter(string(data), "\n")
+}
+
+// checkText returns what is wrong with a line that was saved or pasted badly.
+func checkText(line string) string {
+	if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+		return "the text is not UTF-8: save the file as UTF-8"
+	}
+	// YAML takes a no-break space for a letter, and so joins it to the key.
+	before, _, found := strings.Cut(line, "\u00a0")
+	key := strings.TrimLeft(before, " -")
+	if found && (key == "" || strings.HasSuffix(key, ":") && !strings.ContainsAny(key, " #")) {
+		return "the line has a no-break space, as in text copied from a web page: replace it with a plain one"
+	}
+	return ""
 }
 
 // decode returns the roots of the first two documents that are not empty.
@@ -87,7 +102,7 @@ func syntaxRemedy(line, cause string) string {
 	for _, hint := range []struct{ line, cause, remedy string }{
 		{`^(<{7}|={7}|>{7})`, "", "resolve the merge conflict"},
 		{`^ *\t`, "", "indent with spaces, not tabs"},
-		{`\x{a0}`, "", "replace the no-break spaces with plain ones"},
+		{"^ *```", "", "remove the Markdown code fence"},
 		{`[“”‘’]`, "", "replace the curly quotes with straight ones"},
 		{``, "unknown anchor", "define the anchor first, or put quotes around a value that starts with *"},
 		{`(^|[\s\[,])\*[^\w]`, "", "put quotes around a value that starts with *"},
@@ -104,79 +119,4 @@ func syntaxRemedy(line, cause string) string {
 		}
 	}
 	return "check the indentation, colons and quotes here and on the line above"
-}
-
-// An audit visits each node once, whatever the aliases, to find what the YAML
-// parser lets through: bombs, cycles and text that was taken for a tag.
-type audit struct {
-	*loader
-	source  []string
-	extents map[*yaml.Node]extent // of the anchored nodes that are complete
-	unsafe  bool
-}
-
-// An extent measures a node as if its aliases were written out.
-type extent struct{ bytes, depth int }
-
-func (a *audit) walk(n *yaml.Node, depth int) extent {
-	// Each node counts for a few bytes, since it costs more to read than they do.
-	e := extent{bytes: len(n.Value) + 4, depth: 1}
-	if n.Kind == yaml.AliasNode {
-		var complete bool
-		if e, complete = a.extents[n.Alias]; !complete {
-			a.refuse(n, "the alias *%s is inside its own anchor: remove it", shorten(n.Value))
-		}
-	}
-	if depth+e.depth > maxDepth {
-		a.refuse(n, "values nest deeper than the limit of %d: flatten them", maxDepth)
-	}
-	a.checkTag(n)
-	for _, child := range n.Content {
-		if a.unsafe {
-			break
-		}
-		c := a.walk(child, depth+1)
-		e = extent{e.bytes + c.bytes, max(e.depth, c.depth+1)}
-		if e.bytes > maxExpanded {
-			a.refuse(child, "aliases expand the file past the limit of %s: use fewer aliases of aliases", mebibytes(maxExpanded))
-		}
-	}
-	if n.Anchor != "" {
-		a.extents[n] = e
-	}
-	return e
-}
-
-func (a *audit) refuse(n *yaml.Node, format string, args ...any) {
-	if !a.unsafe {
-		a.errorf(n.Line, format, args...)
-	}
-	a.unsafe = true
-}
-
-// checkTag refuses a leading !, which YAML would drop from `!docs/**` and from
-// `! grep FAIL log`. A lone ! leaves no trace in the node, only in the source.
-func (a *audit) checkTag(n *yaml.Node) {
-	tagged := n.Style&yaml.TaggedStyle != 0
-	switch {
-	case tagged && !strings.HasPrefix(n.Tag, "!!"):
-		a.errorf(n.Line, "YAML reads %s as a tag: put quotes around a value that starts with !", quote(n.Tag))
-	case !tagged && n.Kind == yaml.ScalarNode && a.startsWithBang(n):
-		a.errorf(n.Line, "YAML drops the ! before %s: put quotes around a value that starts with !", quote(n.Value))
-	}
-}
-
-func (a *audit) startsWithBang(n *yaml.Node) bool {
-	// Columns count characters, so finding one is linear in the line's length.
-	const farthest = 200
-	if n.Line < 1 || n.Line > len(a.source) || n.Column > farthest {
-		return false
-	}
-	column := 0
-	for _, r := range a.source[n.Line-1] {
-		if column++; column >= n.Column {
-			return r == '!'
-		}
-	}
-	return false
 }

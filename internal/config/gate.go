@@ -49,8 +49,16 @@ func readGate(v value) Gate {
 	// A misspelt key here would leave the gate laxer than its owner believes.
 	v.strict = true
 	g := DefaultGate()
+	v.fields(gateFields(&g))
+	if len(g.Rules) > maxRules {
+		v.errorf("gate has more rules than the limit of %d: cover several cases with a *", maxRules)
+	}
+	return g
+}
+
+func gateFields(g *Gate) fields {
 	action := oneOf("warn", "fail")
-	v.fields(fields{
+	return fields{
 		"threshold":        set(&g.Threshold, value.percent),
 		"false_alarm_rate": set(&g.FalseAlarmRate, readFalseAlarmRate),
 		"max_pairs":        set(&g.MaxPairs, between(1, 100_000)),
@@ -59,11 +67,7 @@ func readGate(v value) Gate {
 		"on_removed":       set(&g.OnRemoved, action),
 		"on_changed":       set(&g.OnChanged, action),
 		"rules":            set(&g.Rules, listOf(readRule)),
-	})
-	if len(g.Rules) > maxRules {
-		v.errorf("gate has more rules than the limit of %d: cover several cases with a *", maxRules)
 	}
-	return g
 }
 
 func readFalseAlarmRate(v value) float64 {
@@ -77,7 +81,7 @@ func readFalseAlarmRate(v value) float64 {
 func readRule(v value) Rule {
 	v.key = "a rule"
 	r := Rule{Match: "*"}
-	problems := len(v.l.problems)
+	before := v.l.refusals
 	got := v.fields(fields{
 		"match":       set(&r.Match, value.trimmed),
 		"metric":      set(&r.Metric, value.trimmed),
@@ -87,7 +91,7 @@ func readRule(v value) Rule {
 	})
 	_, hasMatch := got["match"]
 	switch {
-	case len(v.l.problems) > problems:
+	case v.l.refusals > before:
 	case r.Match == "" || !hasMatch && r.Metric == "":
 		v.errorf(`the rule names no cases: add match or metric, or match: "*" for all`)
 	case r.Threshold == 0 && r.MinDelta == Quantity{} && r.ReportOnly == nil:
@@ -135,7 +139,7 @@ func (q Quantity) In(unit string) float64 {
 // checkRulesMatch warns of rules that cannot apply to the cases of any kernel.
 func checkRulesMatch(gate value, kernels []Kernel) {
 	rules, ok := gate.get("rules")
-	if !ok || len(kernels) == 0 || len(gate.l.problems) > 0 {
+	if !ok || len(kernels) == 0 || gate.l.refusals > 0 {
 		return
 	}
 	for _, rule := range rules.items() {

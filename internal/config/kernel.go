@@ -3,7 +3,6 @@ package config
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 func readKernels(entries []value, builds map[string]Build) (kernels []Kernel, lines map[string]int) {
@@ -101,9 +100,7 @@ func readPaths(v value) []string {
 
 func readFailPattern(v value) string {
 	pattern := v.pattern()
-	if re, err := regexp.Compile(pattern); err != nil {
-		v.invalid("write a regular expression in RE2 syntax (%s)", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
-	} else if pattern != "" && re.MatchString("") {
+	if re, err := regexp.Compile(pattern); err == nil && pattern != "" && re.MatchString("") {
 		v.invalid("it matches empty text, so make it match only the words of a failure")
 	}
 	return pattern

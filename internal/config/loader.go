@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -21,6 +22,11 @@ type loader struct {
 	// unknown holds the warnings about unknown keys again. They join an
 	// error, since a misspelt key is the usual cause of a missing one.
 	unknown []note
+	// Aliases lead to one line many times, and it is mentioned once.
+	said map[note]bool
+	// refusals counts problems with their repeats, for telling whether a part
+	// of the file was read without any.
+	refusals int
 }
 
 type note struct {
@@ -29,31 +35,36 @@ type note struct {
 }
 
 func (l *loader) errorf(line int, format string, args ...any) {
-	l.problems = append(l.problems, note{line, fmt.Sprintf(format, args...)})
+	l.refusals++
+	l.add(&l.problems, line, format, args...)
+}
+
+// add stops one note past the limit, which is enough to know that there are more.
+func (l *loader) add(notes *[]note, line int, format string, args ...any) {
+	if len(*notes) > maxNotes {
+		return
+	}
+	if n := (note{line, fmt.Sprintf(format, args...)}); !l.said[n] {
+		l.said[n] = true
+		*notes = append(*notes, n)
+	}
 }
 
 func (l *loader) err() error {
 	if len(l.problems) == 0 {
 		return nil
 	}
-	notes := l.problems
-	for _, n := range l.unknown[:min(len(l.unknown), max(0, maxNotes-len(notes)))] {
-		notes = append(notes, note{n.line, "warning: " + n.text})
-	}
+	notes := slices.Concat(l.problems, l.unknown[:min(len(l.unknown), max(0, maxNotes-len(l.problems)))])
 	return usage.Errorf("%s", strings.Join(l.lines(notes), "\n"))
 }
 
-// lines puts notes in the file's order. Aliases lead to one line many times,
-// so repeats are dropped.
+// lines puts notes in the file's order.
 func (l *loader) lines(notes []note) []string {
-	slices.SortFunc(notes, func(a, b note) int {
-		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
-	})
-	notes = slices.Compact(notes)
+	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Compare(a.line, b.line) })
 	var lines []string
 	for i, n := range notes {
 		if i == maxNotes {
-			return append(lines, fmt.Sprintf("%s:%d: and %d more from here on", l.name, n.line, len(notes)-i))
+			n.text = fmt.Sprintf("and more: only %d are shown", maxNotes)
 		}
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", l.name, max(n.line, 1), printable(n.text)))
 	}
@@ -61,14 +72,14 @@ func (l *loader) lines(notes []note) []string {
 }
 
 // printable keeps a message on one line and free of terminal escapes, whatever
-// text of the file's it repeats.
+// text of the file's it repeats. It shows them, as they may be the problem.
 func printable(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if quoted := fmt.Sprintf("%q", r); r == '\\' || r == '\'' {
+		if strconv.IsPrint(r) {
 			b.WriteRune(r)
 		} else {
-			b.WriteString(quoted[1 : len(quoted)-1])
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
 	return b.String()
@@ -107,7 +118,7 @@ func nearest(word string, names []string) string {
 	if best != "" {
 		return best
 	}
-	// People also shorten a name, or lengthen it: test_command, timeout_seconds.
+	// People also shorten a name, or lengthen it: compile, timeout_seconds.
 	for _, name := range names {
 		if strings.HasPrefix(name, word+"_") || strings.HasPrefix(word, name+"_") {
 			return name

@@ -1,6 +1,9 @@
 package config
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Binding gives one variable of a matrix its value.
 type Binding struct{ Name, Value string }
@@ -50,6 +53,9 @@ func readMatrix(v value) Matrix {
 }
 
 func readAxis(v value) []string {
+	if v.node.Style == 0 && strings.Contains(v.node.Value, ", ") {
+		v.invalid("put [ ] around several values, or quotes around one")
+	}
 	var values []string
 	seen := map[string]bool{}
 	for _, item := range v.items() {

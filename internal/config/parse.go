@@ -2,7 +2,11 @@ package config
 
 import (
 	"fmt"
+	"io"
+	"os"
 	"time"
+
+	"github.com/org/magpie-action/internal/usage"
 )
 
 // Names lists the paths at which a config is looked for, from the
@@ -14,17 +18,18 @@ const MaxSize = 1 << 20
 
 // A pull request writes its own config, so all that it can multiply is bounded.
 const (
-	maxExpanded   = 4 << 20 // bytes, with every alias written out
-	maxDepth      = 32
-	maxKernels    = 1000
-	maxCells      = 1000  // of one kernel's matrix
-	maxTotalCells = 10000 // over all kernels
-	maxRules      = 1000  // and entries of metrics
-	maxPattern    = 4096  // bytes of a regular expression
-	maxColumns    = 200
-	maxTargets    = 32
-	maxNotes      = 100 // problems shown, and warnings
-	maxDuration   = 7 * 24 * time.Hour
+	maxExpanded     = 4 << 20 // bytes, with every alias written out
+	maxDepth        = 32
+	maxKernels      = 1000
+	maxCells        = 1000  // of one kernel's matrix
+	maxTotalCells   = 10000 // over all kernels
+	maxRules        = 1000  // and entries of metrics
+	maxPattern      = 4096  // bytes of a glob or a regular expression
+	maxAlternatives = 256   // of one glob
+	maxColumns      = 200
+	maxTargets      = 32
+	maxNotes        = 100 // problems shown, and warnings
+	maxDuration     = 7 * 24 * time.Hour
 )
 
 const (
@@ -35,7 +40,7 @@ const (
 // Parse reads a kernel file, which messages call name. Its error is a usage
 // error that holds every problem, one a line.
 func Parse(name string, data []byte) (*File, error) {
-	return load(name, data, readFile)
+	return load(name, data, readTop)
 }
 
 // ParseFramework reads AMD Magpie's framework file, of which only
@@ -44,8 +49,23 @@ func ParseFramework(name string, data []byte) (*File, error) {
 	return load(name, data, readFramework)
 }
 
+// ReadFile returns the content of a file to parse, or as much of it as shows
+// that it is too large.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	return data, nil
+}
+
 func load(name string, data []byte, read func(value, *File)) (*File, error) {
-	l := &loader{name: name}
+	l := &loader{name: name, said: map[note]bool{}}
 	f := &File{Gate: DefaultGate()}
 	if root, ok := l.document(data); ok {
 		read(root, f)
@@ -57,7 +77,7 @@ func load(name string, data []byte, read func(value, *File)) (*File, error) {
 	return f, nil
 }
 
-func readFile(root value, f *File) {
+func readTop(root value, f *File) {
 	got := root.fields(fields{
 		"builds":      set(&f.Builds, readBuilds),
 		"kernel":      later,

@@ -7,8 +7,6 @@ import (
 
 	"gopkg.in/yaml.v3"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/org/magpie-action/internal/glob"
 )
 
 // text returns a scalar as it is spelled, so that 1.10 and `no` stay themselves.
@@ -99,27 +97,9 @@ func (v value) variable() string {
 
 func (v value) env() map[string]string {
 	return mapOf(func(e value) string {
-		if strings.ContainsAny(e.key, "=\x00") || strings.ContainsFunc(e.key, unicode.IsSpace) {
+		if strings.ContainsAny(e.key, "=:\x00") || strings.ContainsFunc(e.key, unicode.IsSpace) {
 			e.asKey("a name in " + v.name()).invalid("write `NAME: value`")
 		}
 		return e.text()
 	})(v)
-}
-
-func (v value) glob() string {
-	s := v.trimmed()
-	if !glob.ValidPath(s) {
-		v.invalid("close the glob's brackets and braces; inside [ ], put quotes around it")
-	}
-	return s
-}
-
-// pattern returns the text of a regular expression, whose spaces count.
-func (v value) pattern() string {
-	s := strings.TrimRight(v.text(), "\n")
-	if len(s) > maxPattern {
-		v.invalid("keep the expression within the limit of %d bytes", maxPattern)
-		return ""
-	}
-	return s
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -28,7 +27,7 @@ func (v value) child(key string, line int, n *yaml.Node) value {
 func (v value) errorf(format string, args ...any) { v.l.errorf(v.line, format, args...) }
 
 func (v value) warnf(format string, args ...any) {
-	v.l.warnings = append(v.l.warnings, note{v.line, fmt.Sprintf(format, args...)})
+	v.l.add(&v.l.warnings, v.line, format, args...)
 }
 
 // name is what messages call the value.
@@ -134,87 +133,4 @@ func (v value) get(key string) (value, bool) {
 		}
 	}
 	return value{}, false
-}
-
-// fields holds a reader for each key that a map may have.
-type fields map[string]func(value)
-
-// set makes a field that stores what it reads.
-func set[T any](dst *T, read func(value) T) func(value) {
-	return func(v value) { *dst = read(v) }
-}
-
-// check makes a field that is read only for its problems.
-func check[T any](read func(value) T) func(value) {
-	return func(v value) { read(v) }
-}
-
-// later is the field of a key that is read after its siblings.
-func later(value) {}
-
-// fields reads a map and returns the known keys that it sets. A key with no
-// value counts as absent.
-func (v value) fields(known fields) map[string]value {
-	got := map[string]value{}
-	for _, e := range v.entries() {
-		read, ok := known[e.key]
-		if !ok {
-			v.unknownKey(e, sortedKeys(known))
-		} else if !isNull(e.node) {
-			got[e.key] = e
-			read(e)
-		}
-	}
-	return got
-}
-
-func (v value) unknownKey(e value, known []string) {
-	near := nearest(e.key, known)
-	holdsAnchors := strings.HasPrefix(e.key, "x-") || strings.HasPrefix(e.key, ".") || e.node.Anchor != "" && near == ""
-	if v.key == "" && holdsAnchors {
-		return
-	}
-	remedy := "use " + either(known)
-	if near != "" {
-		remedy = "did you mean " + near + "?"
-	}
-	text := fmt.Sprintf("unknown key %s in %s: %s", quote(e.key), v.name(), remedy)
-	if v.strict {
-		e.errorf("%s", text)
-		return
-	}
-	e.warnf("%s", text)
-	v.l.unknown = append(v.l.unknown, note{e.line, text})
-}
-
-// listOf makes a reader of a list, or of one value alone, that skips empty items.
-func listOf[T any](read func(value) T) func(value) []T {
-	return func(v value) []T {
-		var list []T
-		for _, item := range v.items() {
-			if !isNull(item.node) {
-				list = append(list, read(item))
-			}
-		}
-		return list
-	}
-}
-
-// mapOf makes a reader of a map whose keys are the user's own.
-func mapOf[T any](read func(value) T) func(value) map[string]T {
-	return func(v value) map[string]T {
-		var m map[string]T
-		for _, e := range v.entries() {
-			if m == nil {
-				m = map[string]T{}
-			}
-			m[e.key] = read(e)
-		}
-		return m
-	}
-}
-
-// optional makes a reader for a key whose absence differs from its zero.
-func optional[T any](read func(value) T) func(value) *T {
-	return func(v value) *T { return new(read(v)) }
 }
