@@ -32,8 +32,9 @@ func (s Style) Paint(text string) string {
 type Column struct {
 	Title string
 	Right bool // align to the right
-	// Shrink lets the column's cells lose their middle when the table is too wide.
-	Shrink bool
+	// When the table is too wide, Optional columns are left out, and then the
+	// cells of Shrink columns lose their middle.
+	Optional, Shrink bool
 }
 
 // A Table aligns rows of untrusted text. A column whose cells are all empty is
@@ -86,7 +87,7 @@ func (t *Table) String() string {
 const (
 	gap = "  "
 	// minShrunk is the narrowest that a name is still of use.
-	minShrunk = 24
+	minShrunk = 20
 )
 
 func (t *Table) widths() []int {
@@ -99,6 +100,12 @@ func (t *Table) widths() []int {
 		if widths[i] > 0 {
 			widths[i] = max(widths[i], Width(c.Title))
 			total += widths[i] + len(gap)
+		}
+	}
+	for i, c := range t.Columns {
+		if c.Optional && widths[i] > 0 && t.Width > 0 && total > t.Width {
+			total -= widths[i] + len(gap)
+			widths[i] = 0
 		}
 	}
 	for i, c := range t.Columns {

@@ -1,0 +1,271 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/org/magpie-action/internal/plain"
+)
+
+// A voice writes the sentences that text and Markdown share. All untrusted
+// text reaches them through its name and prose methods.
+type voice struct {
+	*Report
+	quoteName, quoteProse func(string) string
+	// maxText bounds the bytes of a sentence, and maxItems the length of a list.
+	maxText, maxItems int
+}
+
+// maxName keeps a name from crowding out the numbers. The JSON has all of it.
+const maxName = 120
+
+func (v voice) name(s string) string {
+	// Marks that take no room would get any number of bytes past Shorten.
+	return v.quoteName(plain.Truncate(plain.Shorten(plain.Line(s), min(maxName, v.maxText)), v.maxText))
+}
+
+func (v voice) prose(s string) string {
+	return v.quoteProse(plain.Truncate(plain.Line(s), v.maxText))
+}
+
+// names lists a few names, and counts the rest.
+func (v voice) names(names []string) string {
+	const few = 3
+	var shown []string
+	for i, name := range names {
+		if i == few && len(names) > few+1 {
+			return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-few)
+		}
+		shown = append(shown, v.name(name))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// capped words the first of items, and counts the rest.
+func capped[T any](v voice, items []T, noun string, word func(T) string) []string {
+	var lines []string
+	for i, item := range items {
+		if i == v.maxItems {
+			return append(lines, fmt.Sprintf("The JSON report has %s.", plural(len(items)-i, "more "+noun)))
+		}
+		lines = append(lines, word(item))
+	}
+	return lines
+}
+
+// cautions are what a reader must know before trusting the numbers.
+func (v voice) cautions() []string {
+	effect := "so the sides may not do the same work"
+	if v.Policy.OnChanged == onFail {
+		effect = "which " + v.name("on_changed: fail") + " blocks"
+	}
+	lines := capped(v, v.changedKernels(), "changed kernel", func(k Kernel) string {
+		return fmt.Sprintf("This change edits the entry of %s (%s), %s.", v.name(k.ID), v.names(k.ChangedKeys), effect)
+	})
+	if v.Policy.Source == "head" && v.Mode != modeCalibrate {
+		lines = append(lines, "The policy comes from this change itself, not from the target branch.")
+	}
+	return lines
+}
+
+func (v voice) warnings() []string { return capped(v, v.Warnings, "warning", v.prose) }
+
+// idle explains a run that had nothing to do, and is "" for any other.
+func (v voice) idle() string {
+	if len(v.Skipped) == 0 || len(v.Kernels)+len(v.Cases) > 0 || v.Error != "" {
+		return ""
+	}
+	return fmt.Sprintf("Nothing was built or run: the change does not touch the paths of %s.", v.names(v.Skipped))
+}
+
+// notes gives what the numbers of the rows do not say.
+func (v voice) notes(rows []row) []string {
+	type note struct{ by, text string }
+	var g groups[note]
+	for _, w := range rows {
+		name := onTarget(w.ID(), w.Target)
+		if w.class == classAccepted {
+			g.add(note{cmp.Or(w.Accepted.By, "a maintainer"), w.Accepted.Reason}, name)
+		}
+		texts := slices.Clone(w.Warnings)
+		if w.class != classFailed {
+			texts = append(texts, w.Reason, v.ownRule(w))
+		}
+		if w.class == classBlockedRemoval {
+			texts = append(texts, "head lacks this case, which on_removed: fail blocks")
+		}
+		for _, text := range texts {
+			if text != "" {
+				g.add(note{text: text}, name)
+			}
+		}
+	}
+	return capped(v, g.list, "note", func(n group[note]) string {
+		text := v.prose(n.key.text)
+		if n.key.by != "" {
+			text = "accepted by " + v.name(n.key.by) + ": " + text
+		}
+		return v.names(n.names) + ": " + text
+	})
+}
+
+// ownRule names the limits of a case when they differ from the policy's and
+// may be why it got its verdict.
+func (v voice) ownRule(w row) string {
+	if finite(w.Change) == nil || w.class == classImprovement || w.class == classOK && w.harm() < 1+v.Policy.Threshold {
+		return ""
+	}
+	var limits []string
+	if w.Threshold > 0 && w.Threshold != v.Policy.Threshold {
+		limits = append(limits, "a threshold of "+percent(w.Threshold))
+	}
+	if w.MinDelta > 0 {
+		q := quantities(&w.MinDelta, nil, w.Unit, w.Exact)[0]
+		limits = append(limits, strings.TrimSpace("a least change of "+q.number+" "+q.unit))
+	}
+	if len(limits) == 0 {
+		return ""
+	}
+	return "held by a rule to " + strings.Join(limits, " and ")
+}
+
+// advice gives what would help each calibrated kernel.
+func (v voice) advice() []string {
+	var g groups[string]
+	for _, c := range v.Calibrations {
+		for _, text := range c.Advice {
+			g.add(text, onTarget(c.Kernel, c.Target))
+		}
+	}
+	return capped(v, g.list, "note", func(n group[string]) string { return v.names(n.names) + ": " + v.prose(n.key) })
+}
+
+var calibrationTitles = []string{"kernel", "noise", "with cpus: 1", "detects", "pairs"}
+
+func (v voice) calibration(c Calibration) []string {
+	return []string{
+		v.name(onTarget(c.Kernel, c.Target)), optionalPercent(&c.Noise, ""), optionalPercent(c.PinnedNoise, ""),
+		optionalPercent(c.Resolves, "nothing"), strconv.Itoa(c.Pairs),
+	}
+}
+
+// A fact is one labelled line about how the run was made.
+type fact struct{ label, text string }
+
+// facts describes the run. commit shows a SHA.
+func (v voice) facts(commit func(string) string) []fact {
+	facts := []fact{{"base", v.revision(v.Base, commit)}, {"head", v.revision(v.Head, commit)}}
+	for _, text := range capped(v, v.Nodes, "node", v.node) {
+		facts = append(facts, fact{"device", text})
+	}
+	for _, text := range v.clocks() {
+		facts = append(facts, fact{"timing", text})
+	}
+	if len(v.Kernels)+len(v.Cases) > 0 {
+		facts = append(facts, fact{"skipped", v.names(v.Skipped)}, fact{"gate", v.gate()})
+	}
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.text == "" })
+}
+
+func (v voice) revision(rev Revision, commit func(string) string) string {
+	text := commit(rev.SHA)
+	if rev.Ref != "" {
+		text += " (" + v.name(rev.Ref) + ")"
+	}
+	if rev.Dirty {
+		text += " with uncommitted changes"
+	}
+	if len(rev.Env) > 0 {
+		text += ", setting " + v.names(rev.Env)
+	}
+	return strings.TrimSpace(text)
+}
+
+func abbreviate(sha string) string {
+	if isSHA(sha) {
+		return sha[:min(len(sha), 10)]
+	}
+	return sha
+}
+
+func isSHA(s string) bool {
+	return s != "" && len(s) <= 64 && strings.Trim(s, "0123456789abcdef") == ""
+}
+
+func (v voice) node(n Node) string {
+	var gpus groups[string]
+	for i, gpu := range n.GPUs {
+		gpus.add(gpu, strconv.Itoa(i))
+	}
+	parts := capped(v, gpus.list, "GPU", func(g group[string]) string {
+		if len(g.names) > 1 {
+			return fmt.Sprintf("%d × %s", len(g.names), v.prose(g.key))
+		}
+		return v.prose(g.key)
+	})
+	cpus := ""
+	if n.CPUs > 0 {
+		cpus = plural(n.CPUs, "CPU")
+	}
+	parts = slices.DeleteFunc(append(parts, v.prose(n.CPU), cpus, v.prose(n.Platform)), func(s string) bool { return s == "" })
+	text := strings.Join(parts, ", ")
+	if n.Host != "" {
+		text += " on " + v.name(n.Host)
+	}
+	if n.RayJob != "" {
+		text += ", Ray job " + v.name(n.RayJob)
+	}
+	if n.Target != "" {
+		text = v.name(n.Target) + ": " + text
+	}
+	return text
+}
+
+// clocks says where each kernel's numbers came from.
+func (v voice) clocks() []string {
+	type clock struct {
+		format   string
+		testcase bool
+	}
+	var g groups[clock]
+	seen := map[string]bool{}
+	for _, k := range v.Kernels {
+		if k.Format != "" && !seen[k.ID] {
+			seen[k.ID] = true
+			g.add(clock{k.Format, k.TimedTestcase}, k.ID)
+		}
+	}
+	return capped(v, g.list, "clock", func(c group[clock]) string {
+		what := "the benchmark"
+		if c.key.testcase {
+			what = "the testcase"
+		}
+		how := "as " + what + " reports it (" + v.name(c.key.format) + ")"
+		if c.key.format == "wall" {
+			how = "wall clock of " + what + "'s whole process"
+		}
+		if len(g.list) == 1 {
+			return how
+		}
+		return v.names(c.names) + ": " + how
+	})
+}
+
+func (v voice) gate() string {
+	text := fmt.Sprintf("threshold %s, false alarm rate %s, seed %d", percent(v.Policy.Threshold), percent(v.Policy.FalseAlarmRate), v.Seed)
+	if v.Seconds > 0 {
+		text += ", took " + duration(v.Seconds)
+	}
+	return text
+}
+
+// failure names the cases that failed for one reason.
+func (v voice) failure(g group[fault]) string {
+	if reason := v.prose(g.key.reason); reason != "" {
+		return v.names(g.names) + ": " + reason
+	}
+	return v.names(g.names)
+}
