@@ -1,0 +1,143 @@
+package ray
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// An Endpoint is a cluster's address, and the credentials that may go to it.
+type Endpoint struct {
+	// Address is http(s)://HOST[:PORT][/PREFIX] for the Jobs API. The shim
+	// serves auto, HOST:PORT and ray://HOST:PORT.
+	Address       string
+	Token         string
+	Headers       map[string]string
+	RedisPassword string
+	CAFile        string // of further authorities to trust
+	// Withheld means that the environment has credentials which were left
+	// out, because a repository chose the address.
+	Withheld bool
+}
+
+// Resolve completes an address and a token from Ray's own environment
+// variables. Their credentials are used only when the address is trusted or is
+// the environment's own.
+func Resolve(address, token string, trusted bool) (Endpoint, error) {
+	own := cmp.Or(os.Getenv("RAY_API_SERVER_ADDRESS"), os.Getenv("RAY_ADDRESS"), "auto")
+	if address == "" || address == "auto" {
+		address = own
+	}
+	e := Endpoint{
+		Address: strings.TrimRight(address, "/"),
+		Token:   strings.TrimSpace(token),
+		CAFile:  cmp.Or(os.Getenv("MAGPIE_RAY_CA_FILE"), os.Getenv("REQUESTS_CA_BUNDLE")),
+	}
+	if err := e.checkAddress(); err != nil {
+		return Endpoint{}, err
+	}
+	found, err := environmentCredentials()
+	if !trusted && e.Address != strings.TrimRight(own, "/") {
+		e.Withheld = found.Token != "" || found.Headers != nil
+		return e, nil
+	}
+	e.Token, e.Headers, e.RedisPassword = cmp.Or(e.Token, found.Token), found.Headers, found.RedisPassword
+	return e, err
+}
+
+func environmentCredentials() (e Endpoint, err error) {
+	e.RedisPassword = cmp.Or(os.Getenv("RAY_REDIS_PASSWORD"), os.Getenv("REDIS_PASSWORD"))
+	if text := os.Getenv("RAY_JOB_HEADERS"); text != "" && json.Unmarshal([]byte(text), &e.Headers) != nil {
+		return e, usage.Errorf(`RAY_JOB_HEADERS is not a JSON object of strings, such as {"Name": "value"}`)
+	}
+	if strings.EqualFold(os.Getenv("RAY_AUTH_MODE"), "disabled") {
+		return e, nil
+	}
+	token := []byte(os.Getenv("RAY_AUTH_TOKEN"))
+	if path := os.Getenv("RAY_AUTH_TOKEN_PATH"); len(token) == 0 && path != "" {
+		if token, err = os.ReadFile(path); err != nil {
+			return e, usage.Errorf("RAY_AUTH_TOKEN_PATH: %w", err)
+		}
+	} else if home, err := os.UserHomeDir(); len(token) == 0 && err == nil {
+		token, _ = os.ReadFile(filepath.Join(home, ".ray", "auth_token"))
+	}
+	e.Token = strings.TrimSpace(string(token))
+	return e, nil
+}
+
+// HTTP reports whether the address is that of a Jobs API.
+func (e Endpoint) HTTP() bool {
+	return strings.HasPrefix(e.Address, "http://") || strings.HasPrefix(e.Address, "https://")
+}
+
+// String returns the address without its password.
+func (e Endpoint) String() string {
+	scheme, rest, ok := strings.Cut(e.Address, "://")
+	if at := strings.LastIndexByte(rest, '@'); ok && at >= 0 {
+		return scheme + "://" + rest[at+1:]
+	}
+	return e.Address
+}
+
+func (e Endpoint) checkAddress() error {
+	switch hostPort, isClient := strings.CutPrefix(e.Address, "ray://"); {
+	case e.Address == "auto":
+		return nil
+	case e.HTTP():
+		if u, err := url.Parse(e.Address); err == nil && u.Hostname() != "" && u.RawQuery == "" && u.Fragment == "" {
+			return nil
+		}
+	case strings.HasSuffix(hostPort, ":8265"):
+		return usage.Errorf("the Ray address %q has the dashboard's port: write http://%s", e, hostPort)
+	case !strings.Contains(hostPort, "/"):
+		if host, _, err := net.SplitHostPort(hostPort); err == nil && host != "" || isClient && hostPort != "" {
+			return nil
+		}
+	}
+	return usage.Errorf("%q is not a Ray address: use http://HEAD:8265, ray://HEAD:10001, HEAD:6379 or auto", e)
+}
+
+// header returns what every request carries.
+func (e Endpoint) header() http.Header {
+	// Ray refuses to take a job from anything that looks like a browser.
+	h := http.Header{"User-Agent": {"magpie"}}
+	for name, value := range e.Headers {
+		h.Set(name, value)
+	}
+	if e.Token != "" {
+		name := "Authorization"
+		if h.Get(name) != "" || e.String() != e.Address { // a proxy in front has its own credentials
+			name = "X-Ray-Authorization"
+		}
+		h.Set(name, "Bearer "+e.Token)
+	}
+	return h
+}
+
+func (e Endpoint) tlsConfig() (*tls.Config, error) {
+	if e.CAFile == "" || !strings.HasPrefix(e.Address, "https://") {
+		return nil, nil
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	pem, err := os.ReadFile(e.CAFile)
+	if err == nil && !pool.AppendCertsFromPEM(pem) {
+		err = errors.New(e.CAFile + " holds no PEM certificate")
+	}
+	if err != nil {
+		return nil, usage.Errorf("the CA file in MAGPIE_RAY_CA_FILE or REQUESTS_CA_BUNDLE: %w", err)
+	}
+	return &tls.Config{RootCAs: pool}, nil
+}
