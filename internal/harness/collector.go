@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/org/magpie-action/internal/glob"
@@ -28,8 +27,9 @@ type sample struct {
 	role     role
 	exact    bool
 	label    string
-	summed   bool // repetitions add up, instead of giving their median
-	unscaled bool // the tool picks a prefix for each value, so store none
+	origin   string // the part of the output that it came from, where that matters
+	summed   bool   // repetitions add up, instead of giving their median
+	unscaled bool   // the tool picks a prefix for each value, so store none
 }
 
 // A series gathers the repetitions of one metric of one row.
@@ -46,6 +46,7 @@ type series struct {
 // A row gathers what the output says about one benchmark.
 type row struct {
 	name            string
+	settings        []pair // what may have to be added to the name: see variant
 	series          []*series
 	failed, skipped string // reasons
 }
@@ -62,7 +63,6 @@ type collector struct {
 	rows   []*row
 	byName map[string]*row
 	series map[seriesKey]*series
-	seen   map[string]int // how often nth was asked for each name
 	err    error
 }
 
@@ -88,46 +88,6 @@ func (c *collector) admit(count int, name string) bool {
 		c.stop(fmt.Errorf("a name in the output is longer than %d KiB: %s", maxName>>10, oneLine(clip(name))))
 	}
 	return c.err == nil
-}
-
-// row returns the row with this name, which it adds if it is new.
-func (c *collector) row(name string) *row {
-	if r := c.byName[name]; r != nil {
-		return r
-	}
-	name = c.withoutRoots(strings.TrimSpace(name))
-	r := c.byName[name]
-	if r == nil {
-		// The copy lets go of the output, which the name is a slice of.
-		r = &row{name: strings.Clone(name)}
-		if c.admit(len(c.rows), name) {
-			c.byName[r.name] = r
-			c.rows = append(c.rows, r)
-		}
-	}
-	return r
-}
-
-// nth returns a new row each time, for benchmarks that share a name without
-// being repetitions. The sides then pair them in order.
-func (c *collector) nth(name string) *row {
-	if c.seen == nil {
-		c.seen = map[string]int{}
-	}
-	if c.seen[name]++; c.seen[name] > 1 {
-		name += " #" + strconv.Itoa(c.seen[name])
-	}
-	return c.row(name)
-}
-
-// withoutRoots makes the paths in text relative to the side's own folders.
-func (c *collector) withoutRoots(text string) string {
-	for _, root := range c.opts.Roots {
-		if root = strings.TrimRight(root, "/"); root != "" {
-			text = strings.ReplaceAll(strings.ReplaceAll(text, root+"/", ""), root, ".")
-		}
-	}
-	return text
 }
 
 func (r *row) fail(reason string) {
@@ -172,7 +132,7 @@ func (c *collector) add(r *row, s sample) {
 func (c *collector) newSeries(name string, first sample) *series {
 	se := &series{sample: first, stated: first.unit, setting: c.opts.setting(name, first.metric)}
 	se.metric = strings.Clone(first.metric)
-	se.label = strings.Clone(c.withoutRoots(first.label[:min(len(first.label), maxName)]))
+	se.label = strings.Clone(c.withoutPaths(first.label[:min(len(first.label), maxName)]))
 	se.from = lookupUnit(strings.Clone(cmp.Or(first.unit, se.setting.Unit)))
 	se.to = se.from.stored()
 	if first.unscaled {

@@ -24,17 +24,6 @@ const (
 
 var errTooLarge = fmt.Errorf("the output is larger than %d MiB: print less, or trace a shorter run", MaxOutput>>20)
 
-// An input is one file, or what a program printed.
-type input struct {
-	file     string // without its folder; empty for printed output
-	text     string // after cleanText
-	siblings int    // how many other files are read with it
-
-	scanned bool
-	docs    []gjson.Result // the JSON values in text
-	jsonErr error
-}
-
 // Read returns the measurements in what a benchmark printed.
 //
 // Beside an error, the Result is not nil when it is worth showing: when every
@@ -72,7 +61,8 @@ func ReadFiles(paths []string, opts Options) (*Result, error) {
 func withoutCompanions(paths []string) []string {
 	all := slices.Compact(slices.Sorted(slices.Values(paths)))
 	kept := slices.DeleteFunc(slices.Clone(all), func(path string) bool {
-		return slices.Contains([]string{".png", ".html", ".pdf", ".svg"}, filepath.Ext(path))
+		return slices.Contains([]string{".png", ".html", ".pdf", ".svg"}, filepath.Ext(path)) ||
+			isRocprofCompanion(path, all)
 	})
 	if len(kept) == 0 {
 		return all
@@ -124,9 +114,12 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 		if !slices.Contains(used, f.name) {
 			used = append(used, f.name)
 		}
-		if f.read == nil {
-			docs[i] = append(docs[i], in.claimedBy(f)...)
-		} else if f.read(c, in); c.err != nil {
+		if claimed := in.claimedBy(f); len(claimed) > 0 {
+			docs[i] = append(docs[i], claimed...)
+		} else if f.read != nil {
+			f.read(c, in)
+		}
+		if c.err != nil {
 			return nil, in.locate(c.err)
 		}
 	}
@@ -144,64 +137,4 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 			res.Format, res.describeEmpty(), firstLines(inputs[0].text)))
 	}
 	return res, res.checkGates()
-}
-
-// locate adds the file's name to an error.
-func (in *input) locate(err error) error {
-	if in.file == "" {
-		return err
-	}
-	return fmt.Errorf("%s: %w", oneLine(in.file), err)
-}
-
-// detect returns the index of the format with this name, or for [Auto] of the
-// first that recognises the input.
-func (in *input) detect(name string) (int, error) {
-	for i, f := range formats {
-		if name != Auto && name != f.name {
-			continue
-		}
-		if f.read != nil {
-			if name == f.name || f.matches(in) {
-				return i, nil
-			}
-			continue
-		}
-		if err := in.scanJSON(); err != nil {
-			return 0, err
-		}
-		if name == f.name || slices.ContainsFunc(in.docs, f.matchesJSON) {
-			return i, nil
-		}
-	}
-	return 0, kindError{ErrUnrecognized, fmt.Sprintf("no reader recognises the output; %s\n%s", firstLines(in.text), advice(in.text))}
-}
-
-func advice(string) string {
-	return `Print [{"name": "fwd", "unit": "ms", "value": 1.25}], describe the output with bench_pattern or bench_table, ` +
-		"or time the whole process with\n  bench_format: wall"
-}
-
-// maxDocuments bounds the memory that a flood of small JSON values takes.
-const maxDocuments = 1_000_000
-
-func (in *input) scanJSON() error {
-	if in.scanned {
-		return in.jsonErr
-	}
-	in.scanned = true
-	for doc, err := range jsonValues(in.text) {
-		if len(in.docs) == maxDocuments {
-			err = errors.New("the output holds more than a million JSON values: print less")
-		}
-		if in.jsonErr = err; err != nil {
-			break
-		}
-		in.docs = append(in.docs, doc)
-	}
-	return in.jsonErr
-}
-
-func (in *input) claimedBy(f format) []gjson.Result {
-	return slices.DeleteFunc(in.docs, func(doc gjson.Result) bool { return !f.matchesJSON(doc) })
 }

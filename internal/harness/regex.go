@@ -31,17 +31,14 @@ func isNameGroup(group string) bool {
 	return group != "" && kind != "value" && kind != "unit" && group != "metric" && group != "label"
 }
 
-// maxMatches bounds the memory that the list of matches takes.
-const maxMatches = 1_000_000
-
 func readRegex(c *collector, in *input) {
 	re, err := compilePattern(c.opts.Pattern)
 	if err != nil {
 		c.stop(configErrorf("bench_pattern: %v", err))
 		return
 	}
-	matches := re.FindAllStringSubmatch(in.text, maxMatches+1)
-	if len(matches) > maxMatches {
+	matches := re.FindAllStringSubmatch(in.text, maxRecords+1)
+	if len(matches) > maxRecords {
 		c.stop(errors.New("bench_pattern matches more than a million times: make it narrower"))
 	}
 	for _, match := range matches {
@@ -61,33 +58,26 @@ func readMatch(c *collector, groups, match []string) {
 		}
 		return ""
 	}
-	var keys []string
+	var keys []pair
 	for i, group := range groups {
 		if isNameGroup(group) && group != "name" && match[i] != "" {
-			keys = append(keys, group+"="+strings.TrimSpace(match[i]))
+			keys = append(keys, pair{group, strings.TrimSpace(match[i])})
 		}
 	}
-	r := c.row(joinName(text("name"), strings.Join(keys, ",")))
+	r := c.row(joinName(text("name"), joinPairs(keys)))
 	for i, group := range groups {
 		if !isValueGroup(group) || match[i] == "" {
 			continue
 		}
 		suffix := strings.TrimPrefix(group, "value")
 		s := sample{unit: text("unit" + suffix), label: text("label"), role: candidate}
-		s.metric = cmp.Or(strings.TrimPrefix(suffix, "_"), text("metric"), metricFor(lookupUnit(s.unit)))
+		_, written := splitNumber(match[i])
+		s.metric = cmp.Or(strings.TrimPrefix(suffix, "_"), text("metric"), metricFor(lookupUnit(cmp.Or(written, s.unit))))
 		if suffix == "" && text("metric") == "" {
 			s.role = primary
 		}
-		c.addText(r, match[i], s)
+		var style numberStyle
+		style.observe(match[i])
+		c.addText(r, match[i], style, s)
 	}
-}
-
-// addText records a number that is written as text as the value of s.
-func (c *collector) addText(r *row, text string, s sample) {
-	var ok bool
-	if s.value, ok = parseFloat(strings.TrimSpace(text)); !ok {
-		r.fail(s.metric + " is not a number: " + text)
-		return
-	}
-	c.add(r, s)
 }

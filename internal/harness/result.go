@@ -10,6 +10,7 @@ import (
 
 // result reduces each series to one value and settles which of them gate.
 func (c *collector) result(format string) *Result {
+	c.nameVariants()
 	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
 	for _, r := range c.rows {
 		measurements := r.measurements()

@@ -106,17 +106,6 @@ func oneLine(text string) string {
 	}, text))
 }
 
-// joinName joins the parts of a name that are not empty.
-func joinName(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, "/")
-}
-
 // containsAny reports whether text holds one of the markers.
 func containsAny(text string, markers ...string) bool {
 	for _, marker := range markers {

@@ -45,7 +45,7 @@ func (u unit) stored() unit {
 func (u unit) unscaled() unit { return unit{u.base, u.base, 1, u.known} }
 
 // ParseUnit returns the unit that measurements written in text are given in,
-// and the factor that takes a value there. Times become "s" and sizes "B". A
+// and the factor that takes a value there. Times become "s", sizes "B". A
 // rate keeps its prefix in the usual spelling, such as "TFLOP/s" for "tflops":
 // see [Convert]. Any other text comes back as it is, with known false.
 func ParseUnit(text string) (unit string, scale float64, known bool) {
@@ -90,6 +90,17 @@ func lookupUnit(text string) unit {
 	}
 	if counted := abbreviatedRate(top); counted != "" && !isRatio {
 		return rateUnit(counted, seconds)
+	}
+	return otherUnit(text, top, bottom)
+}
+
+// otherUnit finds the multiple in the units that ncu scales from one value to
+// the next, such as Ghz and Kbyte/block. Any other unit stands for itself.
+func otherUnit(text, top, bottom string) unit {
+	if _, factor, rest := cutPrefix(strings.ToLower(top)); rest == "hz" && bottom == "" {
+		return unit{text, "Hz", factor, true}
+	} else if rest == "byte" {
+		return unit{text, "B/" + bottom, factor, true}
 	}
 	return unit{text, text, 1, false}
 }

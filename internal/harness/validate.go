@@ -50,7 +50,7 @@ func (o Options) reader() string {
 
 func (o Options) validateFormat() error {
 	switch name := o.reader(); {
-	case name != Auto && name != Wall && name != regexFormat && name != tableFormat && !slices.Contains(Formats(), name):
+	case name != Auto && name != Wall && !slices.Contains(Formats(), name):
 		return fmt.Errorf("bench_format: %q is not one of %s, %s, %s", o.Format, Auto, Wall, strings.Join(Formats(), ", "))
 	case name == regexFormat && o.Pattern == "":
 		return errors.New(`bench_format: regex needs a bench_pattern, such as '(?P<name>\w+): (?P<value>\S+) (?P<unit>\w+)'`)
@@ -63,10 +63,7 @@ func (o Options) validateFormat() error {
 }
 
 func (t *Table) validate() error {
-	columns := slices.Concat(t.Keys, t.Metrics, t.Labels)
-	if t.UnitColumn != "" {
-		columns = append(columns, t.UnitColumn)
-	}
+	columns := t.columns()
 	for i, column := range columns {
 		if strings.TrimSpace(column) == "" {
 			return errors.New("bench_table: a column's name is empty")

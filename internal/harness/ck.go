@@ -1,0 +1,195 @@
+package harness
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Composable Kernel's examples print one Perf line for a problem. ckProfiler
+// prints one for each candidate and then the best, in words that vary with the
+// operator. ck_tile describes the problem and the time on one line.
+
+var (
+	ckTiming = lazyRegexp(`(?i)([-+\w.]+) ms,(?: *(\S+) TFlops,?)?(?: *(\S+) GB/s,?)?`)
+	ckTensor = lazyRegexp(`(\w+) *: dim \d+, lengths \{([\d, ]+)\}`)
+	ckLength = lazyRegexp(`^(length) = ([\d,]*\d)`)
+	ckPair   = lazyRegexp(`(\w+) *[=:] *([^\s,]+)`)
+	ckFamily = lazyRegexp(`^[A-Za-z][A-Za-z0-9]*`)
+)
+
+const ckBestBlock = "Best configuration parameters:"
+
+func isCK(in *input) bool {
+	if strings.Contains(in.text, ckBestBlock) {
+		return true
+	}
+	for line := range strings.Lines(in.text) {
+		if _, ok := parseCKLine(line); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// A ckLine is a line with a time in it.
+type ckLine struct {
+	before, after     string
+	ms, tflops, bytes string
+	shape             string // from the lines above
+}
+
+func parseCKLine(line string) (ckLine, bool) {
+	if !strings.Contains(line, " ms,") || len(line) > maxName {
+		return ckLine{}, false
+	}
+	m := ckTiming().FindStringSubmatch(line)
+	if m == nil {
+		return ckLine{}, false
+	}
+	before, after, _ := strings.Cut(line, m[0])
+	l := ckLine{before: before, after: strings.TrimSpace(after), ms: m[1], tflops: m[2], bytes: m[3]}
+	_, isNumber := parseFloat(l.ms)
+	tile := l.bytes != "" && (l.tflops != "" || strings.HasPrefix(before, "["))
+	return l, isNumber && (tile || containsAny(before, "Perf", "perf ="))
+}
+
+// A ckLog is the state of reading, from one problem to the next.
+type ckLog struct {
+	c          *collector
+	seen       ordinals
+	shape      []pair
+	shapeUsed  bool     // a time has followed the shape, so the next tensor starts another
+	candidates []ckLine // results, unless a best line follows them
+	block      *ckLine  // the best, while its lines are being read
+}
+
+func readCK(c *collector, in *input) {
+	log := ckLog{c: c, seen: ordinals{}}
+	for line := range strings.Lines(in.text) {
+		if c.admit(max(len(log.candidates), len(log.shape)), "") {
+			log.scan(strings.TrimSpace(line))
+		}
+	}
+	log.scan("")
+	log.flush()
+}
+
+func (g *ckLog) scan(line string) {
+	if g.block != nil && g.scanBlock(line) {
+		return
+	}
+	if strings.Contains(line, ckBestBlock) {
+		g.block = &ckLine{}
+	} else if l, ok := parseCKLine(line); ok {
+		g.scanTiming(l)
+	} else if strings.Contains(line, "length") {
+		g.scanShape(line)
+	}
+}
+
+// scanBlock reads a line of the block that the convolution profilers end with,
+// and reports whether it was one.
+func (g *ckLog) scanBlock(line string) bool {
+	key, value, _ := strings.Cut(line, ":")
+	first, rest, _ := strings.Cut(strings.TrimSpace(value), ",")
+	switch key {
+	case "name":
+		g.block.after = strings.TrimSpace(value)
+	case "avg_time":
+		g.block.ms = first
+	case "tflops":
+		g.block.tflops = first
+	case "GB/s":
+		g.block.bytes, g.block.after = first, strings.TrimSpace(g.block.after+rest)
+	default:
+		g.best(*g.block)
+		g.block = nil
+	}
+	return g.block != nil
+}
+
+func (g *ckLog) scanShape(line string) {
+	m := ckTensor().FindStringSubmatch(line)
+	if m == nil {
+		if m = ckLength().FindStringSubmatch(line); m == nil {
+			return
+		}
+		g.shape, g.shapeUsed = nil, false // this form comes after its candidates
+	}
+	if g.shapeUsed {
+		g.flush()
+		g.shape, g.shapeUsed = nil, false
+	}
+	g.shape = append(g.shape, pair{m[1], dimensions(m[2])})
+}
+
+func (g *ckLog) scanTiming(l ckLine) {
+	if strings.Contains(strings.ToLower(l.before), "best perf") {
+		g.best(l)
+		return
+	}
+	if g.shapeUsed && len(g.candidates) > 0 {
+		l.shape = g.candidates[len(g.candidates)-1].shape
+	} else {
+		l.shape = joinPairs(g.shape)
+	}
+	g.candidates, g.shapeUsed = append(g.candidates, l), true
+}
+
+func (g *ckLog) best(l ckLine) {
+	g.record(cmp.Or(ckProblem(l.before), joinPairs(g.shape), "best"), l)
+	g.candidates, g.shape, g.shapeUsed = nil, nil, false
+}
+
+// flush records the lines that no best line followed.
+func (g *ckLog) flush() {
+	for _, l := range g.candidates {
+		if strings.HasSuffix(strings.TrimRight(l.before, ": "), "Perf") {
+			// The operator says which problem this is, and its tuning does not.
+			g.record(joinName(ckFamily().FindString(l.after), l.shape), l)
+			continue
+		}
+		problem, kernel, _ := strings.Cut(l.before, ", fmha_")
+		if kernel != "" {
+			l.after = "fmha_" + kernel + l.after
+		}
+		types, _, _ := strings.Cut(problem, " ")
+		if !strings.Contains(types, "|") {
+			types = ""
+		}
+		name := joinName(strings.Trim(types, "[]"), ckProblem(problem))
+		if name == "" {
+			name = strings.Trim(problem, ":, ")
+		}
+		g.record(name, l)
+	}
+	g.candidates = nil
+}
+
+// ckProblem returns the parameters in text, less those that tuning chose.
+func ckProblem(text string) string {
+	var pairs []pair
+	for _, m := range ckPair().FindAllStringSubmatch(text, -1) {
+		if key := strings.ToLower(m[1]); key != "kbatch" && key != "splitk" && key != "perf" {
+			pairs = append(pairs, pair{m[1], m[2]})
+		}
+	}
+	return joinPairs(pairs)
+}
+
+func (g *ckLog) record(name string, l ckLine) {
+	r := g.c.row(g.seen.next(name))
+	label, verified, _ := strings.Cut(l.after, "valid:")
+	if strings.HasPrefix(verified, "n") {
+		r.fail("its result is wrong (valid:n)")
+	}
+	if ms, _ := parseFloat(l.ms); ms == 0 {
+		r.fail("the time is 0 ms: timing is off (see the time_kernel argument) or the launch failed")
+	} else if ms > 1e38 { // the largest float32, which the search for the best starts from
+		r.fail("no instance supports the problem")
+	}
+	label = strings.Trim(label, ", ")
+	g.c.addText(r, l.ms, decimalPoint, sample{metric: "time", unit: "ms", role: primary, label: label})
+	g.c.addText(r, l.tflops, decimalPoint, sample{metric: "flops", unit: "TFLOP/s", label: label})
+	g.c.addText(r, l.bytes, decimalPoint, sample{metric: "bandwidth", unit: "GB/s", label: label})
+}

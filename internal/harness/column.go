@@ -1,0 +1,186 @@
+package harness
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// words splits a name into its words, in lower case.
+func words(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// columnID is the same for Kernel_Name, kernelName and "Kernel Name".
+func columnID(name string) string { return strings.Join(words(name), "") }
+
+// hasWord reports whether one of the words of name is in a list set apart by spaces.
+func hasWord(name, list string) bool {
+	return slices.ContainsFunc(words(name), func(word string) bool { return inList(word, list) })
+}
+
+func inList(word, list string) bool {
+	return word != "" && strings.Contains(" "+list+" ", " "+word+" ")
+}
+
+// What the names of columns commonly mean.
+const (
+	timeWords     = "time latency duration elapsed runtime median mean avg average"
+	spreadWords   = "std stddev stdev sd variance noise cv iqr"
+	errorWords    = "err error diff"
+	sideWords     = "min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999"
+	nameColumns   = "name benchmark case test op operation kernel shape dtype"
+	labelColumns  = "kernelname kernelname1 kernelname2 kernelid solidx solutionindex libtype splitk kbatch instance bestconfig algo label"
+	statusColumns = "status result check valid passed correct"
+	// These differ from one run to the next, so they must not reach a name.
+	volatileColumns = "iterations iters iter samples runs run rep reps repetition trial pid processid timestamp date datetime " +
+		"host hostname commit sha version build note notes comment comments"
+)
+
+// cutBrackets splits "Triton (GB/s)" or "time [ms]".
+func cutBrackets(name string) (base, inside string, ok bool) {
+	closer := name[max(len(name)-1, 0):]
+	if closer != ")" && closer != "]" {
+		return name, "", false
+	}
+	for i, depth := len(name)-1, 0; i > 0; i-- {
+		switch name[i] {
+		case ')', ']':
+			depth++
+		case '(', '[':
+			if depth--; depth == 0 {
+				return strings.TrimSpace(name[:i]), strings.TrimSpace(name[i+1 : len(name)-1]), true
+			}
+		}
+	}
+	return name, "", false
+}
+
+// headerUnit splits a column's name into its metric and the unit that it states.
+func headerUnit(name string) (metric, unit string) {
+	if base, inside, ok := cutBrackets(name); ok {
+		if unit = labelUnit(inside); unit != "" {
+			return base, unit
+		}
+	}
+	parts := strings.FieldsFunc(name, func(r rune) bool { return r == ' ' || r == '_' || r == '-' })
+	if n := len(parts); n > 0 {
+		candidates := []string{strings.Join(parts[max(n-3, 0):], " "), parts[n-1], parts[0]}
+		if n > 1 && parts[n-1] == "s" { // gb_s
+			candidates = append(candidates, parts[n-2]+"/s")
+		}
+		if what, per, ok := strings.Cut(name, "/"); ok && hasWord(what, timeWords) { // time/ms
+			return name, labelUnit(per)
+		}
+		for i, text := range candidates {
+			// Alone, S, H and min are sizes and statistics, and flops is a count.
+			vague := inList(strings.ToLower(text), "s h min ps flops") && (text != "s" || n == 1 || !hasWord(name, timeWords))
+			if u := lookupUnit(text); (u.isTime() || u.isRate()) && !vague && (i > 0 || strings.Contains(text, " per ")) {
+				return name, text
+			}
+		}
+	}
+	return name, ""
+}
+
+// labelUnit finds the unit in the label of an axis, such as "ms" or "Time (ms)".
+func labelUnit(label string) string {
+	_, inside, _ := cutBrackets(label)
+	last := label[strings.LastIndexByte(label, ' ')+1:]
+	for _, text := range []string{inside, last, label} {
+		if lookupUnit(text).known && !inList(text, "min B") {
+			return text
+		}
+	}
+	return ""
+}
+
+// namesUnit reports whether one of the cells names a column of times or rates.
+func namesUnit(cells []string) bool {
+	return slices.ContainsFunc(cells, func(name string) bool {
+		_, unit := headerUnit(name)
+		return lookupUnit(unit).direction() != "" && unit != name
+	})
+}
+
+// column returns the index of the column with this name, or -1. Failing an
+// exact match it overlooks case, punctuation and a unit in brackets.
+func (t *table) column(name string) int {
+	if i := slices.Index(t.header, name); i >= 0 {
+		return i
+	}
+	id := columnID(name)
+	return slices.IndexFunc(t.header, func(header string) bool {
+		base, _, _ := cutBrackets(header)
+		return id != "" && (columnID(header) == id || columnID(base) == id)
+	})
+}
+
+// A content is what the cells of a column hold.
+type content int
+
+const (
+	noValues content = iota
+	wholeNumbers
+	fractions
+	quantities // numbers with a unit of time or rate
+	freeText
+)
+
+func (t *table) content(column int) content {
+	kind, texts, numbers := noValues, 0, 0
+	for _, cells := range t.rows {
+		cell := cells[column]
+		if isMissing(cell) || outcome(cell) != "" {
+			continue
+		}
+		value, unit, ok := readNumber(cell)
+		switch numbers++; {
+		case !ok || unit != "" && lookupUnit(unit).base == bytesUnit:
+			texts++
+		case unit != "" && lookupUnit(unit).direction() != "":
+			kind = quantities
+		case unit != "" || value != math.Trunc(value):
+			kind = max(kind, fractions)
+		default:
+			kind = max(kind, wholeNumbers)
+		}
+	}
+	// One garbled value must not turn a metric into part of the name.
+	if texts > 0 && (kind < fractions || 2*texts > numbers) {
+		return freeText
+	}
+	return kind
+}
+
+// style returns the style that the numbers in some columns show.
+func (t *table) style(columns ...int) numberStyle {
+	var style numberStyle
+	for _, cells := range t.rows {
+		for _, i := range columns {
+			if style.observe(cells[i]); style != undecided {
+				return style
+			}
+		}
+	}
+	return style
+}
+
+func isMissing(cell string) bool {
+	return cell == "" || len(cell) <= 4 && inList(strings.ToLower(cell), "nan n/a na none null - -- — <na> #n/a")
+}
+
+// outcome returns "failed" or "skipped" for a cell that says so, and else "".
+func outcome(cell string) string {
+	if cell == "" || isDigit(cell[0]) {
+		return ""
+	}
+	switch word := strings.ToLower(strings.TrimRight(cell, "!.")); {
+	case inList(word, "fail failed failure error oom timeout crash crashed mismatch wrong ❌"):
+		return "failed"
+	case inList(word, "skip skipped unsupported"):
+		return "skipped"
+	}
+	return ""
+}

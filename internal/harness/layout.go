@@ -1,0 +1,128 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A layout is the way that a table is written.
+type layout int
+
+const (
+	csvLayout layout = iota
+	markdownLayout
+	alignedLayout
+	pandasLayout // aligned, after an index column with no name
+)
+
+// A table is a header and the rows under it, found among other lines.
+type table struct {
+	layout layout
+	above  string // the line before the header
+	header []string
+	rows   [][]string // each as long as the header
+	err    error      // why it cannot be trusted; it matters only if the table is read
+}
+
+// A cursor walks the lines of a text. A copy of it looks ahead.
+type cursor struct {
+	text string // what is left
+	line int    // the number of the line last returned
+}
+
+func (at *cursor) done() bool { return at.text == "" }
+
+// next returns a line less its trailing space. One too long for a table is empty.
+func (at *cursor) next() string {
+	var line string
+	line, at.text, _ = strings.Cut(at.text, "\n")
+	at.line++
+	if len(line) > 4*maxName {
+		return ""
+	}
+	return strings.TrimRight(line, " ")
+}
+
+// maxCells bounds the memory of the tables in one input.
+const maxCells = 10 * maxRecords
+
+// findTables returns the tables in text, whatever their layout.
+func findTables(text string) []*table {
+	var tables []*table
+	room, above := maxCells, ""
+	for at := (cursor{text: text}); !at.done(); {
+		header := at.next()
+		var t *table
+		for _, scan := range [...]func(string, *cursor, int) *table{scanMarkdown, scanCSV, scanAligned} {
+			if ahead := at; t == nil && header != "" {
+				if t = scan(header, &ahead, room); t != nil {
+					at = ahead
+				}
+			}
+		}
+		if t != nil {
+			t.above, header = strings.TrimSpace(above), ""
+			t.tidy()
+			tables = append(tables, t)
+			if room -= (len(t.rows) + 10) * len(t.header); room <= 0 {
+				tables[0].err = errors.New("the output's tables hold more than ten million cells: print less")
+				t.err = tables[0].err
+				break
+			}
+		}
+		above = header
+	}
+	return tables
+}
+
+// fits reports whether t may take another row.
+func (t *table) fits(room int) bool { return len(t.rows)*len(t.header) < room }
+
+func (t *table) reject(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+func errRagged(line, cells, columns int) error {
+	return fmt.Errorf("line %d: the row has %d cells and the header %d: it may be cut short, or hold a separator that needs quotes", line, cells, columns)
+}
+
+// tidy drops the index column that pandas writes, and rejects a table that
+// pandas has abridged.
+func (t *table) tidy() {
+	if t.header[0] == "" || t.header[0] == "Unnamed: 0" {
+		if slices.ContainsFunc(t.rows, func(cells []string) bool { return !isDigits(cells[0]) }) {
+			t.header[0] = "name"
+		} else {
+			t.header = t.header[1:]
+			for i := range t.rows {
+				t.rows[i] = t.rows[i][1:]
+			}
+		}
+	}
+	if slices.Contains(t.header, "...") {
+		t.reject(errAbridged)
+	}
+}
+
+var errAbridged = errors.New(`pandas has left out or wrapped part of the table: print it with to_string(), or save it as CSV`)
+
+// isHeader reports whether cells could name columns.
+func isHeader(cells []string) bool {
+	return len(cells) >= 2 && !slices.Contains(cells[1:], "") && !slices.ContainsFunc(cells, isNumber)
+}
+
+func hasNumber(cells []string) bool { return slices.ContainsFunc(cells, isNumber) }
+
+func countFilled(cells []string) int {
+	n := 0
+	for _, cell := range cells {
+		if cell != "" {
+			n++
+		}
+	}
+	return n
+}

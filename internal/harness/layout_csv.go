@@ -1,0 +1,106 @@
+package harness
+
+import (
+	"bufio"
+	"encoding/csv"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// sniffDelimiter returns the separator that a header holds most of, or 0.
+func sniffDelimiter(header string) rune {
+	best, most := rune(0), 0
+	for _, delimiter := range "\t;,|" {
+		if n := strings.Count(header, string(delimiter)); n > most {
+			best, most = delimiter, n
+		}
+	}
+	return best
+}
+
+// lineBuffers spares each quoted line the buffer that a csv.Reader would make.
+var lineBuffers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// splitCSV splits one line, so that a stray quote in a log cannot swallow the next.
+func splitCSV(line string, delimiter rune) []string {
+	if delimiter == 0 {
+		return nil
+	}
+	cells := strings.Split(line, string(delimiter))
+	if strings.Contains(line, `"`) {
+		buffer := lineBuffers.Get().(*bufio.Reader)
+		defer lineBuffers.Put(buffer)
+		buffer.Reset(strings.NewReader(line))
+		reader := csv.NewReader(buffer)
+		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = delimiter, true, delimiter != '\t'
+		cells, _ = reader.Read() // with lazy quotes, one line has no error
+	}
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cell)
+	}
+	return cells
+}
+
+// trimEmpty drops the empty cells that end a row, down to length keep.
+func trimEmpty(cells []string, keep int) []string {
+	for len(cells) > keep && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+// csvHeader returns the columns, if line names some and a row of them follows.
+func csvHeader(line string, at cursor) (header []string, delimiter rune) {
+	delimiter = sniffDelimiter(line)
+	if header = trimEmpty(splitCSV(line, delimiter), 0); !isHeader(header) {
+		return nil, 0
+	}
+	// The first rows may have failed, and hold no number.
+	for tries := 0; tries < 5 && !at.done(); tries++ {
+		cells := trimEmpty(splitCSV(at.next(), delimiter), len(header))
+		if countFilled(cells) == 0 {
+			continue
+		}
+		if len(cells) == len(header) && hasNumber(cells) {
+			return header, delimiter
+		}
+		if len(cells) != len(header) || namesUnit(cells) {
+			break
+		}
+	}
+	return nil, 0
+}
+
+// maxGap is how many other lines may stand between two rows. The lines after a
+// table's last row are scanned twice, so it also keeps reading linear.
+const maxGap = 200
+
+func scanCSV(line string, at *cursor, room int) *table {
+	header, delimiter := csvHeader(line, *at)
+	if header == nil {
+		return nil
+	}
+	t := &table{layout: csvLayout, header: header}
+	for ahead := *at; !ahead.done() && t.fits(room) && ahead.line-at.line < maxGap; {
+		line := ahead.next()
+		cells := trimEmpty(splitCSV(line, delimiter), len(header))
+		switch {
+		case countFilled(cells) == 0, len(cells) == 1, slices.Equal(cells, header), strings.HasPrefix(line, "#"):
+			continue // the cursor stays, so that lines after the last row are looked at again
+		case isHeader(cells) && (len(cells) != len(header) || namesUnit(cells)):
+			if next, _ := csvHeader(line, ahead); next != nil {
+				return t
+			}
+			continue
+		case len(cells) == len(header):
+			t.rows = append(t.rows, cells)
+		case hasNumber(cells):
+			t.reject(errRagged(ahead.line, len(cells), len(header)))
+		default:
+			continue
+		}
+		*at = ahead
+	}
+	return t
+}

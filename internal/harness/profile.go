@@ -1,0 +1,102 @@
+package harness
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A profile is a profiler's CSV. It may be very long, so unlike a table it is
+// read a record at a time.
+type profile struct {
+	text      string // from the header on
+	line      int    // of the header
+	delimiter rune
+	header    []string
+	columns   map[string]int // by columnID
+}
+
+// findProfile returns the CSV whose header has all the columns, or nil. The
+// marker is a word of that header, which spares splitting the other lines.
+func findProfile(text, marker string, columns ...string) *profile {
+	if !containsAny(text, marker, strings.ToLower(marker), strings.ToUpper(marker)) {
+		return nil
+	}
+	for at := (cursor{text: text}); !at.done(); {
+		start, line := at, at.next()
+		if !containsAny(line, marker, strings.ToLower(marker), strings.ToUpper(marker)) {
+			continue
+		}
+		p := &profile{text: start.text, line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
+		p.header = splitCSV(line, p.delimiter)
+		for i, name := range slices.Backward(p.header) {
+			p.columns[columnID(name)] = i
+		}
+		if !slices.ContainsFunc(columns, func(id string) bool { return p.column(id) < 0 }) {
+			return p
+		}
+	}
+	return nil
+}
+
+// column returns the index of the first of these columns that exists, or -1.
+func (p *profile) column(ids ...string) int {
+	for _, id := range ids {
+		if i, ok := p.columns[id]; ok {
+			return i
+		}
+	}
+	return -1
+}
+
+// records yields the rows that reach as far as the column last. The slice is
+// reused. Messages and repeats of the header are passed over.
+func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		reader := csv.NewReader(strings.NewReader(p.text))
+		reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = p.delimiter, -1, true
+		reader.Comment, reader.TrimLeadingSpace = '=', p.delimiter != '\t'
+		for c.err == nil {
+			record, err := reader.Read()
+			var syntax *csv.ParseError
+			switch {
+			case errors.Is(err, io.EOF):
+				return
+			case errors.As(err, &syntax):
+				c.stop(fmt.Errorf("line %d: invalid CSV, perhaps cut short: %w", p.line+syntax.StartLine-1, syntax.Err))
+			case countFilled(record) < 2 || field(record, last) == p.header[last]:
+			case len(record) <= last || countFilled(record[min(len(record), len(p.header)):]) > 0:
+				line, _ := reader.FieldPos(0)
+				c.stop(errRagged(p.line+line-1, len(record), len(p.header)))
+			case !yield(record):
+				return
+			}
+		}
+	}
+}
+
+// style looks through some columns for a number that shows the style. A
+// profiler in an English locale separates thousands, so that is the default.
+func (p *profile) style(c *collector, columns ...int) numberStyle {
+	var style numberStyle
+	for record := range p.records(c, 0) {
+		for _, i := range columns {
+			if style.observe(field(record, i)); style != undecided {
+				return style
+			}
+		}
+	}
+	return decimalPoint
+}
+
+// field returns a cell, or "" for a column that the record lacks.
+func field(record []string, i int) string {
+	if i < 0 || i >= len(record) {
+		return ""
+	}
+	return strings.TrimSpace(record[i])
+}

@@ -1,0 +1,23 @@
+package harness
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+func isSGLang(doc gjson.Result) bool {
+	run := firstRecord(doc)
+	return has(run, "output_throughput", "dataset_name") && !has(run, "model_id")
+}
+
+func readSGLang(c *collector, docs []gjson.Result) {
+	seen := ordinals{}
+	for run := range c.records(docs) {
+		dataset, keys := run.Get("dataset_name").Str, []string{"max_concurrency"}
+		if strings.HasPrefix(dataset, "random") { // the lengths are written for every dataset
+			keys = append(keys, "random_input_len", "random_output_len")
+		}
+		readServingRun(c, c.row(seen.next(joinName(dataset, servingWorkload(run, keys...)))), run)
+	}
+}

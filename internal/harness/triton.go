@@ -1,0 +1,88 @@
+package harness
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Triton's perf_report prints a plot's name and a pandas table, and saves the
+// table as NAME.csv. The inputs come first, then a column for each provider.
+
+func isTriton(in *input) bool {
+	return advice(in.text) == generalAdvice && slices.ContainsFunc(in.tables(), (*table).isPlot)
+}
+
+// isPlot reports whether the table is shaped like one of Triton's.
+func (t *table) isPlot() bool {
+	printed := t.layout == pandasLayout && strings.HasSuffix(t.above, ":")
+	if len(t.rows) == 0 || !printed && t.layout != csvLayout {
+		return false
+	}
+	last := len(t.header) - 1
+	if first, _ := t.providers(); first <= last {
+		base, _, _ := cutBrackets(t.header[last])
+		return printed || !hasWord(base, timeWords+" "+sideWords+" throughput bandwidth")
+	}
+	if t.statesUnit() {
+		return false
+	}
+	// Every number in a saved plot has the same number of decimals.
+	decimals := func(cell string) int { return len(cell) - strings.LastIndexByte(cell, '.') - 1 }
+	return printed || t.above == "" && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
+		return cells[last] != "" && (!strings.Contains(cells[last], ".") || decimals(cells[last]) != 6 && decimals(cells[last]) != 1)
+	})
+}
+
+// providers returns the first of the last columns that all end in one label, as
+// they do in recent versions, and the unit in that label. Without such columns
+// it returns the number of columns.
+func (t *table) providers() (first int, unit string) {
+	first = len(t.header)
+	_, label, ok := cutBrackets(t.header[first-1])
+	for ok && first > 1 {
+		if _, other, ok := cutBrackets(t.header[first-1]); !ok || other != label {
+			break
+		}
+		first--
+	}
+	unit = labelUnit(label)
+	// In older versions, "Torch (jit)" is the whole name of a provider.
+	unlabelled := unit == "" && label != "" && first == len(t.header)-1 && t.content(first-1) == fractions
+	if unlabelled || namesUnit(t.header[:first]) {
+		return len(t.header), ""
+	}
+	return first, unit
+}
+
+// plotName returns what sets a table's rows apart from those of other tables.
+func (t *table) plotName(in *input, isPlot bool) string {
+	switch {
+	case isPlot && t.layout == pandasLayout:
+		return strings.TrimSuffix(t.above, ":")
+	case isPlot || in.siblings > 0:
+		return strings.TrimSuffix(in.file, filepath.Ext(in.file))
+	}
+	return ""
+}
+
+// firstValueColumn finds where the inputs end in a table with no units. Inputs
+// are nearly always whole numbers or words and results are not, so anything
+// else has to be configured.
+func (t *table) firstValueColumn(jobs []job) (int, bool) {
+	first, last := 1, len(t.header)-1
+	for i := range t.header {
+		if jobs[i] == open && t.content(i) == freeText {
+			first = i + 1
+		}
+	}
+	for first < last && (jobs[first] != open || t.content(first) == wholeNumbers) {
+		first++
+	}
+	for i := first + 1; i <= last; i++ {
+		if jobs[i] == open && t.content(i) == wholeNumbers {
+			return 0, false
+		}
+	}
+	return first, first <= last
+}
