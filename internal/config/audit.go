@@ -63,6 +63,7 @@ func (a *audit) checkTag(n *yaml.Node) {
 	switch {
 	case tagged && !strings.HasPrefix(n.Tag, "!!"):
 		a.errorf(n.Line, "YAML reads %s as a tag: put quotes around a value that starts with !", quote(n.Tag))
+		n.Value = strings.TrimSpace(n.Tag + " " + n.Value) // as it was meant, so that this is its only problem
 	case !tagged && n.Kind == yaml.ScalarNode && a.startsWithBang(n):
 		a.errorf(n.Line, "YAML drops the ! before %s: put quotes around a value that starts with !", quote(n.Value))
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"path"
 	"reflect"
 	"slices"
 )
@@ -35,7 +36,7 @@ func ChangedKeys(a, b *File, id string) []string {
 	note("type", x.Type, y.Type)
 	note("paths", x.Paths, y.Paths)
 	note("source_files", x.SourceFiles, y.SourceFiles)
-	note("working_dir", x.WorkingDir, y.WorkingDir)
+	note("working_dir", path.Clean(x.WorkingDir), path.Clean(y.WorkingDir))
 	note("build", x.Builds, y.Builds)
 	note("compile_command", x.Compile, y.Compile)
 	note("testcase_command", x.Testcase, y.Testcase)

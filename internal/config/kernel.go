@@ -16,6 +16,10 @@ func readKernels(entries []value, builds map[string]Build) (kernels []Kernel, li
 			v.invalid("write each kernel as keys and values, starting with `- id: NAME`")
 			continue
 		}
+		if e, ok := keyedByID(v); ok {
+			e.errorf("kernels is a list, not a map of ids: write each entry starting with `- id: %s`", e.name())
+			continue
+		}
 		if len(kernels) == maxKernels {
 			v.errorf("there are more kernels than the limit of %d: fold alike ones into a matrix", maxKernels)
 			break
@@ -35,10 +39,24 @@ func readKernels(entries []value, builds map[string]Build) (kernels []Kernel, li
 	return kernels, lines
 }
 
+// keyedByID returns the first entry of a map that holds kernels, as builds
+// holds builds, in place of being one.
+func keyedByID(v value) (value, bool) {
+	if entries := v.entries(); len(entries) > 0 {
+		for _, key := range []string{"bench_command", "testcase_command"} {
+			if _, ok := entries[0].get(key); ok {
+				return entries[0], true
+			}
+		}
+	}
+	return value{}, false
+}
+
 func readKernel(v value, builds map[string]Build) Kernel {
 	// The id and type are AMD's defaults.
 	k := Kernel{ID: "kernel", Type: "hip", Timeout: defaultTimeout, CompileTimeout: defaultBuildTimeout}
 	v.key = "a kernel"
+	before := v.l.refusals
 	got := v.fields(fields{
 		"id":               set(&k.ID, value.label),
 		"type":             set(&k.Type, readType),
@@ -66,7 +84,9 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		"get_inputs_func":      skipTorchCheck,
 		"get_init_inputs_func": skipTorchCheck,
 	})
-	checkOutput(v, got, k)
+	if _, given := got["bench_pattern"]; !given || k.Output.Pattern != "" || v.l.refusals == before {
+		checkOutput(v, got, k) // a refused pattern would be reported again as missing
+	}
 	if len(k.Bench) == 0 && len(k.Testcase) == 0 && !got["bench_command"].failed() && !got["testcase_command"].failed() {
 		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
 	}

@@ -29,6 +29,8 @@ type loader struct {
 	refusals int
 }
 
+func newLoader(name string) *loader { return &loader{name: name, said: map[note]bool{}} }
+
 type note struct {
 	line int
 	text string

@@ -65,7 +65,7 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 func load(name string, data []byte, read func(value, *File)) (*File, error) {
-	l := &loader{name: name, said: map[note]bool{}}
+	l := newLoader(name)
 	f := &File{Gate: DefaultGate()}
 	if root, ok := l.document(data); ok {
 		read(root, f)

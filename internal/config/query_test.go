@@ -1,0 +1,109 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/org/magpie-action/internal/usage"
+)
+
+func TestCells(t *testing.T) {
+	if got := (Matrix{}).Cells(); len(got) != 1 || len(got[0]) != 0 {
+		t.Errorf("no matrix gave %v, want one empty cell", got)
+	}
+	m := Matrix{{"A", []string{"1", "2"}}, {"B", []string{"b"}}, {"C", []string{"c"}}, {"D", []string{"x", "y"}}}
+	var got []string
+	for _, cell := range m.Cells() {
+		var name string
+		for _, b := range cell {
+			name += b.Name + b.Value
+		}
+		got = append(got, name)
+	}
+	if diff := cmp.Diff([]string{"A1BbCcDx", "A1BbCcDy", "A2BbCcDx", "A2BbCcDy"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestParsePercent(t *testing.T) {
+	for text, want := range map[string]float64{"5%": 0.05, " 5 % ": 0.05, "0.5%": 0.005, "0.05": 0.05, "150%": 1.5} {
+		if got, err := ParsePercent(text); got != want || err != nil {
+			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "%", "5", "1", "0.5", "0", "-5%", "5%%", "inf%", "0x1p2%"} {
+		if got, err := ParsePercent(text); !usage.Is(err) {
+			t.Errorf("%q gave %v, %v; want a usage error", text, got, err)
+		}
+	}
+}
+
+func TestRulesFoldInOrder(t *testing.T) {
+	g := mustParse(t, `gate:
+  threshold: 3%
+  rules:
+    - {match: "a/*", threshold: 10%, min_delta: 1ms, report_only: true}
+    - {match: "*/big", threshold: 1%, report_only: false}
+    - {metric: "alloc*", min_delta: 0}
+`).Gate
+	for _, want := range []Rule{
+		{Match: "b/small", Metric: "time", Threshold: 0.03},
+		{Match: "a/small", Metric: "time", Threshold: 0.1, MinDelta: Quantity{0.001, "s"}, ReportOnly: new(true)},
+		{Match: "a/big", Metric: "time", Threshold: 0.01, MinDelta: Quantity{0.001, "s"}, ReportOnly: new(false)},
+		{Match: "a/small", Metric: "allocs/op", Threshold: 0.1, MinDelta: Quantity{0, "s"}, ReportOnly: new(true)},
+	} {
+		if diff := cmp.Diff(want, g.For(want.Match, want.Metric)); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestMinDeltaInAMetricsUnit(t *testing.T) {
+	for _, c := range []struct {
+		text, unit string
+		want       float64
+	}{
+		{"2ms", "s", 0.002}, {"2ms", "GB/s", 0}, {"1 KiB", "B", 1024}, {"500 MB/s", "GB/s", 0.5}, {"3", "allocs/op", 3},
+	} {
+		rule := mustParse(t, gate("rules: [{metric: m, min_delta: "+c.text+"}]")).Gate.Rules[0]
+		if got := rule.MinDelta.In(c.unit); got != c.want {
+			t.Errorf("%s in %s is %v, want %v", c.text, c.unit, got, c.want)
+		}
+	}
+}
+
+func TestChangedKeys(t *testing.T) {
+	changes := map[string]string{
+		"type": "cpu", "paths": "a", "source_files": "a", "working_dir": "a", "build": "lib",
+		"compile_command": "a", "testcase_command": "a", "bench_command": "a", "bench_output": "a",
+		"bench_format": "wall", "bench_table": "{unit: s}", "bench_pattern": `'(?P<value>\d+) (?P<unit>s)'`,
+		"metrics": "{a: lower}", "matrix": "{A: 1}", "env": "{A: 1}", "cpus": "1", "fail_pattern": "a",
+		"timeout": "1s", "compile_timeout": "1s",
+	}
+	// The id is no change, and Output stands for four keys.
+	if fields := reflect.TypeFor[Kernel]().NumField(); len(changes) != fields-1+3 {
+		t.Errorf("Kernel has %d fields: add the new one to ChangedKeys and here", fields)
+	}
+	file := func(build, entry string) *File {
+		return mustParse(t, "builds: {lib: "+build+"}\nkernel:\n  <<: {id: k, testcase_command: t}\n  "+entry)
+	}
+	check := func(a, b *File, want string) {
+		t.Helper()
+		if got := strings.Join(ChangedKeys(a, b, "k"), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	base := file("make", "")
+	for key, text := range changes {
+		check(base, file("make", key+": "+text), key)
+	}
+	for _, same := range []string{"type: HIP", "timeout: 600s", "env: {}", "paths: []", "bench_format: auto", "working_dir: ./"} {
+		check(base, file("make", same), "")
+	}
+	check(base, file("ninja", ""), "")
+	check(file("make", "build: lib"), file("ninja", "build: [lib]"), "builds.lib")
+	check(nil, base, "")
+}
