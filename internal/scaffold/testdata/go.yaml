@@ -1,0 +1,21 @@
+# Magpie builds, checks and measures these kernels on a pull request and on its base.
+# "magpie validate" checks this file, and "magpie compare --all" tries it out.
+# yaml-language-server: $schema=https://raw.githubusercontent.com/org/magpie-action/v1/docs/magpie.schema.json
+
+kernels:
+  - id: sum # Go benchmarks in sum
+    type: cpu # cpu, hip, cuda, triton or pytorch
+    # Measured only when one of these changed.
+    paths: ["**/*.{go,s,c,h}", "go.{mod,sum}"]
+    working_dir: sum
+    compile_command: go test -c -o magpie.test
+    # Must exit with 0, or the kernel is wrong.
+    testcase_command: ./magpie.test
+    bench_command: ./magpie.test -test.run='^$' -test.bench=. -test.benchtime=200ms -test.benchmem
+
+# The policy, which is read from the branch that a pull request targets.
+gate:
+  threshold: 5% # a slowdown of this much or more blocks the merge
+  # on_inconclusive: fail # also block when time runs out before the answer is known
+  # rules:
+  #   - {match: "sum*", threshold: 10%, min_delta: 2us}
