@@ -9,6 +9,7 @@ package executor
 import (
 	"context"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
@@ -20,4 +21,25 @@ type Executor interface {
 	// at a time. When ctx is done it stops the worker before it returns. The
 	// report holds what the worker found, and is not yet decided.
 	Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error)
+}
+
+// Options says where tasks run.
+type Options struct {
+	// Ray selects a Ray cluster. With nil, tasks run on this machine.
+	Ray *config.Ray
+	// RayToken is set only when it may go to Ray's address.
+	RayToken string
+	// TrustedAddress means that Ray's address came from the caller and not
+	// from a repository, so that the environment's credentials may go to it.
+	TrustedAddress bool
+	// Unprivileged runs a local worker as the user nobody. It needs root.
+	Unprivileged bool
+}
+
+// New returns the executor that opts describes. It contacts nothing.
+func New(opts Options) (Executor, error) {
+	if opts.Ray != nil {
+		return newRay(opts)
+	}
+	return &local{unprivileged: opts.Unprivileged}, nil
 }

@@ -1,6 +1,9 @@
 package gate
 
-import "github.com/org/magpie-action/modes"
+import (
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/modes"
+)
 
 // A Request asks whether a change may merge. Only Dir is required.
 type Request struct {
@@ -22,6 +25,9 @@ type Request struct {
 
 	// Config is the kernel file's path from Dir. Empty means the usual places.
 	Config string
+	// Framework is AMD Magpie's framework file, or nil. The kernel file's
+	// settings win over its own.
+	Framework *config.File
 	// Threshold replaces gate.threshold unless it is zero.
 	Threshold float64
 	// Kernels holds globs of the kernel ids to consider. Empty means all.

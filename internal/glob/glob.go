@@ -3,6 +3,7 @@
 package glob
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -23,6 +24,11 @@ func Name(pattern, name string) bool {
 		}
 	}
 	return strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+// AnyName reports whether name matches one of patterns, as in [Name].
+func AnyName(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return Name(p, name) })
 }
 
 // Path reports whether patterns select the file at path. In a pattern * stays

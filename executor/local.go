@@ -1,0 +1,116 @@
+package executor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// local runs the worker as a child process. That keeps the driver's
+// credentials out of the kernels' parent, and leaves a process to clean up when
+// the driver is killed.
+type local struct {
+	unprivileged bool
+}
+
+var _ Executor = (*local)(nil)
+
+// stopGrace is how long a stopped worker has to clean up. A cancelled Actions
+// job allows 7.5 s for everything.
+const stopGrace = 3 * time.Second
+
+func (l *local) Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
+	stopCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd, err := l.command(stopCtx, task)
+	if err != nil {
+		return nil, err
+	}
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	to, toErr := cmd.StdinPipe()
+	from, fromErr := cmd.StdoutPipe()
+	if err := errors.Join(toErr, fromErr, cmd.Start()); err != nil {
+		return nil, fmt.Errorf("starting the worker: %w", err)
+	}
+
+	o, err := drive(ctx, from, to, task, trees, progress)
+	_ = to.Close()
+	if err != nil {
+		stop()
+	}
+	_ = cmd.Wait() // the outcome, or the lack of one, says more than the status
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(err, errWorkerGone):
+		return nil, fmt.Errorf("%w (%v) %s", err, cmd.ProcessState, strings.TrimSpace(stderr.String()))
+	case err != nil:
+		return nil, err
+	}
+	rep, err := o.unpack()
+	if err != nil {
+		return nil, err
+	}
+	rep.Nodes[0].Executor = "local"
+	return rep, nil
+}
+
+func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program, to start it as the worker: %w", err)
+	}
+	env := environ.Parse(os.Environ()).Clean(task.PassEnv)
+	// In a session of its own the worker is out of Ctrl-C's reach, so that it
+	// is stopped once, by the driver.
+	attr := &syscall.SysProcAttr{Setsid: true}
+	cmd := exec.CommandContext(ctx, self, "worker", "pipe")
+	if l.unprivileged {
+		if env, err = asNobody(env, attr); err != nil {
+			return nil, err
+		}
+		cmd.Dir = "/"
+	}
+	cmd.Env, cmd.SysProcAttr = env.List(), attr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = stopGrace
+	return cmd, nil
+}
+
+// nobody is the user and group id that owns no file.
+const nobody = 65534
+
+// asNobody sets attr to drop root, and returns env with a home for that user.
+func asNobody(env environ.Env, attr *syscall.SysProcAttr) (environ.Env, error) {
+	if os.Geteuid() != 0 {
+		return nil, usage.Errorf("running kernels as an unprivileged user needs root")
+	}
+	home := filepath.Join(os.TempDir(), "magpie-nobody")
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.Lchown(home, nobody, nobody); err != nil {
+		return nil, err
+	}
+	attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody, Groups: []uint32{}}
+	return env.With(map[string]string{
+		"HOME": home, "USER": "nobody", "LOGNAME": "nobody",
+		"XDG_CACHE_HOME":      filepath.Join(home, ".cache"),
+		workspace.CacheDirVar: filepath.Join(home, "magpie"),
+	}), nil
+}

@@ -1,0 +1,110 @@
+package environ
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/org/magpie-action/internal/glob"
+)
+
+// perSide holds the variables that would let both sides share compiled or
+// tuned code. Unset, each falls back to a place under HOME or TMPDIR.
+var perSide = []string{
+	"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "TMP", "TEMP", "OLDPWD",
+	"TRITON_CACHE_DIR", "TRITON_HOME", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR",
+	"PYTORCH_KERNEL_CACHE_PATH", "CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR",
+	"JAX_COMPILATION_CACHE_DIR", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR", "AITER_JIT_DIR",
+	"FLASHINFER_WORKSPACE_BASE", "VLLM_CACHE_ROOT", "DG_JIT_CACHE_DIR", "TILELANG_CACHE_DIR",
+	"PYTHONPYCACHEPREFIX", "CARGO_TARGET_DIR", "GOBIN",
+}
+
+// shared names what a new HOME must not hide: toolchains, their settings, and
+// caches that are addressed by content.
+var shared = []struct {
+	name string
+	// under is the variable that holds its parent folder, or HOME with
+	// fallback appended when that is unset.
+	under, fallback, path string
+	// ifPresent leaves the variable unset unless this exists below it.
+	ifPresent string
+}{
+	{"GOCACHE", "XDG_CACHE_HOME", ".cache", "go-build", ""},
+	{"GOMODCACHE", "GOPATH", "go", "pkg/mod", ""},
+	{"GOENV", "XDG_CONFIG_HOME", ".config", "go/env", "."},
+	{"CARGO_HOME", "", "", ".cargo", "."},
+	{"RUSTUP_HOME", "", "", ".rustup", "."},
+	{"CCACHE_DIR", "XDG_CACHE_HOME", ".cache", "ccache", ""},
+	{"PIP_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "pip", ""},
+	{"PIP_CONFIG_FILE", "XDG_CONFIG_HOME", ".config", "pip/pip.conf", "."},
+	{"UV_CACHE_DIR", "XDG_CACHE_HOME", ".cache", "uv", ""},
+	{"PYTHONUSERBASE", "", "", ".local", "lib"},
+	{"PYENV_ROOT", "", "", ".pyenv", "."},
+	{"HF_HOME", "XDG_CACHE_HOME", ".cache", "huggingface", ""},
+	{"TORCH_HOME", "XDG_CACHE_HOME", ".cache", "torch", ""},
+}
+
+// Isolate returns e ready to be given a side's own HOME and TMPDIR. Variables
+// that match a pattern in pass are left as they are.
+func (e Env) Isolate(pass []string) Env {
+	out := e.With(nil)
+	for _, name := range perSide {
+		if !glob.AnyName(pass, name) {
+			delete(out, name)
+		}
+	}
+	if e["HOME"] == "" {
+		return out
+	}
+	for _, s := range shared {
+		if _, set := e[s.name]; set {
+			continue
+		}
+		parent := filepath.Join(e["HOME"], s.fallback)
+		if dirs := filepath.SplitList(e[s.under]); len(dirs) > 0 {
+			parent = dirs[0]
+		}
+		path := filepath.Join(parent, s.path)
+		if _, err := os.Stat(filepath.Join(path, s.ifPresent)); s.ifPresent == "" || err == nil {
+			out[s.name] = path
+		}
+	}
+	return out
+}
+
+// volatile holds the variables that differ between two logins, or two jobs, on
+// one machine without bearing on what a build makes.
+var volatile = []string{
+	"_", "SHLVL", "PWD", "HOSTNAME", "TMPDIR", "TERM*", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LS_COLORS",
+	"TMUX*", "STY", "WINDOW*", "DISPLAY", "DBUS_*", "XDG_*", "VSCODE_*", "*SESSION*", "INVOCATION_ID", "JOURNAL_STREAM",
+	"SYSTEMD_*", "SLURM_*", "PBS_*", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "*_VISIBLE_DEVICES", "MAGPIE_*",
+}
+
+// Stable returns the part of e that can bear on a build.
+func (e Env) Stable() Env {
+	out := Env{}
+	for name, value := range e {
+		if !glob.AnyName(volatile, name) {
+			out[name] = value
+		}
+	}
+	return out
+}
+
+// LookPath finds a program as a shell would that had this environment and ran
+// in dir. It returns "" if there is none.
+func (e Env) LookPath(program, dir string) string {
+	folders := filepath.SplitList(e["PATH"])
+	if filepath.Base(program) != program {
+		folders = []string{""}
+	}
+	for _, folder := range folders {
+		path := filepath.Join(folder, program)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path
+		}
+	}
+	return ""
+}

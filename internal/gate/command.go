@@ -1,0 +1,64 @@
+package gate
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/modes"
+)
+
+// shortSHA is long enough to be unique in any real repository.
+const shortSHA = 12
+
+// command returns a shell line that repeats the run.
+func (c *change) command() string {
+	args := []string{"magpie", c.rep.Mode}
+	add := func(when bool, more ...string) {
+		if when {
+			args = append(args, more...)
+		}
+	}
+	if c.rep.Mode == modes.Compare {
+		base := c.target
+		if c.ExactBase {
+			base = c.base
+		}
+		add(true, "--base", base.SHA[:shortSHA])
+		add(c.ExactBase, "--exact-base")
+		add(c.HeadPolicy, "--policy", "head")
+		add(c.All, "--all")
+	}
+	add(!c.rep.Head.Dirty, "--head", c.head.SHA[:shortSHA])
+	add(c.Config != "", "-k", c.Config)
+	for _, pattern := range c.Kernels {
+		add(true, "--kernel", pattern)
+	}
+	add(c.Threshold != 0, "--threshold", strconv.FormatFloat(100*c.Threshold, 'g', 10, 64)+"%")
+	// Cleaning keeps a secret that was passed this way out of the report.
+	for _, setting := range environ.Env(c.BaseEnv).Clean(nil).List() {
+		add(true, "--base-env", setting)
+	}
+	for _, setting := range environ.Env(c.HeadEnv).Clean(nil).List() {
+		add(true, "--head-env", setting)
+	}
+	add(c.Where.Environment != "", "-e", c.Where.Environment)
+	// A report may be public, and a cluster's address often is not.
+	add(c.Where.RayAddress != "" && c.Where.Environment != local, "--ray-address", rayAddressWord)
+	add(true, "--seed", strconv.FormatInt(c.rep.Seed, 10))
+
+	for i, arg := range args {
+		args[i] = quote(arg)
+	}
+	return strings.Join(args, " ")
+}
+
+const rayAddressWord = `"$RAY_ADDRESS"`
+
+func quote(arg string) string {
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
+	if arg == rayAddressWord || arg != "" && strings.Trim(arg, safe) == "" {
+		return arg
+	}
+	return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+}

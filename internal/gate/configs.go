@@ -1,0 +1,144 @@
+package gate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/report"
+)
+
+// readConfigs reads the config of head, of base and of the target's tip. Only
+// head's must be valid, or else no change could mend a broken one.
+func (c *change) readConfigs(ctx context.Context) (err error) {
+	r := c.newReader()
+	if c.headFile, err = r.read(ctx, c.head.Tree); err != nil {
+		return err
+	}
+	if c.baseFile, err = r.read(ctx, c.base.Tree); usage.Is(err) {
+		c.warn("base's config is not valid, so base ran by head's: %v", firstLine(err))
+	} else if err != nil {
+		return err
+	}
+	target, targetErr := r.read(ctx, c.target.Tree)
+	if targetErr != nil && !usage.Is(targetErr) {
+		return targetErr
+	}
+
+	switch {
+	case c.headFile != nil:
+		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
+	case c.baseFile != nil:
+		// Head has removed the file, and with it every kernel.
+	case target != nil:
+		c.baseFile, c.headFile = target, target
+		c.warn("this branch has no config, so both sides ran by the target branch's")
+	case targetErr != nil:
+		return fmt.Errorf("the config on the target branch is not valid:\n%w", targetErr)
+	default:
+		if c.headFile, err = c.readFromDisk(); err != nil {
+			return err
+		}
+		c.baseFile = c.headFile
+		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
+	}
+	c.choosePolicy(target)
+	return nil
+}
+
+func (c *change) choosePolicy(target *config.File) {
+	source, sha, file := "target", c.target.SHA, target
+	if c.HeadPolicy || target == nil {
+		// A change that removes the file has no policy but base's to offer.
+		source, sha, file = "head", c.head.SHA, cmp.Or(c.headFile, c.baseFile)
+	}
+	policy := *file
+	policy.Gate.Threshold = cmp.Or(c.Threshold, policy.Gate.Threshold)
+	c.policy = &policy
+	g := policy.Gate
+	c.rep.Policy = report.Policy{
+		Source: source, SHA: sha, Threshold: g.Threshold, FalseAlarmRate: g.FalseAlarmRate,
+		MaxPairs: g.MaxPairs, MaxSeconds: g.MaxTime.Seconds(),
+		OnInconclusive: g.OnInconclusive, OnRemoved: g.OnRemoved, OnChanged: g.OnChanged,
+	}
+}
+
+// A reader reads configs from trees, and parses each text once.
+type reader struct {
+	*change
+	names    []string // from the root, in order of preference
+	lastText []byte
+	last     *config.File
+}
+
+func (c *change) newReader() *reader {
+	if c.Config == "" {
+		return &reader{change: c, names: config.Names}
+	}
+	name := filepath.Join(c.repo.Prefix, c.Config)
+	if filepath.IsAbs(c.Config) {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(c.Config))
+		name, _ = filepath.Rel(c.repo.Root, filepath.Join(dir, filepath.Base(c.Config)))
+	}
+	if !filepath.IsLocal(name) {
+		return &reader{change: c}
+	}
+	return &reader{change: c, names: []string{filepath.ToSlash(name)}}
+}
+
+// read returns nil for a tree that has no config.
+func (r *reader) read(ctx context.Context, tree string) (*config.File, error) {
+	for _, name := range r.names {
+		text, err := r.repo.ReadFile(ctx, tree, name, config.MaxSize)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			return nil, err
+		case r.last != nil && bytes.Equal(text, r.lastText):
+			return r.last, nil
+		}
+		r.lastText = text
+		r.last, err = config.Parse(name, text)
+		return r.last, err
+	}
+	return nil, nil
+}
+
+// readFromDisk reads a named config that no revision holds, because it is
+// ignored or lies outside the repository.
+func (c *change) readFromDisk() (*config.File, error) {
+	if c.Config == "" {
+		return nil, usage.Errorf("there is no %s at the root of the repository, in base or in head: "+
+			"run magpie init to write one, or name a file with -k", config.Names[0])
+	}
+	path := c.Config
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(c.Dir, path)
+	}
+	if _, err := os.Stat(path); err != nil {
+		return nil, usage.Errorf("the kernel file %s does not exist, in base or in head", c.Config)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, usage.Errorf("reading the kernel file: %w", err)
+	}
+	return config.Parse(c.Config, text)
+}
+
+func (c *change) warn(format string, args ...any) {
+	c.rep.Warnings = append(c.rep.Warnings, fmt.Sprintf(format, args...))
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}

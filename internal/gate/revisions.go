@@ -1,0 +1,87 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/git"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// A change is a request as it is worked out.
+type change struct {
+	*Request
+	repo *git.Repo
+	rep  *report.Report
+
+	// target is the tip that policy comes from. The tree of head may be a
+	// working tree's, and not its commit's.
+	base, head, target git.Commit
+	// baseFile and headFile are nil for a side with no usable config.
+	baseFile, headFile, policy *config.File
+}
+
+// resolve finds the three revisions.
+func (c *change) resolve(ctx context.Context) (err error) {
+	if c.head, err = c.repo.Resolve(ctx, cmp.Or(c.Head, "HEAD")); err != nil {
+		return err
+	}
+	c.rep.Head = revision(c.head, c.Head, c.HeadEnv)
+	if c.rep.Mode == modes.Compare {
+		if err := c.resolveBase(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Head == "" {
+		tree, err := c.repo.WorkingTree(ctx)
+		if err != nil {
+			return err
+		}
+		c.rep.Head.Dirty, c.head.Tree = tree != c.head.Tree, tree
+	}
+	if c.rep.Mode == modes.Calibrate {
+		c.base, c.target, c.rep.Base = c.head, c.head, c.rep.Head
+	}
+	return nil
+}
+
+func (c *change) resolveBase(ctx context.Context) (err error) {
+	switch {
+	case c.Base != "":
+	case c.comparesEnvs():
+		c.Base = cmp.Or(c.Head, "HEAD")
+	default:
+		if c.Base, err = c.repo.DefaultBranch(ctx); err != nil {
+			return err
+		}
+	}
+	if c.target, err = c.repo.Resolve(ctx, c.Base); err != nil {
+		return err
+	}
+	c.base = c.target
+	if !c.ExactBase && c.target.SHA != c.head.SHA {
+		if c.base, err = c.repo.MergeBase(ctx, c.target.SHA, c.head.SHA); err != nil {
+			return fmt.Errorf("comparing with %s: %w", c.Base, err)
+		}
+	}
+	c.rep.Base = revision(c.base, c.Base, c.BaseEnv)
+	if c.Policy != "" {
+		c.target, err = c.repo.Resolve(ctx, c.Policy)
+	}
+	return err
+}
+
+func (r *Request) comparesEnvs() bool { return len(r.BaseEnv)+len(r.HeadEnv) > 0 }
+
+func revision(commit git.Commit, ref string, env map[string]string) report.Revision {
+	if strings.HasPrefix(commit.SHA, ref) {
+		ref = ""
+	}
+	return report.Revision{SHA: commit.SHA, Ref: ref, Env: slices.Sorted(maps.Keys(env))}
+}

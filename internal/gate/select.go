@@ -1,0 +1,158 @@
+package gate
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// maxChangedFiles is how many of a kernel's changed files the report lists.
+const maxChangedFiles = 20
+
+// task returns the task for the kernels that the change touches, and lists
+// them in the report.
+func (c *change) task(ctx context.Context) (*modes.Task, error) {
+	ids, err := c.candidates()
+	if err != nil {
+		return nil, err
+	}
+	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
+	if err != nil {
+		return nil, err
+	}
+	task := &modes.Task{
+		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed,
+		Base: modes.Side{Tree: c.base.Tree, Env: c.BaseEnv, Builds: map[string]config.Build{}},
+		Head: modes.Side{Tree: c.head.Tree, Env: c.HeadEnv, Builds: map[string]config.Build{}},
+	}
+	if c.baseFile != nil {
+		maps.Copy(task.Base.Builds, c.baseFile.Builds)
+	}
+	if c.headFile != nil {
+		maps.Copy(task.Head.Builds, c.headFile.Builds)
+	}
+	for _, id := range ids {
+		files, always := c.touched(id, changed)
+		info := report.Kernel{
+			ID: id, ChangedFiles: files[:min(len(files), maxChangedFiles)],
+			ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id),
+		}
+		k := c.entries(id, task)
+		k.SourcesDiffer = len(files) > 0
+		if c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0 {
+			task.Kernels, c.rep.Kernels = append(task.Kernels, k), append(c.rep.Kernels, info)
+		} else {
+			c.rep.Skipped = append(c.rep.Skipped, id)
+		}
+	}
+	if len(task.Kernels) > 0 {
+		err = c.name(ctx, task)
+	}
+	return task, err
+}
+
+// candidates returns the ids of both sides' kernels, less those that the
+// request filters out.
+func (c *change) candidates() ([]string, error) {
+	var all []string
+	for _, f := range []*config.File{c.headFile, c.baseFile} {
+		for i := 0; f != nil && i < len(f.Kernels); i++ {
+			if !slices.Contains(all, f.Kernels[i].ID) {
+				all = append(all, f.Kernels[i].ID)
+			}
+		}
+	}
+	if len(all) == 0 {
+		return nil, usage.Errorf("the config lists no kernel, so there is nothing to compare: add one under kernels")
+	}
+	if len(c.Kernels) == 0 {
+		return all, nil
+	}
+	for _, pattern := range c.Kernels {
+		if !slices.ContainsFunc(all, func(id string) bool { return glob.Name(pattern, id) }) {
+			return nil, usage.Errorf("no kernel matches %q: the config has %s", pattern, strings.Join(all, ", "))
+		}
+	}
+	return slices.DeleteFunc(all, func(id string) bool { return !glob.AnyName(c.Kernels, id) }), nil
+}
+
+// touched returns the changed files that are among the kernel's paths in any
+// of the configs, and whether an entry has no paths and so is always selected.
+func (c *change) touched(id string, changed []string) (files []string, always bool) {
+	var lists [][]string
+	for _, f := range slices.Compact([]*config.File{c.baseFile, c.headFile}) {
+		k, ok := f.Kernel(id)
+		if !ok {
+			continue
+		}
+		always = always || len(k.Paths) == 0
+		lists = append(lists, k.Paths, k.SourceFiles)
+		for _, name := range k.Builds {
+			lists = append(lists, f.Builds[name].Paths)
+		}
+	}
+	for _, path := range changed {
+		if slices.ContainsFunc(lists, func(patterns []string) bool { return reaches(patterns, path) }) {
+			files = append(files, path)
+		}
+	}
+	return files, always
+}
+
+// reaches also takes a path that ends in a slash, for a submodule in which
+// anything may have changed.
+func reaches(patterns []string, path string) bool {
+	folder, isFolder := strings.CutSuffix(path, "/")
+	return glob.Path(patterns, folder) || isFolder && slices.ContainsFunc(patterns, func(p string) bool {
+		literal, _, _ := strings.Cut(strings.TrimPrefix(p, "./"), "*")
+		return strings.HasPrefix(literal, path) || literal != p && strings.HasPrefix(path, literal)
+	})
+}
+
+// entries returns what each side runs the kernel by.
+func (c *change) entries(id string, task *modes.Task) modes.Kernel {
+	base, inBase := c.baseFile.Kernel(id)
+	head, inHead := c.headFile.Kernel(id)
+	if !inHead {
+		return modes.Kernel{Base: base}
+	}
+	if !inBase {
+		base = head
+		// A build that base has too stays its own.
+		for _, name := range head.Builds {
+			if _, ok := task.Base.Builds[name]; !ok {
+				task.Base.Builds[name] = task.Head.Builds[name]
+			}
+		}
+	}
+	if rules, ok := c.policy.Kernel(id); ok {
+		base.FailPattern, head.FailPattern = rules.FailPattern, rules.FailPattern
+		base.Output.Metrics = rules.Output.Metrics
+		// Head may describe metrics of its own, but the first match applies.
+		head.Output.Metrics = slices.Concat(rules.Output.Metrics, head.Output.Metrics)
+	}
+	return modes.Kernel{Base: base, Head: &head, Borrowed: !inBase}
+}
+
+// name tells the worker which project and change the task belongs to.
+func (c *change) name(ctx context.Context, task *modes.Task) (err error) {
+	task.Project, task.Change = c.Project, c.Change
+	if task.Project == "" {
+		host, _ := os.Hostname()
+		task.Project = host + ":" + c.repo.Root
+	}
+	if task.Change == "" && c.rep.Head.Ref != "" && c.Head != "HEAD" {
+		task.Change = c.Head
+	} else if task.Change == "" {
+		task.Change, err = c.repo.Branch(ctx)
+	}
+	return err
+}

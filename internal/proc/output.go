@@ -1,0 +1,82 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	tailSize  = 16 << 10
+	chunkSize = 64 << 10
+	// maxPipeSize is the most that Linux lets an ordinary user's pipe hold.
+	maxPipeSize = 1 << 20
+)
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
+// collect waits up to timeout milliseconds for output or the exit, reads once
+// from each stream that is ready, and reports whether there may be more.
+func (c *child) collect(timeout int) (more bool, err error) {
+	if _, err := unix.Poll(c.fds[:], timeout); errors.Is(err, unix.EINTR) {
+		return true, nil
+	} else if err != nil {
+		return false, fmt.Errorf("waiting for output: %w", err)
+	}
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
+	for i, stream := range []*[]byte{&c.result.Stdout, &c.result.Stderr} {
+		if c.fds[i].Fd < 0 || c.fds[i].Revents == 0 {
+			continue
+		}
+		n, err := unix.Read(int(c.fds[i].Fd), chunk[:])
+		switch {
+		case errors.Is(err, unix.EINTR):
+			more = true
+		case err != nil:
+			return false, fmt.Errorf("reading output: %w", err)
+		case n == 0:
+			c.closeFD(i)
+		default:
+			c.record(stream, chunk[:n])
+			more = true
+		}
+	}
+	return more, nil
+}
+
+// drain reads what the pipes held at the exit, and no more than that, in case
+// a background process is still filling them.
+func (c *child) drain() error {
+	for range 2 * maxPipeSize / chunkSize {
+		if c.fds[0].Fd < 0 && c.fds[1].Fd < 0 {
+			break
+		}
+		if more, err := c.collect(0); !more {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *child) record(stream *[]byte, data []byte) {
+	r := &c.result
+	r.Tail = append(r.Tail, data[max(0, len(data)-tailSize):]...)
+	if extra := len(r.Tail) - tailSize; extra > 0 {
+		r.Tail = r.Tail[:copy(r.Tail, r.Tail[extra:])]
+	}
+	switch {
+	case c.keep == 0 || r.Overflow:
+	case len(r.Stdout)+len(r.Stderr)+len(data) > c.keep:
+		r.Overflow, r.Stdout, r.Stderr = true, nil, nil
+		c.kill()
+	default:
+		if need := len(*stream) + len(data); need > cap(*stream) {
+			// Doubling leaves less garbage than append's gentler growth.
+			*stream = append(make([]byte, 0, min(2*need, c.keep)), *stream...)
+		}
+		*stream = append(*stream, data...)
+	}
+}

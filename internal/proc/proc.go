@@ -1,0 +1,204 @@
+// Package proc runs one program at a time to its end, and leaves nothing of it
+// behind.
+//
+// It waits with poll(2) on the calling thread, in place of os/exec's goroutines
+// and pipes, because it sits inside every timed run. A worker calls [Adopt]
+// first, so that processes which leave their group are ended too.
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Spec describes one process. Its standard input is empty.
+type Spec struct {
+	Path    string // absolute, or from Dir
+	Argv    []string
+	Dir     string
+	Env     []string
+	Timeout time.Duration
+	// CPUs pins the process. Empty leaves it free.
+	CPUs []int
+	// Keep is how many bytes of output to keep, over both streams. A process
+	// that prints more is killed. With zero only the tail is kept, and the
+	// process may print any amount.
+	Keep int
+}
+
+// A Result says how a process ended.
+type Result struct {
+	Status         syscall.WaitStatus
+	Took           time.Duration // from before the fork to the exit
+	Stdout, Stderr []byte
+	// Tail holds the end of both streams, in the order of arrival.
+	Tail     []byte
+	TimedOut bool
+	Overflow bool // it printed more than Spec.Keep
+}
+
+// OK reports whether the process ended by itself with status zero.
+func (r *Result) OK() bool {
+	return r.Status.Exited() && r.Status.ExitStatus() == 0 && !r.TimedOut && !r.Overflow
+}
+
+// A StartError means that the program could not be executed.
+type StartError struct {
+	Path string
+	Err  error
+}
+
+func (e *StartError) Error() string { return fmt.Sprintf("cannot run %s: %v", e.Path, e.Err) }
+func (e *StartError) Unwrap() error { return e.Err }
+
+var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
+
+// Run runs the process and then kills whatever it left running. The error is a
+// [*StartError], ctx's error, or a failure of this machine.
+func Run(ctx context.Context, spec *Spec) (*Result, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	defer enter()()
+	c, err := start(spec)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+
+	var timedOut atomic.Bool
+	timer := time.AfterFunc(spec.Timeout, func() {
+		timedOut.Store(true)
+		c.kill()
+	})
+	stop := context.AfterFunc(ctx, c.kill)
+	err = c.wait()
+	timer.Stop()
+	stop()
+
+	c.result.TimedOut = timedOut.Load()
+	if err = errors.Join(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+	return &c.result, nil
+}
+
+// A child is a started process.
+type child struct {
+	pid     int
+	started time.Time
+	// fds holds stdout, stderr and the process itself, each -1 once it is done
+	// with or where the system has no such descriptor.
+	fds    [3]unix.PollFd
+	keep   int
+	result Result
+}
+
+func start(spec *Spec) (*child, error) {
+	stdin, err := devNull()
+	if err != nil {
+		return nil, err
+	}
+	c := &child{keep: spec.Keep}
+	for i := range c.fds {
+		c.fds[i] = unix.PollFd{Fd: -1, Events: unix.POLLIN}
+	}
+	files := []uintptr{stdin.Fd()}
+	for i := range 2 {
+		r, w, err := pipe()
+		if err != nil {
+			c.close()
+			return nil, fmt.Errorf("making a pipe: %w", err)
+		}
+		defer unix.Close(w)
+		c.fds[i].Fd = int32(r)
+		files = append(files, uintptr(w))
+	}
+	if err := c.fork(spec, files); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *child) fork(spec *Spec, files []uintptr) error {
+	unpin, err := pinThread(spec.CPUs)
+	if err != nil {
+		return fmt.Errorf("pinning to CPUs %v: %w", spec.CPUs, err)
+	}
+	defer unpin()
+
+	pidfd := -1
+	attr := &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: files, Sys: sysProcAttr(&pidfd)}
+	c.started = time.Now()
+	c.pid, err = syscall.ForkExec(spec.Path, spec.Argv, attr)
+	switch {
+	case errors.Is(err, syscall.ENOMEM), errors.Is(err, syscall.EAGAIN):
+		return fmt.Errorf("starting a process: %w", err)
+	case err != nil:
+		return &StartError{spec.Argv[0], err}
+	}
+	c.fds[2].Fd = int32(pidfd)
+	return nil
+}
+
+// wait collects output until the process exits. It does not wait for the pipes
+// to close, since a background process may hold them for ever.
+func (c *child) wait() error {
+	defer c.killGroup()
+	for {
+		flags := syscall.WNOHANG
+		if c.fds[0].Fd < 0 && c.fds[1].Fd < 0 {
+			flags = 0
+		} else if _, err := c.collect(c.patience()); err != nil {
+			return err
+		}
+		pid, err := syscall.Wait4(c.pid, &c.result.Status, flags, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return fmt.Errorf("waiting for a process: %w", err)
+		}
+		if pid == c.pid {
+			c.result.Took = time.Since(c.started)
+			return c.drain()
+		}
+	}
+}
+
+// patience is how many milliseconds poll may sleep: for ever if the exit will
+// wake it.
+func (c *child) patience() int {
+	if c.fds[2].Fd >= 0 {
+		return -1
+	}
+	return 10
+}
+
+func (c *child) kill() {
+	c.killGroup()
+	_ = syscall.Kill(c.pid, syscall.SIGKILL) // in case it joined another group
+}
+
+func (c *child) killGroup() {
+	_ = syscall.Kill(-c.pid, syscall.SIGKILL) // usually empty by now
+}
+
+func (c *child) close() {
+	for i := range c.fds {
+		c.closeFD(i)
+	}
+}
+
+func (c *child) closeFD(i int) {
+	if c.fds[i].Fd >= 0 {
+		_ = unix.Close(int(c.fds[i].Fd))
+		c.fds[i].Fd = -1
+	}
+}

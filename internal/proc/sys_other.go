@@ -1,0 +1,27 @@
+//go:build unix && !linux
+
+package proc
+
+import "syscall"
+
+func sysProcAttr(*int) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func pipe() (r, w int, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var p [2]int
+	if err = syscall.Pipe(p[:]); err == nil {
+		syscall.CloseOnExec(p[0])
+		syscall.CloseOnExec(p[1])
+	}
+	return p[0], p[1], err
+}
+
+func becomeSubreaper() error { return nil }
+
+func children() []int { return nil }
+
+// PinnableCPUs is empty, because only Linux can pin a process.
+func PinnableCPUs() []int { return nil }
+
+func pinThread([]int) (unpin func(), err error) { return func() {}, nil }

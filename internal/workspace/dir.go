@@ -1,0 +1,179 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/org/magpie-action/internal/tree"
+)
+
+// The folders of a side.
+const (
+	srcDir   = "src"
+	homeDir  = "home"
+	tmpDir   = "tmp"
+	venvDir  = "venv"
+	cacheDir = "cache"
+)
+
+// sealed lists the folders that are put back to their state after the build.
+// The cache folder is the user's own, and is left alone.
+var sealed = []string{srcDir, homeDir, tmpDir, venvDir}
+
+// A Dir is one side's folder, held by this process until it is released.
+type Dir struct {
+	Path string
+
+	lock    *flock.Flock
+	sources []tree.File
+	want    record
+	record  record
+	listing listing
+}
+
+// Root returns the root of the side's source tree.
+func (d *Dir) Root() string { return filepath.Join(d.Path, srcDir) }
+
+// Venv returns where the side's Python environment goes, if it has one.
+func (d *Dir) Venv() string { return filepath.Join(d.Path, venvDir) }
+
+// Env returns the variables that point a command at the side's own folders.
+func (d *Dir) Env() map[string]string {
+	return map[string]string{
+		"MAGPIE_ROOT":  d.Root(),
+		"MAGPIE_CACHE": filepath.Join(d.Path, cacheDir),
+		"HOME":         filepath.Join(d.Path, homeDir),
+		"TMPDIR":       filepath.Join(d.Path, tmpDir),
+		// A build that asks git must not find a repository above the cache.
+		"GIT_CEILING_DIRECTORIES": d.Path,
+	}
+}
+
+// Prepare readies the folder for the builds in recipes, which maps each one's
+// name to a digest of its entry. Either the folder is put back to how earlier
+// builds of the same tree left it, or it holds the tree and nothing else.
+func (d *Dir) Prepare(ctx context.Context, source tree.Source, recipes map[string]string) error {
+	old := readRecord(d.Path)
+	// Build tools notice new sources, but not always new flags or compilers.
+	sameTools := old.Project == d.want.Project && old.Toolchain == d.want.Toolchain
+	for name, recipe := range recipes {
+		if was, ok := old.Recipes[name]; ok && was != recipe {
+			sameTools = false
+		}
+	}
+	d.record = d.want
+	d.record.Tree, d.record.Size, d.record.Used = "", old.Size, time.Now()
+	d.record.Recipes, d.record.Built = maps.Clone(recipes), map[string]string{}
+	if sameTools {
+		maps.Copy(d.record.Recipes, old.Recipes)
+	} else if err := removeAll(filepath.Join(d.Path, cacheDir)); err != nil {
+		return err
+	}
+	if err := d.saveRecord(); err != nil {
+		return err
+	}
+
+	d.listing = load[listing](filepath.Join(d.Path, listingFile))
+	now := d.list(sealed...)
+	if sameTools && old.sameBuild(d.want) && len(d.listing) > 0 && d.listing.intact(now) {
+		maps.Copy(d.record.Built, old.Built)
+		return d.prune(now, d.listing)
+	}
+	return d.checkout(ctx, source, now)
+}
+
+// Built reports whether a recipe is already built, and if so gives the digest
+// that was sealed with it.
+func (d *Dir) Built(recipe string) (made string, ok bool) {
+	made, ok = d.record.Built[recipe]
+	return made, ok
+}
+
+// Intact reports whether all that [Dir.Prepare] left is unchanged.
+func (d *Dir) Intact() bool { return d.listing.intact(d.list(sealed...)) }
+
+// Seal records the folder as it now is, with the recipes that have been built
+// and a digest of what each made.
+func (d *Dir) Seal(built map[string]string) error {
+	now := d.list(sealed...)
+	if !d.listing.intact(now) {
+		clear(d.record.Built)
+	}
+	for name, e := range now {
+		if was := d.listing[name]; was.Stamp == e.Stamp {
+			now[name] = was
+		}
+	}
+	d.listing = now
+	if err := save(filepath.Join(d.Path, listingFile), now); err != nil {
+		return err
+	}
+	maps.Copy(d.record.Built, built)
+	d.record.Tree = d.want.Tree
+	d.record.Size = d.size(now)
+	return d.saveRecord()
+}
+
+// Grown lists the files that have appeared or changed since the folder was
+// sealed, which is where a JIT or an autotuner keeps its work.
+func (d *Dir) Grown() []string {
+	return slices.DeleteFunc(d.list(sealed...).newFiles(d.listing), func(name string) bool {
+		// Bytecode and Go's counters hold no draw that could favour a side.
+		return strings.HasSuffix(name, ".pyc") || strings.Contains(name, "/go/telemetry/")
+	})
+}
+
+// Reset removes everything that has appeared since the folder was sealed.
+func (d *Dir) Reset() error {
+	return d.prune(d.list(sealed...), d.listing)
+}
+
+// Release hands the folder back. What the runs left in it goes, and so does
+// all that a build made if it never got to be sealed.
+func (d *Dir) Release() error {
+	defer d.lock.Close()
+	if d.record.Used.IsZero() {
+		return nil // never prepared
+	}
+	err := d.Reset()
+	d.record.Size, d.record.Used = d.size(d.listing), time.Now()
+	return errors.Join(err, d.saveRecord())
+}
+
+func (d *Dir) size(sealedPart listing) int64 {
+	const block = 4096 // the least that a file or a folder takes
+	var size int64
+	for _, l := range []listing{sealedPart, d.list(cacheDir)} {
+		for _, e := range l {
+			size += max(e.Stamp.Size, block)
+		}
+	}
+	return size
+}
+
+func (d *Dir) saveRecord() error {
+	return save(filepath.Join(d.Path, recordFile), d.record)
+}
+
+// Contains reports whether path is in the side's folder, after following the
+// links in the part of it that exists.
+func (d *Dir) Contains(path string) bool {
+	rest := ""
+	for path = filepath.Clean(path); ; path = filepath.Dir(path) {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return strings.HasPrefix(filepath.Join(resolved, rest), d.Path+string(os.PathSeparator))
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+		rest = filepath.Join(filepath.Base(path), rest)
+	}
+}

@@ -1,0 +1,53 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Made maps each file that a build wrote to a hash of its content.
+type Made map[string]string
+
+// Digest returns a hash of all the files, or "" if there are none.
+func (m Made) Digest() string {
+	if len(m) == 0 {
+		return ""
+	}
+	return Digest(m)
+}
+
+// Watch starts to watch a build that runs in the folder dir. When the build is
+// over, made gives the files that it wrote there or in the side's home, cache
+// or Python environment.
+func (d *Dir) Watch(dir string) (made func() Made) {
+	folders := []string{strings.TrimPrefix(dir, d.Path+string(os.PathSeparator)), homeDir, cacheDir, venvDir}
+	before := d.list(folders...)
+	return func() Made {
+		m := Made{}
+		for _, name := range d.list(folders...).newFiles(before) {
+			m[name] = hashFile(filepath.Join(d.Path, name))
+		}
+		return m
+	}
+}
+
+// hashFile returns "" for what is not a readable, regular file.
+func hashFile(path string) string {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	h := sha256.New()
+	if _, err := io.Copy(h, f); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}

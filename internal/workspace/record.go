@@ -1,0 +1,66 @@
+package workspace
+
+import (
+	"encoding/gob"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// The files that the store keeps in each folder, beside the side's own.
+const (
+	lockFile    = "lock"
+	recordFile  = "record"
+	listingFile = "listing"
+)
+
+// A record says what a folder holds. One that is missing or damaged reads as
+// zero, which matches nothing.
+type record struct {
+	Project string
+	Shared  bool
+	// Tree is a digest of the source files. It is empty from the start of any
+	// change to the folder until it is sealed, so a killed build is not reused.
+	Tree      string
+	Toolchain string
+	// Recipes maps each build that ever ran here to a digest of its entry.
+	Recipes map[string]string
+	// Built maps the recipes that are built for Tree to a digest of what they made.
+	Built map[string]string
+	Size  int64
+	Used  time.Time
+}
+
+func (r record) sameBuild(o record) bool {
+	return r.Project == o.Project && r.Shared == o.Shared && r.Tree == o.Tree && r.Toolchain == o.Toolchain
+}
+
+func readRecord(dir string) record {
+	return load[record](filepath.Join(dir, recordFile))
+}
+
+func load[T any](path string) T {
+	var v, zero T
+	f, err := os.Open(path)
+	if err != nil {
+		return zero
+	}
+	defer f.Close()
+	if gob.NewDecoder(f).Decode(&v) != nil {
+		return zero
+	}
+	return v
+}
+
+// save replaces the file in one step.
+func save(path string, v any) error {
+	f, err := os.Create(path + ".new")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(gob.NewEncoder(f).Encode(v), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}

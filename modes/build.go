@@ -1,0 +1,212 @@
+package modes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/workspace"
+)
+
+// maxLanes bounds a side's parallel builds, each of which may be parallel itself.
+const maxLanes = 4
+
+// build builds both sides at once, and notes on each kernel what failed.
+func (r *run) build(ctx context.Context, trees tree.Source) error {
+	done, err := r.store.Turn(ctx, workspace.Need{Build: true}, func() {
+		r.say("wait", "another run on this machine is measuring")
+	})
+	if err != nil {
+		return err
+	}
+	defer done()
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range r.sides {
+		group.Go(func() error { return r.buildSide(ctx, s, trees) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, k := range r.kernels {
+		for which, jobs := range k.jobs {
+			if i := slices.IndexFunc(jobs, (*job).failed); i >= 0 {
+				k.fault[which] = jobs[i].fault
+			}
+		}
+		k.info.BaseCached = len(k.jobs[base]) > 0 && !slices.ContainsFunc(k.jobs[base], (*job).fresh)
+		r.warnOfSameBuild(k)
+	}
+	return nil
+}
+
+func (j *job) failed() bool { return j.fault != nil }
+func (j *job) fresh() bool  { return !j.cached }
+
+func (r *run) buildSide(ctx context.Context, s *side, trees tree.Source) error {
+	recipes := map[string]string{}
+	for _, j := range s.jobs() {
+		recipes[j.name] = j.recipe
+	}
+	if err := s.dir.Prepare(ctx, trees, recipes); err != nil {
+		return fmt.Errorf("writing out the files of %s: %w", s.name, err)
+	}
+	reused := 0
+	for _, j := range s.jobs() {
+		if j.digest, j.cached = s.dir.Built(j.recipe); j.cached {
+			reused++
+		}
+	}
+	if reused > 0 {
+		r.say("build", "%s: reusing %d of %d builds from an earlier run", s.name, reused, len(s.jobs()))
+	}
+	if err := r.runJobs(ctx, s); err != nil {
+		return err
+	}
+	if reused > 0 && reused < len(s.jobs()) && !s.dir.Intact() {
+		// The new builds have touched what the reused ones made.
+		for _, j := range s.jobs() {
+			j.cached = false
+		}
+		if err := r.runJobs(ctx, s); err != nil {
+			return err
+		}
+	}
+	built := map[string]string{}
+	for _, j := range s.jobs() {
+		if !j.failed() {
+			built[j.recipe] = j.digest
+		}
+	}
+	return s.dir.Seal(built)
+}
+
+func (r *run) runJobs(ctx context.Context, s *side) error {
+	if err := r.runLane(ctx, s, s.shared); err != nil {
+		return err
+	}
+	lanes := splitLanes(s.own)
+	group, laneCtx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.NumCPU(), maxLanes))
+	for _, lane := range lanes {
+		group.Go(func() error { return r.runLane(laneCtx, s, lane) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if len(lanes) > 1 {
+		// Two builds may have met in a third folder, or run out of memory
+		// together. Only a build that fails alone is to blame.
+		again := slices.DeleteFunc(slices.Clone(s.own), func(j *job) bool { return !j.failed() || j.fault.Hung })
+		if err := r.runLane(ctx, s, again); err != nil {
+			return err
+		}
+	}
+	for _, lane := range lanes {
+		failOverwritten(lane)
+	}
+	return nil
+}
+
+// splitLanes groups the jobs that must take turns, because one's folder is
+// within another's.
+func splitLanes(jobs []*job) [][]*job {
+	const sep = string(os.PathSeparator)
+	var lanes [][]*job
+	index := map[string]int{}
+	for _, j := range jobs {
+		top := j.program.Dir
+		for _, other := range jobs {
+			if strings.HasPrefix(top, other.program.Dir+sep) {
+				top = other.program.Dir
+			}
+		}
+		if _, ok := index[top]; !ok {
+			index[top] = len(lanes)
+			lanes = append(lanes, nil)
+		}
+		lanes[index[top]] = append(lanes[index[top]], j)
+	}
+	return lanes
+}
+
+func (r *run) runLane(ctx context.Context, s *side, jobs []*job) error {
+	for _, j := range jobs {
+		if i := slices.IndexFunc(j.after, (*job).failed); i >= 0 {
+			j.fault = j.after[i].fault
+		} else if j.fresh() {
+			if err := r.runJob(ctx, s, j); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) runJob(ctx context.Context, s *side, j *job) error {
+	r.status("build", "%s: %s", s.name, j.name)
+	made := s.dir.Watch(j.program.Dir)
+	out, err := j.program.Run(ctx)
+	if fault, ok := errors.AsType[*program.Fault](err); ok {
+		j.fault = s.tidy(fault)
+		r.say("build", "%s: %s failed", s.name, j.name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	j.fault, j.made = nil, made()
+	j.digest = j.made.Digest()
+	r.say("build", "%s: %s, in %v", s.name, j.name, out.Took.Round(10*time.Millisecond))
+	return nil
+}
+
+// failOverwritten fails each job of which later ones replaced every file, as
+// two compile commands do that name one output. Its kernel would otherwise
+// measure another's program.
+func failOverwritten(lane []*job) {
+	final := workspace.Made{}
+	for _, j := range lane {
+		maps.Copy(final, j.made)
+	}
+	for _, j := range lane {
+		names := slices.Sorted(maps.Keys(j.made))
+		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return final[name] == j.made[name] }) {
+			j.fault = &program.Fault{Reason: fmt.Sprintf(
+				"%s: a later compile_command replaced %s, which the one for %s made; give each kernel and matrix value an output name of its own",
+				didNotBuild, strings.TrimPrefix(names[0], "src/"), j.name)}
+		}
+	}
+}
+
+// warnOfSameBuild points out a change that seems not to have reached the build.
+func (r *run) warnOfSameBuild(k *kernel) {
+	if !k.SourcesDiffer || len(k.jobs[head]) == 0 || k.fault[base] != nil || k.fault[head] != nil {
+		return
+	}
+	var digests [2]string
+	for which, jobs := range k.jobs {
+		for _, j := range jobs {
+			if j.recipe != venvRecipe {
+				digests[which] += j.digest
+			}
+		}
+	}
+	switch {
+	case digests[base] != digests[head]:
+	case digests[head] == "":
+		r.warn("%s: its sources differ, but its build wrote no file in its working_dir, so both sides may be running the same code", k.info.ID)
+	default:
+		r.warn("%s: its sources differ, but the built files do not, so both sides may be running the same code", k.info.ID)
+	}
+}

@@ -1,0 +1,131 @@
+package modes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/program"
+)
+
+// A half is one side's part of a command.
+type half struct {
+	side    *side
+	check   *check // nil when there is no testcase, or it is what is measured
+	bench   *program.Program
+	output  string // bench_output as an absolute glob, or empty for stdout
+	options harness.Options
+	// wallIfUnread times the whole process if no reader knows its output.
+	wallIfUnread bool
+
+	// warm is what the last warm-up run reported, and pace how long it took.
+	warm *harness.Result
+	pace time.Duration
+	// generation is that of the caches that it was last warmed up with.
+	generation int
+	fault      *program.Fault
+}
+
+// A check is a testcase, which may cover several cells of a matrix.
+type check struct {
+	name       string // the matrix values that it depends on
+	program    *program.Program
+	generation int
+	fault      *program.Fault
+}
+
+// run runs the half in a fresh process. The error is a [*program.Fault] if the
+// code is to blame, and wraps [harness.ErrConfig] if the config is.
+func (h *half) run(ctx context.Context) (*harness.Result, time.Duration, error) {
+	if err := h.removeOutput(); err != nil {
+		return nil, 0, err
+	}
+	out, err := h.bench.Run(ctx)
+	var result *harness.Result
+	if err == nil {
+		result, err = h.read(out)
+	}
+	if fault, ok := errors.AsType[*program.Fault](err); ok {
+		return nil, 0, h.side.tidy(fault)
+	}
+	return result, out.Took, errors.Join(err, h.removeOutput())
+}
+
+func (h *half) read(out program.Output) (*harness.Result, error) {
+	if h.options.Format == harness.Wall {
+		return wallResult(out.Took), nil
+	}
+	result, err := h.parse(out.Stdout)
+	switch {
+	case err == nil:
+		return result, nil
+	case h.wallIfUnread && (result == nil || errors.Is(err, harness.ErrConfig)):
+		h.options.Format = harness.Wall
+		return wallResult(out.Took), nil
+	case errors.Is(err, harness.ErrConfig):
+		return nil, err
+	case result != nil && len(result.Failed) > 0:
+		return result, nil // each failed row becomes a case
+	}
+	return nil, &program.Fault{
+		Reason: fmt.Sprintf("no valid number from %s: %v", h.bench.Key, err),
+		Log:    program.LastLines(out.Tail),
+	}
+}
+
+func (h *half) parse(stdout []byte) (*harness.Result, error) {
+	if h.output == "" {
+		return harness.Read(stdout, h.options)
+	}
+	files, err := h.outputFiles()
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("it wrote no file that matches bench_output, %s", h.output)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return harness.ReadFiles(files, h.options)
+}
+
+func wallResult(took time.Duration) *harness.Result {
+	return &harness.Result{Format: harness.Wall, Measurements: []harness.Measurement{
+		{Metric: "time", Value: took.Seconds(), Unit: "s", Better: harness.Lower, Gates: true},
+	}}
+}
+
+// outputFiles lists the side's own regular files that match bench_output.
+func (h *half) outputFiles() ([]string, error) {
+	top := h.side.dir.Path
+	pattern := strings.TrimPrefix(h.output, top+string(os.PathSeparator))
+	names, err := doublestar.Glob(os.DirFS(top), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+	var files []string
+	for _, name := range names {
+		path := filepath.Join(top, name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && h.side.dir.Contains(path) {
+			files = append(files, path)
+		}
+	}
+	return files, err
+}
+
+// removeOutput sees to it that no run's result is taken for another's, or
+// appended to.
+func (h *half) removeOutput() error {
+	if h.output == "" {
+		return nil
+	}
+	files, err := h.outputFiles()
+	for _, file := range files {
+		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

@@ -1,0 +1,171 @@
+// Package modes does a task's work on the worker, the same under every
+// executor.
+//
+// [Run] writes each side's tree to a folder of its own, builds both, waits for
+// a turn on the device, checks and warms up each command, and has the sampler
+// measure them. A fault of the code under test becomes a case of the report.
+// Only bad config and failures of the machinery are errors.
+//
+// Choosing the kernels and the policy comes before, on the driver, and deciding
+// the report's verdict comes after.
+package modes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/node"
+	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/report"
+)
+
+const (
+	base = sampler.Base
+	head = sampler.Head
+)
+
+// A run is the state of one task.
+type run struct {
+	task    *Task
+	store   *workspace.Store
+	env     environ.Env // the worker's own, cleaned
+	node    report.Node
+	sides   [2]*side
+	kernels []*kernel
+	// generation counts the times that the sides' caches have been emptied.
+	generation int
+
+	mu         sync.Mutex // guards the rest
+	emit       func(Event)
+	lastStatus time.Time
+	warnings   []string
+}
+
+// Run carries out the task, calling emit from one goroutine at a time. The
+// report has its cases, kernels, node and warnings filled in.
+func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (rep *report.Report, err error) {
+	if task.Mode != Compare && task.Mode != Calibrate {
+		return nil, fmt.Errorf("this worker does not know the mode %q: it is older than the driver", task.Mode)
+	}
+	r := &run{task: task, emit: emit}
+	r.env = environ.Parse(os.Environ()).Clean(task.PassEnv).Isolate(task.PassEnv)
+	if r.store, err = workspace.Open(); err != nil {
+		return nil, err
+	}
+	defer r.release(ctx)
+	if err := r.lease(ctx, trees); err != nil {
+		return nil, err
+	}
+	if err := r.plan(); err != nil {
+		return nil, err
+	}
+	r.node = node.Describe(ctx, r.env, r.wantsGPU())
+	if err := r.build(ctx, trees); err != nil {
+		return nil, err
+	}
+	return r.exercise(ctx)
+}
+
+// exercise does all that needs the device, in one turn on it.
+func (r *run) exercise(ctx context.Context) (*report.Report, error) {
+	done, err := r.store.Turn(ctx, r.need(), func() {
+		r.say("wait", "another run on this machine is using the device")
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+
+	cached, err := r.warmUp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b, err := r.newBench(cached)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.measure(ctx); err != nil {
+		return nil, err
+	}
+	rep := &report.Report{Nodes: []report.Node{r.node}}
+	if r.task.Mode == Calibrate {
+		if rep.Calibrations, err = b.calibrate(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, k := range r.kernels {
+		rep.Kernels = append(rep.Kernels, k.info)
+		rep.Cases = append(rep.Cases, r.casesOf(k)...)
+	}
+	rep.Warnings = r.warnings
+	return rep, nil
+}
+
+func (r *run) wantsGPU() bool {
+	return slices.ContainsFunc(r.kernels, (*kernel).onGPU)
+}
+
+// need says which devices must be free of other runs.
+func (r *run) need() workspace.Need {
+	visible, limited := node.VisibleGPUs(r.env)
+	hasGPU := len(visible) > 0 || len(r.node.GPUs) > 0
+	need := workspace.Need{CPU: !hasGPU || slices.ContainsFunc(r.kernels, func(k *kernel) bool { return !k.onGPU() })}
+	if hasGPU && r.wantsGPU() {
+		need.GPUs, need.AllGPUs = visible, !limited
+	}
+	return need
+}
+
+// release hands back the sides' folders. A stopped run has seconds to live, so
+// it leaves trimming the cache to the next.
+func (r *run) release(ctx context.Context) {
+	var err error
+	for _, s := range r.sides {
+		if s != nil {
+			err = errors.Join(err, s.dir.Release())
+		}
+	}
+	if err != nil {
+		r.say("clean", "could not tidy the build folders: %v", err)
+	}
+	if ctx.Err() == nil {
+		r.store.Trim()
+	}
+}
+
+// say tells the driver of something that happened.
+func (r *run) say(stage, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.emit(Event{Stage: stage, Text: fmt.Sprintf(format, args...)})
+}
+
+// statusEvery keeps the driver from waking up in the middle of every timed run.
+const statusEvery = 200 * time.Millisecond
+
+// status tells the driver what is going on, unless it has just been told.
+func (r *run) status(stage, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.lastStatus) >= statusEvery {
+		r.lastStatus = time.Now()
+		r.emit(Event{Stage: stage, Text: fmt.Sprintf(format, args...), Transient: true})
+	}
+}
+
+// warn adds a warning to the report, once.
+func (r *run) warn(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := fmt.Sprintf(format, args...); !slices.Contains(r.warnings, w) {
+		r.warnings = append(r.warnings, w)
+	}
+}
