@@ -27,9 +27,10 @@ func (l *loader) document(data []byte) (value, bool) {
 			return value{}, false
 		}
 	}
-	docs, err := decode(lines)
+	feed := &lineReader{lines: lines}
+	docs, err := decode(feed)
 	if err != nil {
-		l.syntaxError(lines, err)
+		l.syntaxError(lines[:min(feed.done+1, len(lines))], err)
 		return value{}, false
 	}
 	if len(docs) == 0 {
@@ -69,9 +70,26 @@ func checkText(line string) string {
 	return ""
 }
 
+// A lineReader gives out a line at a time, and so knows how far the parser got.
+type lineReader struct {
+	lines        []string
+	done, offset int
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	if r.done == len(r.lines) {
+		return 0, io.EOF
+	}
+	n := copy(p, r.lines[r.done][r.offset:])
+	if r.offset += n; r.offset == len(r.lines[r.done]) {
+		r.done, r.offset = r.done+1, 0
+	}
+	return n, nil
+}
+
 // decode returns the roots of the first two documents that are not empty.
-func decode(lines []string) (docs []*yaml.Node, err error) {
-	dec := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "")))
+func decode(r io.Reader) (docs []*yaml.Node, err error) {
+	dec := yaml.NewDecoder(r)
 	for len(docs) < 2 {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
@@ -90,10 +108,16 @@ func decode(lines []string) (docs []*yaml.Node, err error) {
 // line where the enclosing block began, or none, so this looks for the
 // shortest start of the file that fails in the same way.
 func (l *loader) syntaxError(lines []string, err error) {
-	at := sort.Search(len(lines)-1, func(i int) bool {
-		_, e := decode(lines[:i+1])
+	failsBy := func(i int) bool {
+		_, e := decode(&lineReader{lines: lines[:i+1]})
 		return e != nil && e.Error() == err.Error()
-	})
+	}
+	// The cause is mostly among the last lines that the parser read.
+	from := max(0, len(lines)-4)
+	if failsBy(from) {
+		from = 0
+	}
+	at := from + sort.Search(len(lines)-1-from, func(i int) bool { return failsBy(from + i) })
 	cause := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(err.Error(), "")
 	l.errorf(at+1, "not valid YAML (%s): %s", shorten(cause), syntaxRemedy(lines[at], cause))
 }
