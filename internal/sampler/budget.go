@@ -78,13 +78,17 @@ func (k *kernel) halfSpent() bool { return k.total() >= k.budget/2 }
 func (k *kernel) starvedByHead() bool { return k.spent[Head] > starvingPace*k.spent[Base] }
 
 // affords reports whether c may run another pair. A head that is slower, but
-// not enough to be blamed, must not pass by using up the time. So a command may
-// overrun by up to half, which pays for its fewest pairs at that pace.
+// not enough to be blamed, must not pass by using up the time. So a case that
+// can block gets the pairs that base's pace would have paid for, and no fewer
+// than it takes to block, within an overrun of half the budget.
 func (k *kernel) affords(c *command) bool {
-	if k.total() < k.budget {
+	switch overrun := k.total() - k.budget; {
+	case overrun < 0:
 		return true
+	case c.need != required, k.starvedByHead(), overrun >= k.budget/2:
+		return false
 	}
-	return c.need == required && c.pairs < c.fewest && !k.starvedByHead() && k.total()-k.budget < k.budget/2
+	return k.spent[Base] < k.budget/2 || c.pairs < c.fewest
 }
 
 // shortfall gives the verdict and the reason for a case that is still open when
@@ -94,8 +98,8 @@ func (k *kernel) shortfall(c *command, j *judge, maxPairs int) (report.Verdict, 
 	case c.pairs >= maxPairs:
 		return report.Inconclusive, fmt.Sprintf("gate.max_pairs (%d) ran out", maxPairs)
 	case j.need() == required && k.starvedByHead():
-		return report.Failed, fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up gate.max_time (%v) by pair %d",
-			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.budget, c.pairs)
+		return report.Failed, fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up gate.max_time (%v)",
+			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.budget)
 	}
-	return report.Inconclusive, fmt.Sprintf("gate.max_time (%v) ran out by pair %d", k.budget, c.pairs)
+	return report.Inconclusive, fmt.Sprintf("gate.max_time (%v) ran out", k.budget)
 }

@@ -1,5 +1,7 @@
 package sampler
 
+import "github.com/org/magpie-action/internal/stats"
+
 // A need says how much more pairs matter to a case or a command.
 type need int
 
@@ -35,6 +37,7 @@ func newCommands(plan Plan) []*command {
 	}
 	gatingBar := newBar(max(gating, 1), plan.FalseAlarmRate)
 	reportBar := newBar(max(all, 1), plan.FalseAlarmRate)
+	toConfirm := stats.FewestWorse(stats.LowerEvidence)
 
 	commands := make([]*command, len(plan.Commands))
 	for i, spec := range plan.Commands {
@@ -45,7 +48,7 @@ func newCommands(plan Plan) []*command {
 				*j = newJudge(cs, reportBar, spec.Cached)
 			} else {
 				*j = newJudge(cs, gatingBar, spec.Cached)
-				c.fewest = max(c.fewest, j.fewestPairs())
+				c.fewest = max(c.fewest, j.fewestPairs(toConfirm))
 			}
 			c.need = max(c.need, j.need())
 		}
@@ -69,7 +72,7 @@ func (c *command) add(base, head []float64, headFirst bool) (open int) {
 		switch {
 		case j.stage == suspected && c.suspectedAt == 0:
 			c.suspectedAt = c.pairs
-		case j.stage == testing && n == required:
+		case j.stage == weighing && n == required:
 			c.gathering = true
 		}
 	}
@@ -90,7 +93,9 @@ func (c *command) refreshDue(maxPairs int, hurried bool) bool {
 func (c *command) refreshed() {
 	c.suspectedAt = 0
 	for i := range c.judges {
-		c.judges[i].refreshed()
+		if j := &c.judges[i]; j.stage == suspected {
+			j.startRound()
+		}
 	}
 }
 
@@ -102,7 +107,7 @@ func (c *command) outcomes(k *kernel, maxPairs int) []Outcome {
 		if j.stage != decided {
 			j.cutShort(k.shortfall(c, j, maxPairs))
 		}
-		outcomes[i] = j.outcome()
+		outcomes[i] = j.result
 	}
 	return outcomes
 }

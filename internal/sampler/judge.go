@@ -1,45 +1,49 @@
 package sampler
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/org/magpie-action/internal/stats"
 	"github.com/org/magpie-action/report"
 )
 
-// The evidence that each verdict takes: odds against its being chance.
-//
-// A wrong ok may have 5% in all. The first test takes 1/okBar of that, and the
-// rest covers two confirmations and the direct comparison of an exact metric.
-const (
-	okBar      = 25
-	clearedBar = 400 // for ok, once a case has been suspected
-	confirmBar = 20  // for a regression that has already met its full bar once
-)
-
 // A bar is what it takes to show that one case among many has changed.
 type bar struct {
 	evidence float64
-	fewest   int // the pairs that this takes without noise
-	// direct is how many identical pairs settle an exact metric. Independent
-	// runs of one that does vary give n such pairs with a chance of at most
-	// 4⁻ⁿ, and that gets half of the case's share of false alarms.
+	// toRegress and toImprove are the pairs that this takes without noise.
+	toRegress, toImprove int
+	// direct is how many identical pairs settle an exact metric. Should it vary
+	// after all, independent runs give n such pairs with head worse at most
+	// 4⁻ⁿ of the time, which gets half of the case's share of false alarms.
+	// Five pairs hide a median that is worse at most 1/32 of the time.
 	direct int
 }
 
 func newBar(cases int, falseAlarmRate float64) bar {
-	evidence := float64(cases) / falseAlarmRate
+	// Below LowerEvidence a regression's interval could still hold zero.
+	evidence := max(float64(cases)/falseAlarmRate, stats.LowerEvidence)
 	return bar{
-		evidence: evidence,
-		fewest:   stats.FewestPairs(evidence),
-		direct:   max(4, int(math.Ceil(math.Log2(2*evidence)/2))),
+		evidence:  evidence,
+		toRegress: stats.FewestWorse(evidence),
+		toImprove: stats.FewestBetter(evidence),
+		direct:    max(5, int(math.Ceil(math.Log2(2*evidence)/2))),
 	}
 }
+
+// secondChance is the evidence for ok in a case that has had its first chance
+// at it: one that was suspected, or an exact one that varies. A wrong ok may
+// have 5% in all, and the first chance takes 1/30 or 1/32.
+const secondChance = 400
+
+// A regression of under doubtful margins could be two unlucky draws of the
+// caches in a row, when there are hundreds of cases. It is confirmed twice.
+const doubtful = 1.5
 
 type stage int
 
 const (
-	testing   stage = iota
+	weighing  stage = iota
 	suspected       // shown to be worse, and waiting for fresh caches
 	gaining         // shown to be ok, and perhaps better
 	decided
@@ -49,28 +53,41 @@ const (
 type judge struct {
 	Case
 	bar    bar
-	cached bool
+	stage  stage
+	result Outcome // only its Samples, until the case is decided
 
-	stage   stage
-	verdict report.Verdict
-	reason  string
-	samples [][2]float64
+	round
+	confirmations int  // how many are wanted
+	rounds        int  // how many have ended in suspicion
+	gainEnds      int  // the number of samples at which a gain is given up
+	varies        bool // within a round, in any of them
+}
 
-	// A round is the pairs since the case was last given fresh caches. Only
-	// the current round is tested.
-	test     stats.Test
-	round    int // 0 for the first
-	from     int // the index of its first sample
-	varies   bool
-	gainEnds int // the number of samples at which a gain is given up
+// A round is the pairs since the case last waited for fresh caches. Each is
+// tested on its own.
+type round struct {
+	test stats.Test
+	from int // the index of its first sample
 }
 
 func newJudge(c Case, b bar, cached bool) judge {
+	j := judge{Case: c, bar: b}
 	if c.Exact {
-		b.evidence *= 2 // the other half goes to the direct comparison
+		j.bar.evidence *= 2 // the other half goes to the direct comparison
 	}
-	return judge{Case: c, bar: b, cached: cached}
+	if cached {
+		j.confirmations = 1
+	}
+	j.startRound()
+	return j
 }
+
+func (j *judge) startRound() {
+	j.stage = weighing
+	j.round = round{test: stats.Test{Threshold: j.threshold()}, from: len(j.result.Samples)}
+}
+
+func (j *judge) roundSamples() [][2]float64 { return j.result.Samples[j.from:] }
 
 func (j *judge) need() need {
 	switch {
@@ -82,18 +99,13 @@ func (j *judge) need() need {
 	return required
 }
 
-var fewestToConfirm = 6
-
-// fewestPairs is how soon the case could block.
-func (j *judge) fewestPairs() int {
-	first, again := j.bar.fewest, fewestToConfirm
+// fewestPairs is how soon the case could block, given how soon a round of
+// confirmation could end.
+func (j *judge) fewestPairs(toConfirm int) int {
 	if j.Exact {
-		first, again = j.bar.direct, j.bar.direct
+		return j.bar.direct * (1 + j.confirmations)
 	}
-	if j.cached {
-		return first + again
-	}
-	return first
+	return j.bar.toRegress + toConfirm*j.confirmations
 }
 
 func (j *judge) add(base, head float64, headFirst bool) {
@@ -101,9 +113,9 @@ func (j *judge) add(base, head float64, headFirst bool) {
 		return
 	}
 	pair := [2]float64{base, head}
-	j.samples = append(j.samples, pair)
-	j.varies = j.varies || pair != j.samples[j.from]
-	j.test.Add(j.worsening(base, head), j.margin(base), headFirst)
+	j.result.Samples = append(j.result.Samples, pair)
+	j.varies = j.varies || pair != j.roundSamples()[0]
+	j.test.Add(stats.Pair{Diff: j.worsening(base, head), Level: level(base, head), HeadFirst: headFirst}, j.margin(base, head))
 	switch {
 	case j.stage == gaining:
 		j.weighGain()
@@ -115,74 +127,78 @@ func (j *judge) add(base, head float64, headFirst bool) {
 }
 
 func (j *judge) compareDirectly(base, head float64) {
-	if len(j.samples)-j.from < j.bar.direct {
+	if len(j.roundSamples()) < j.bar.direct {
 		return
 	}
-	switch d := j.worsening(base, head); {
-	case d >= j.margin(base):
-		j.suspect()
-	case j.isGain(d, base):
+	switch d, margin := j.worsening(base, head), j.margin(base, head); {
+	case d >= margin:
+		j.suspect(d / margin)
+	case j.rounds > 0:
+		j.weigh()
+	case -d >= j.gainMargin(base, head):
 		j.decide(report.Improvement, "")
 	default:
 		j.decide(report.OK, "")
 	}
 }
 
+// weigh gives a verdict once there is evidence for it, and the estimate and the
+// two medians that the report will show agree with it.
 func (j *judge) weigh() {
-	worseBar, withinBar := j.bar.evidence, float64(okBar)
-	if j.round > 0 {
-		worseBar, withinBar = confirmBar, clearedBar
+	worseBar, withinBar := j.bar.evidence, float64(stats.UpperEvidence)
+	if j.rounds > 0 {
+		worseBar = stats.LowerEvidence // the first round has paid for the other cases
 	}
-	worse, within := j.test.Worse() >= worseBar, j.test.Within() >= withinBar
+	if j.rounds > 0 || j.Exact {
+		withinBar = secondChance
+	}
+	estimate := j.test.Estimate()
+	worse := estimate >= j.threshold() && j.test.Worse() >= worseBar
+	within := j.test.Bounded() && j.test.Within() >= withinBar
 	if !worse && !within {
 		return
 	}
-	base, head := medians(j.samples[j.from:])
-	estimate, margin := j.test.Estimate(), j.margin(base)
+	base, head := medians(j.roundSamples())
+	apart, margin := j.worsening(base, head), j.margin(base, head)
 	switch {
-	case worse && estimate >= margin && j.worsening(base, head) > 0:
-		j.suspect()
-	case within && estimate < margin:
-		j.stage, j.gainEnds = gaining, max(3*len(j.samples), j.from+j.bar.fewest)
-		if j.isGain(estimate, base) {
-			j.weighGain()
-		} else {
-			j.pass()
-		}
+	case worse && estimate >= margin && apart > 0:
+		j.suspect(estimate / margin)
+	case within && estimate < margin && apart < margin:
+		j.stage = gaining
+		j.gainEnds = j.from + max(3*len(j.roundSamples()), j.bar.toImprove)
+		j.weighGain()
 	}
 }
 
-// suspect handles a case shown to be worse. Caches are drawn once a side, so
-// where there are any it has to be shown again with new ones.
-func (j *judge) suspect() {
-	if j.cached && j.round == 0 {
-		j.stage = suspected
+// suspect handles a case shown to be worse, by so many margins. Caches are
+// drawn once a side, so where there are any it must be shown again with new ones.
+func (j *judge) suspect(margins float64) {
+	if j.confirmations > 0 && margins < doubtful {
+		j.confirmations = 2
+	}
+	if j.rounds == j.confirmations {
+		j.decide(report.Regression, "")
 		return
 	}
-	j.decide(report.Regression, "")
+	j.stage = suspected
+	j.rounds++
 }
 
-func (j *judge) refreshed() {
-	if j.stage == suspected {
-		j.stage, j.test, j.varies = testing, stats.Test{}, false
-		j.round, j.from = j.round+1, len(j.samples)
-	}
-}
-
+// weighGain follows a case that is ok for as long as it looks like a gain.
 func (j *judge) weighGain() {
-	base, _ := medians(j.samples[j.from:])
-	estimate := j.test.Estimate()
+	base, head := medians(j.roundSamples())
+	gain, margin := -j.test.Estimate(), j.gainMargin(base, head)
 	switch {
-	case j.test.Better() >= j.bar.evidence && j.isGain(estimate, base):
+	case gain >= margin && j.worsening(base, head) < 0 && j.test.Better() >= j.bar.evidence:
 		j.decide(report.Improvement, "")
-	case len(j.samples) >= j.gainEnds || !j.isGain(2*estimate, base):
+	case gain < margin*0.75 || len(j.result.Samples) >= j.gainEnds:
 		j.pass()
 	}
 }
 
 // pass gives ok, unless the timer is too coarse to have seen a regression.
 func (j *judge) pass() {
-	if reason := j.coarseness(); reason != "" {
+	if reason := j.coarseness(j.roundSamples()); reason != "" {
 		j.decide(report.Inconclusive, reason)
 		return
 	}
@@ -191,16 +207,14 @@ func (j *judge) pass() {
 
 // cutShort closes a case whose budget has run out.
 func (j *judge) cutShort(verdict report.Verdict, reason string) {
-	switch {
+	switch coarse := j.coarseness(j.roundSamples()); {
 	case j.stage == gaining:
 		j.pass()
-	case j.stage == suspected || j.round > 0:
+	case j.rounds > 0:
 		j.decide(verdict, reason+" before a suspected regression was confirmed with fresh caches")
+	case coarse != "":
+		j.decide(verdict, fmt.Sprintf("%s, and %s", reason, coarse))
 	default:
 		j.decide(verdict, reason)
 	}
-}
-
-func (j *judge) decide(verdict report.Verdict, reason string) {
-	j.stage, j.verdict, j.reason = decided, verdict, reason
 }

@@ -1,23 +1,60 @@
 package sampler
 
-import "math"
+import (
+	"fmt"
+	"math"
 
-func (j *judge) outcome() Outcome {
-	o := Outcome{Verdict: j.verdict, Reason: j.reason, Samples: j.samples}
-	round := j.samples[j.from:]
-	if len(round) == 0 {
-		return o
+	"github.com/org/magpie-action/report"
+)
+
+// decide closes the case, and describes it by its last round: earlier ones were
+// picked for looking bad, and had other caches.
+func (j *judge) decide(verdict report.Verdict, reason string) {
+	o := &j.result
+	o.Verdict, o.Reason = verdict, reason
+	if samples := j.roundSamples(); len(samples) > 0 {
+		o.Base, o.Head = medians(samples)
+		o.Change, o.Interval = j.change(o.Base, o.Head)
+		o.Warnings = j.warnings(samples)
 	}
-	o.Base, o.Head = medians(round)
-	if o.Base > 0 && o.Head > 0 {
-		change := math.Expm1(j.sign() * j.test.Estimate())
-		o.Change = &change
-		if lo, hi, ok := j.test.Interval(); ok {
-			a, b := math.Expm1(j.sign()*lo), math.Expm1(j.sign()*hi)
-			o.Interval = &[2]float64{min(a, b), max(a, b)}
-		}
+	if verdict == report.Regression && o.Change != nil && j.HigherIsBetter && -*o.Change < j.Threshold {
+		o.Reason = fmt.Sprintf("a rate %s lower means %s more time for the same work", percent(-*o.Change), percent(1/(1+*o.Change)-1))
 	}
-	return o
+	j.stage, j.round = decided, round{} // the test's memory is most of a case's
 }
 
-func (j *judge) coarseness() string { return "" }
+// change returns head ÷ base − 1 and its interval, or nil for either that does
+// not exist. Below zero a ratio would point the wrong way, so there is none.
+func (j *judge) change(base, head float64) (*float64, *[2]float64) {
+	if base <= 0 || head < 0 {
+		return nil, nil
+	}
+	if head == 0 {
+		return new(-1.0), nil
+	}
+	estimate := j.test.Estimate()
+	lo, hi := j.test.Interval()
+	if j.Exact && !j.varies {
+		lo, hi = estimate, estimate
+	}
+	if j.HigherIsBetter {
+		estimate, lo, hi = -estimate, -hi, -lo
+	}
+	switch {
+	case isUnbounded(estimate):
+		return nil, nil
+	case isUnbounded(lo), isUnbounded(hi):
+		return new(fraction(estimate)), nil
+	}
+	return new(fraction(estimate)), &[2]float64{fraction(lo), fraction(hi)}
+}
+
+// fraction turns a log ratio into a change, and never into −0.
+func fraction(logRatio float64) float64 {
+	if logRatio == 0 {
+		return 0
+	}
+	return math.Expm1(logRatio)
+}
+
+func percent(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }

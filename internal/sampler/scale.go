@@ -10,6 +10,8 @@ import (
 // their signs differ. It is past any threshold, and finite so that sums are.
 const unbounded = 50
 
+func isUnbounded(logRatio float64) bool { return math.Abs(logRatio) > unbounded/2 }
+
 // slack absorbs rounding, so that 105 against 100 meets a threshold of 5%.
 const slack = 1e-12
 
@@ -42,20 +44,36 @@ func (c Case) worsening(base, head float64) float64 {
 	return c.sign() * logRatio(base, head)
 }
 
-// margin is the least worsening from base that counts.
-func (c Case) margin(base float64) float64 { return c.least(base, c.sign()) }
+// threshold is the least log ratio that counts.
+func (c Case) threshold() float64 { return max(math.Log1p(c.Threshold)-slack, slack) }
 
-// isGain reports whether the worsening d from base is a gain that counts.
-func (c Case) isGain(d, base float64) bool { return -d >= c.least(base, -c.sign()) }
+// margin is the least worsening from base that meets both the threshold and
+// the minimum delta.
+func (c Case) margin(base, head float64) float64 { return c.least(base, head, c.sign()) }
 
-// least is the smallest log ratio from base, upwards or downwards by the sign
-// of direction, that meets both the threshold and the minimum delta.
-func (c Case) least(base, direction float64) float64 {
-	least := math.Log1p(c.Threshold)
-	if c.MinDelta > 0 {
-		least = max(least, math.Abs(logRatio(base, base+direction*c.MinDelta)))
+// gainMargin is the same for a gain.
+func (c Case) gainMargin(base, head float64) float64 { return c.least(base, head, -c.sign()) }
+
+func (c Case) least(base, head, direction float64) float64 {
+	if c.MinDelta <= 0 {
+		return c.threshold()
 	}
-	return max(least-slack, slack)
+	delta := math.Abs(logRatio(base, base+direction*c.MinDelta))
+	switch {
+	case !isUnbounded(delta):
+		return max(c.threshold(), delta-slack)
+	case math.Abs(head-base) < c.MinDelta:
+		return math.Inf(1) // near zero, only the values can tell
+	}
+	return c.threshold()
+}
+
+// level is how fast a pair ran as a whole.
+func level(base, head float64) float64 {
+	if base == 0 || head == 0 {
+		return 0
+	}
+	return (math.Log(math.Abs(base)) + math.Log(math.Abs(head))) / 2
 }
 
 // column returns a copy of one side's values.

@@ -1,106 +1,167 @@
-// Package stats holds the sequential test behind every verdict.
 package stats
 
 import (
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
 )
 
-var stakes = [...]float64{0.15, 0.3, 0.5, 0.75, 0.97}
+// The evidence at which each end of the interval is drawn. The chances that
+// the ends are wrong, 1/60 and 1/30, add up to 5%. The upper end has more of it
+// because most changes are harmless, and wait for that end alone.
+const (
+	LowerEvidence = 60
+	UpperEvidence = 30
+)
 
-// A Bet gathers evidence that its observations lean above zero.
-type Bet struct {
-	wealth [len(stakes)]float64
-	sizes  []float64
+// orderEvidence is what it takes to show that the order of a pair matters. Its
+// inverse adds to the chance that [Test.Within] is wrong about a change in the
+// shape of the noise.
+const orderEvidence = 300
+
+// tiny stands in for a spread of zero.
+const tiny = 1e-15
+
+// A Pair is one run of each side, back to back.
+type Pair struct {
+	// Diff is the log ratio of the two values, signed so that worse is positive.
+	Diff float64
+	// Level is the mean of their logs, or anything else that stays the same
+	// when the two are swapped.
+	Level float64
+	// HeadFirst must come from a fair coin, flipped for this pair alone.
+	HeadFirst bool
 }
 
-// Add bets on one observation.
-func (b *Bet) Add(x float64) {
-	b.sizes = insert(b.sizes, math.Abs(x))
-	z := 0.0
-	if x != 0 {
-		z = max(-1, min(1, x/middle(b.sizes)))
+// order is 1 when head ran second, and −1 when it ran first.
+func (p Pair) order() float64 {
+	if p.HeadFirst {
+		return -1
 	}
-	for i, s := range stakes {
-		if len(b.sizes) == 1 {
-			b.wealth[i] = 1
-		}
-		b.wealth[i] *= 1 + s*z
-	}
+	return 1
 }
 
-// Evidence is the wealth so far.
-func (b *Bet) Evidence() float64 { return stat.Mean(b.wealth[:], nil) }
-
-// A Test weighs the pairs of one case.
+// A Test weighs the pairs of one case as they come.
 type Test struct {
-	worse, better, within Bet
-	sorted                []float64
+	// Threshold is the log ratio that the bets are sized to find.
+	Threshold float64
+
+	forecaster forecaster
+	corrected  sorted // each Diff less its forecast lean
+	bets       []bet
+	worse      wealth
+	ceiling    wealth // what worse would be had it won every bet
+
+	// The sign tests count each Diff as it is, which asks nothing of the shape
+	// of the noise, until order is shown to matter. Then they count it
+	// corrected, or a machine with two speeds would split every vote evenly.
+	counted        []float64
+	within, better tally
+	leans          tally
+	orderMatters   bool
 }
 
-// Add takes one pair's difference, and the margin that it is held to.
-func (t *Test) Add(d, margin float64, _ bool) {
-	t.worse.Add(d)
-	t.better.Add(-d)
-	t.within.Add(margin - d)
-	t.sorted = insert(t.sorted, d)
+// Add takes the next pair, and the margin below which its Diff is harmless.
+//
+// With unchanged code the two values do not depend on the coin, which only
+// says which of them is head's. So Diff is as likely to have one sign as the
+// other, and stays so when a lean that was forecast without the coin is taken
+// off. That makes a bet on it fair, whatever the noise.
+func (t *Test) Add(p Pair, margin float64) {
+	estimate := t.Estimate()
+	lean, spread := t.forecaster.predict(p.Level, estimate)
+	corrected := p.Diff - p.order()*lean
+	t.forecaster.learn(p, corrected-estimate)
+	t.corrected.insert(corrected)
+
+	if len(t.bets) == 0 {
+		t.worse, t.ceiling = newWealth(), newWealth()
+	}
+	aim := max(t.Threshold, math.Abs(estimate)/2)
+	unsure := caution * t.Threshold / float64(len(t.bets)+2)
+	b := bet{on: corrected, reach: float32(reach * spread), stake: float32(boldness * aim / (spread + unsure))}
+	t.bets = append(t.bets, b)
+	t.worse.settle(b, 0)
+	t.ceiling.settle(b, math.Inf(-1))
+
+	counted := p.Diff
+	if t.orderMatters {
+		counted = corrected
+	} else if agreement := lean * p.order() * (p.Diff - estimate); agreement != 0 {
+		t.leans.add(agreement > 0)
+		t.orderMatters = agreement > 0 && t.leans.evidence() >= orderEvidence
+	}
+	t.counted = append(t.counted, counted)
+	t.within.add(counted < margin)
+	t.better.add(counted < 0)
 }
 
-// Worse is the evidence that head is worse.
-func (t *Test) Worse() float64 { return t.worse.Evidence() }
+// Worse is the evidence that head is worse than base.
+func (t *Test) Worse() float64 { return t.worse.evidence() }
 
-// Better is the evidence that head is better.
-func (t *Test) Better() float64 { return t.better.Evidence() }
+// Within is the evidence that the median pair lies below its margin.
+func (t *Test) Within() float64 { return t.within.evidence() }
 
-// Within is the evidence that head is not worse by the margin.
-func (t *Test) Within() float64 { return t.within.Evidence() }
+// Better is the evidence that head is the better side of the median pair.
+func (t *Test) Better() float64 { return t.better.evidence() }
 
-// Estimate is the median difference.
-func (t *Test) Estimate() float64 { return middle(t.sorted) }
+// Bounded reports whether the pairs so far give [Test.Interval] a lower end.
+func (t *Test) Bounded() bool { return t.ceiling.evidence() >= LowerEvidence }
 
-// Interval bounds the difference with 95% confidence.
-func (t *Test) Interval() (lo, hi float64, ok bool) {
-	rejects := func(shift, sign float64) bool {
-		var b Bet
-		for _, d := range t.sorted {
-			b.Add(math.Copysign(1, sign*(d-shift)))
+// Estimate is the median Diff, corrected for order.
+func (t *Test) Estimate() float64 { return t.corrected.median() }
+
+// Interval holds the true Diff with 95% confidence, whenever the test stops.
+// It runs from the shift at which Worse falls below [LowerEvidence] to the
+// margin at which Within reaches [UpperEvidence], so it agrees with verdicts
+// that take those. An end that the pairs do not yet bound is infinite.
+func (t *Test) Interval() (lo, hi float64) {
+	estimate := t.Estimate()
+	return min(t.lower(), estimate), max(t.upper(), estimate)
+}
+
+func (t *Test) lower() float64 {
+	if !t.Bounded() {
+		return math.Inf(-1)
+	}
+	rejects := func(shift float64) bool {
+		w := newWealth()
+		for _, b := range t.bets {
+			w.settle(b, shift)
 		}
-		return b.Evidence() >= 40
+		return w.evidence() >= LowerEvidence
 	}
-	for k := len(t.sorted) / 2; k >= 0 && len(t.sorted) > 0; k-- {
-		if rejects(t.sorted[k]-1e-12, 1) {
-			return t.sorted[k], t.sorted[len(t.sorted)-1-k], true
+	lo, hi := math.Inf(1), t.Estimate()
+	for _, b := range t.bets {
+		lo = min(lo, b.on-2*float64(b.reach)-1e-12) // every bet is won in full
+	}
+	if lo < 0 && rejects(0) {
+		lo = 0 // so that rounding cannot put a regression's end below zero
+	}
+	for hi-lo > 1e-6 {
+		if mid := (lo + hi) / 2; rejects(mid) {
+			lo = mid
+		} else {
+			hi = mid
 		}
 	}
-	return 0, 0, false
+	return lo
 }
 
-// FewestPairs is how many pairs noiseless data takes to reach the evidence.
-func FewestPairs(evidence float64) int {
-	var b Bet
-	for b.Add(1); b.Evidence() < evidence; {
-		b.Add(1)
+func (t *Test) upper() float64 {
+	wins := winsNeeded(len(t.counted), UpperEvidence)
+	if wins > len(t.counted) {
+		return math.Inf(1)
 	}
-	return len(b.sizes)
+	slices.Sort(t.counted)
+	return t.counted[wins-1]
 }
 
-// Median returns the median of xs, which it sorts.
-func Median(xs []float64) float64 {
-	slices.Sort(xs)
-	return middle(xs)
-}
-
-func middle(sorted []float64) float64 {
-	n := len(sorted)
-	if n == 0 {
-		return 0
+// FewestWorse is how many pairs [Test.Worse] takes to reach the evidence on a
+// large change without noise.
+func FewestWorse(evidence float64) int {
+	t := Test{Threshold: 0.01}
+	for t.Worse() < evidence {
+		t.Add(Pair{Diff: 1}, t.Threshold)
 	}
-	return sorted[(n-1)/2]/2 + sorted[n/2]/2
-}
-
-func insert(sorted []float64, x float64) []float64 {
-	i, _ := slices.BinarySearch(sorted, x)
-	return slices.Insert(sorted, i, x)
+	return len(t.bets)
 }

@@ -1,0 +1,11 @@
+// Package stats holds the mathematics behind a verdict: a sequential test on
+// pairs of runs, its confidence interval, and two checks of fixed size.
+//
+// The test is made of fair bets. Each starts with a wealth of 1, and while its
+// hypothesis holds no bet can expect to gain. By Ville's inequality the wealth
+// then ever reaches W with a chance of at most 1/W, however often it is looked
+// at. That wealth is what this package calls evidence.
+//
+// Package sampler turns values into log ratios, sets the evidence that each
+// verdict takes, and decides when to stop.
+package stats
