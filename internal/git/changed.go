@@ -23,7 +23,7 @@ func (r *Repo) Changed(ctx context.Context, treeA, treeB string) ([]string, erro
 type differ struct {
 	repo    *Repo
 	exclude []string
-	seen    budget
+	seen    [2]budget
 	paths   []string
 }
 
@@ -33,7 +33,7 @@ func (d *differ) folders(ctx context.Context, dir, treeA, treeB string) error {
 	}
 	as, errA := d.repo.folder(ctx, treeA, dir)
 	bs, errB := d.repo.folder(ctx, treeB, dir)
-	if err := cmp.Or(errA, errB, d.seen.spend(max(len(as), len(bs)))); err != nil {
+	if err := cmp.Or(errA, errB, d.seen[0].spend(dir, as), d.seen[1].spend(dir, bs)); err != nil {
 		return err
 	}
 	for len(as) > 0 || len(bs) > 0 {

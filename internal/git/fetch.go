@@ -75,13 +75,17 @@ func (r *Repo) remoteURL(ctx context.Context) string {
 	return url
 }
 
+// ownBare lets git find a bare repository that was made here, for a user who
+// has told it to distrust those.
+const ownBare = "safe.bareRepository=all"
+
 // scratch makes an empty bare repository for objects whose ids look like id.
 func (r *Repo) scratch(ctx context.Context, id string) (runner, error) {
 	dir, err := r.tempDir()
 	if err != nil {
 		return runner{}, err
 	}
-	git := r.git.in(dir).with("GIT_DIR=" + dir)
+	git := r.git.in(dir).set(ownBare)
 	format := "GIT_DEFAULT_HASH=sha1"
 	if len(id) == 64 {
 		format = "GIT_DEFAULT_HASH=sha256"

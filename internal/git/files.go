@@ -57,7 +57,7 @@ func (l *lister) walk(ctx context.Context, m *module, id, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := l.seen.spend(len(entries)); err != nil {
+	if err := l.seen.spend(dir, entries); err != nil {
 		return err
 	}
 	for _, e := range entries {

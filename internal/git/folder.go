@@ -25,7 +25,7 @@ const (
 // Limits on a tree, far above real use. A few crafted objects that name each
 // other can stand for billions of files.
 const (
-	maxEntries = 2_000_000
+	maxEntries = 1_000_000
 	maxPath    = 4096 // bytes, as on Linux
 	maxLinks   = 40   // symlinks followed for one path, as on Linux
 )
@@ -202,11 +202,15 @@ func (r *Repo) treeOf(ctx context.Context, e entry, path string) (string, error)
 	return "", nil
 }
 
-// A budget counts the entries that one walk has seen.
+// A budget counts the entries that one walk has seen. A very long path counts
+// as several, which bounds the memory that they take.
 type budget int
 
-func (b *budget) spend(n int) error {
-	if *b += budget(n); *b > maxEntries {
+func (b *budget) spend(dir string, entries []entry) error {
+	for _, e := range entries {
+		*b += budget(1 + (len(dir)+len(e.name))/256)
+	}
+	if *b > maxEntries {
 		return usage.Errorf("the tree has over %d files and folders: leave some out with exclude: in magpie.yaml", maxEntries)
 	}
 	return nil

@@ -26,8 +26,11 @@ func (r *Repo) downloadLFS(ctx context.Context, m *module, pointers map[string]p
 	if err != nil {
 		return "", err
 	}
-	// The file keeps a credential within a URL off the command line.
-	if err := writeConfig(git.dir, settings); err != nil {
+	// As options, these would show a URL's credential on the command line, and
+	// would apply to a remote that is a folder too.
+	store := filepath.Join(git.dir, "lfs")
+	settings += "[lfs]\nstorage = " + quote(store) + "\nfetchinclude =\nfetchexclude =\nfetchrecentalways = false\n"
+	if err := appendFile(filepath.Join(git.dir, "config"), settings); err != nil {
 		return "", err
 	}
 	// git-lfs fetches by commit, so one is made of just these pointers.
@@ -40,17 +43,15 @@ func (r *Repo) downloadLFS(ctx context.Context, m *module, pointers map[string]p
 	if _, err := git.feed(ctx, stream.String(), "fast-import", "--quiet"); err != nil {
 		return "", err
 	}
-	store := filepath.Join(git.dir, "lfs")
-	git = git.set("lfs.storage="+store, "lfs.fetchinclude=", "lfs.fetchexclude=", "lfs.fetchrecentalways=false")
 	_, err = git.run(ctx, "lfs", "fetch", "origin", "wanted")
 	return store, err
 }
 
-// lfsServer returns the settings that lead git-lfs to the server of m.
-func (r *Repo) lfsServer(ctx context.Context, m *module) (map[string]string, error) {
+// lfsServer returns the lines of config that lead git-lfs to the server of m.
+func (r *Repo) lfsServer(ctx context.Context, m *module) (string, error) {
 	remote, err := r.trustedURL(ctx, m.path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	server := ""
 	if m.path == "" {
@@ -59,39 +60,34 @@ func (r *Repo) lfsServer(ctx context.Context, m *module) (map[string]string, err
 	if _, trusted := r.settings(); server == "" && len(trusted) > 0 {
 		config, err := r.readConfig(ctx, trusted[0], join(m.path, ".lfsconfig"))
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		server = config["lfs.url"]
 	}
-	settings := map[string]string{}
+	settings := ""
 	for section, url := range map[string]string{`remote "origin"`: remote, "lfs": server} {
 		if url == "" {
 			continue
 		}
 		if isLocal(url) && !isLocal(r.remoteURL(ctx)) {
-			return nil, usage.Errorf("its server is a folder of this machine, which a repository from elsewhere may not name")
+			return "", usage.Errorf("its server is a folder of this machine, which a repository from elsewhere may not name")
 		}
 		if filepath.IsAbs(url) {
 			url = "file://" + url
 		}
-		settings[section] = url
+		settings += "[" + section + "]\nurl = " + quote(url) + "\n"
 	}
-	if len(settings) == 0 {
-		return nil, usage.Errorf("there is no remote to fetch it from")
+	if settings == "" {
+		return "", usage.Errorf("there is no remote to fetch it from")
 	}
 	return settings, nil
 }
 
-// writeConfig gives each section of a repository's settings its url.
-func writeConfig(gitDir string, urls map[string]string) error {
-	f, err := os.OpenFile(filepath.Join(gitDir, "config"), os.O_APPEND|os.O_WRONLY, 0)
+func appendFile(path, text string) error {
+	f, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	for section, url := range urls {
-		if _, err := fmt.Fprintf(f, "[%s]\n\turl = %s\n", section, quote(url)); err != nil {
-			return errors.Join(err, f.Close())
-		}
-	}
-	return f.Close()
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
 }

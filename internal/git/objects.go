@@ -15,8 +15,8 @@ import (
 	"sync"
 )
 
-// maxObject bounds a commit, a folder's listing or a file of git's settings. A
-// folder of a million files takes about as much.
+// maxObject bounds a commit, a folder's listing or a file of git's settings. It
+// has room for a folder of a million files.
 const maxObject = 64 << 20
 
 var (

@@ -70,6 +70,10 @@ func Open(ctx context.Context, dir string, env []string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openWith(ctx, git)
+}
+
+func openWith(ctx context.Context, git runner) (_ *Repo, err error) {
 	r := &Repo{objects: &objects{git: git}, lfs: map[pointer]lfsFile{}}
 	r.objects.warm()
 	if r.dirs, err = locate(ctx, git); err != nil {
@@ -93,7 +97,7 @@ func InitBare(ctx context.Context, dir string, env []string) (*Repo, error) {
 	if _, err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return nil, err
 	}
-	return Open(ctx, dir, env)
+	return openWith(ctx, git.set(ownBare))
 }
 
 func locate(ctx context.Context, git runner) (layout, error) {

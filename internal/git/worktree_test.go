@@ -1,0 +1,85 @@
+package git
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/org/magpie-action/internal/testenv"
+)
+
+// onDisk returns the working tree, and checks that taking it changed nothing.
+func onDisk(t *testing.T, src *testenv.Repo) files {
+	t.Helper()
+	before := fingerprint(src.Dir)
+	r := open(t, src.Dir)
+	got := contents(t, r, must(r.WorkingTree(t.Context())))
+	equal(t, "the user's files", fingerprint(src.Dir), before)
+	return got
+}
+
+func TestWorkingTree(t *testing.T) {
+	t.Parallel()
+	// Each case starts from a commit of a=1, in/b=1 and out/c=1, and leaves a=2.
+	for name, tc := range map[string]struct {
+		setUp func(src *testenv.Repo)
+		want  files
+	}{
+		"staged, removed, untracked and ignored": {func(src *testenv.Repo) {
+			src.Write(files{"a": "staged", ".gitignore": "*.o\nin\n", "new/d": "1", "x.o": "1", "in/b": "ignored but tracked"})
+			src.Git("add", "a")
+			check(os.RemoveAll(src.Dir + "/out"))
+		}, files{"a": "2", "in/b": "ignored but tracked", "new/d": "1"}},
+		"split index": {setUp: func(src *testenv.Repo) {
+			src.Git("config", "core.splitIndex", "true")
+			src.Git("update-index", "--split-index")
+		}},
+		"assume-unchanged": {setUp: func(src *testenv.Repo) { src.Git("update-index", "--assume-unchanged", "a") }},
+		"skip-worktree":    {setUp: func(src *testenv.Repo) { src.Git("update-index", "--skip-worktree", "a") }},
+		"sparse":           {setUp: func(src *testenv.Repo) { src.Git("sparse-checkout", "set", "in") }},
+		"sparse index, with files outside the cone": {func(src *testenv.Repo) {
+			src.Git("sparse-checkout", "set", "--sparse-index", "other")
+			src.Write(files{"out/c": "2", "out/new": "1"})
+		}, files{"a": "2", "in/b": "1", "out/c": "2", "out/new": "1"}},
+		"a hook": {setUp: func(src *testenv.Repo) { src.Write(files{".git/hooks/post-index-change": "#!/bin/sh\ntouch hooked"}) }},
+		"repositories within": {func(src *testenv.Repo) {
+			src.Write(files{"vendor/new/e": "1", "other": "1"})
+			src.Git("-C", "vendor/new", "init", "--quiet")
+		}, files{"a": "2", "in/b": "1", "out/c": "1", "vendor/new/e": "1", "other": "1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			src := testenv.NewRepo(t)
+			src.Commit(files{"a": "1", "in/b": "1", "out/c": "1"})
+			tc.setUp(src)
+			src.Write(files{"a": "2"})
+			if tc.want == nil {
+				tc.want = files{"a": "2", "in/b": "1", "out/c": "1"}
+			}
+			equal(t, "working tree", onDisk(t, src), tc.want)
+		})
+	}
+}
+
+func TestWorkingTreeBeforeAnyCommit(t *testing.T) {
+	t.Parallel()
+	src := testenv.NewRepo(t)
+	equal(t, "empty", onDisk(t, src), nil)
+	src.Write(files{"a": "1"})
+	equal(t, "one file", onDisk(t, src), files{"a": "1"})
+}
+
+func TestWorkingTreeSeesEditInTheInstantOfTheIndex(t *testing.T) {
+	t.Parallel()
+	src := testenv.NewRepo(t)
+	src.Git("config", "core.trustCtime", "false")
+	then := time.Now().Add(-time.Hour)
+	write := func(content string) {
+		src.Write(files{"a": content})
+		check(os.Chtimes(src.Dir+"/a", then, then))
+	}
+	write("1")
+	src.Commit(nil)
+	write("2")
+	check(os.Chtimes(src.Dir+"/.git/index", then, then))
+	equal(t, "working tree", onDisk(t, src), files{"a": "2"})
+}
