@@ -90,7 +90,7 @@ func (r *Report) calibrationHeadline() string {
 	}
 	lead := "Calibrated " + plural(len(r.Calibrations), "kernel") + ": "
 	if blind > 0 {
-		return lead + fmt.Sprintf("the budget detects no slowdown in %d", blind)
+		return lead + fmt.Sprintf("the budget is too small to judge %d", blind)
 	}
 	return lead + "the budget detects a slowdown of " + optionalPercent(&coarsest, "") + " or more"
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -88,10 +89,12 @@ func indented(v any, prefix string) ([]byte, error) {
 func escapeLive(text []byte) []byte {
 	out := make([]byte, 0, len(text))
 	for _, r := range string(text) {
-		if r > '~' && r <= 0xffff && unicode.In(r, unicode.Cc, unicode.Cf) {
-			out = fmt.Appendf(out, `\u%04x`, r)
-		} else {
+		if r <= '~' || !unicode.In(r, unicode.Cc, unicode.Cf) {
 			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
 		}
 	}
 	return bytes.ReplaceAll(out, []byte("##["), []byte(`#\u0023[`))

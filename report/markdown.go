@@ -87,10 +87,10 @@ func (m *markdownWriter) page(n int) string {
 	others, hiddenOthers := m.others(n - len(shown))
 	blocks := []string{
 		m.title(), m.errorBlock(), alert("IMPORTANT", m.cautions()), alert("WARNING", m.warnings()), m.idle(),
-		m.failures(failed), m.calibrations(), list(m.advice()),
-		m.caseTable(open), list(m.notes(slices.Concat(failed, notable))),
+		m.failures("❌ **failed** ", failed, openFailures), m.calibrations(), list(m.advice()),
+		m.caseTable(open), list(m.notes(slices.Concat(failed, notable))), m.failures("", notable, 1),
 		fold(fmt.Sprintf("%d more: %s", len(more), counted(more)), m.caseTable(more)),
-		fold(plural(len(quiet), "case")+" ok", m.caseTable(quiet), list(m.notes(quiet))),
+		fold(fmt.Sprintf("%d ok, within the threshold", len(quiet)), m.caseTable(quiet), list(m.notes(quiet))),
 		fold("Other metrics, not judged", m.table(others, nil)),
 		m.leftOut(m.rows[len(shown):], hiddenOthers), m.footer(),
 	}
@@ -142,17 +142,17 @@ func (m *markdownWriter) errorBlock() string {
 	return plain.Fence(plain.Truncate(plain.Block(m.Error), m.maxLog))
 }
 
-func (m *markdownWriter) failures(failed []row) string {
+func (m *markdownWriter) failures(label string, rows []row, unfolded int) string {
 	var open, more []string
-	for i, g := range faults(failed) {
-		text, log := "❌ **failed** "+m.failure(g), ""
+	for i, g := range faults(rows) {
+		text, log := label+m.failure(g), ""
 		if i < foldedLogs {
 			log = plain.Tail(plain.Block(g.key.log), m.maxLog)
 		}
 		if log != "" {
 			text = paragraphs(text, plain.Fence(log))
 		}
-		if i < openFailures {
+		if i < unfolded {
 			open = append(open, text)
 		} else {
 			more = append(more, text)

@@ -216,10 +216,14 @@ func (g *groups[K]) add(key K, name string) {
 // A fault is why a case failed.
 type fault struct{ reason, log string }
 
-func faults(failed []row) []group[fault] {
+// faults groups the rows that failed, and any others that have a log, such as
+// that of a base which does not build.
+func faults(rows []row) []group[fault] {
 	var g groups[fault]
-	for _, w := range failed {
-		g.add(fault{w.Reason, w.Log}, onTarget(w.ID(), w.Target))
+	for _, w := range rows {
+		if w.class == classFailed || w.Log != "" {
+			g.add(fault{w.Reason, w.Log}, onTarget(w.ID(), w.Target))
+		}
 	}
 	return g.list
 }

@@ -35,7 +35,7 @@ func (r *Report) WriteText(w io.Writer, opts TextOptions) error {
 	}
 	failed, notable, quiet := split(r.rows())
 	t.top()
-	t.failures(failed)
+	t.failures("failed: ", failed)
 	shown := slices.Concat(failed, notable, quiet)
 	if r.Mode == modeCalibrate && !opts.All {
 		// Both sides are one commit, so only a case that claims otherwise is news.
@@ -44,6 +44,7 @@ func (r *Report) WriteText(w io.Writer, opts TextOptions) error {
 	t.calibrations()
 	t.table(notable, quiet)
 	t.paragraph("", "", t.notes(shown)...)
+	t.failures("", notable)
 	t.footer()
 	_, err := io.WriteString(w, strings.Join(t.paragraphs, "\n"))
 	return err
@@ -106,10 +107,10 @@ func (t *textWriter) quoted(log string) string {
 	return b.String()
 }
 
-func (t *textWriter) failures(failed []row) {
+func (t *textWriter) failures(label string, rows []row) {
 	logs := 0
-	t.paragraphs = append(t.paragraphs, capped(t.voice, faults(failed), "failure", func(g group[fault]) string {
-		text := t.paint(plain.Red, "failed: ") + t.failure(g) + "\n"
+	t.paragraphs = append(t.paragraphs, capped(t.voice, faults(rows), "failure", func(g group[fault]) string {
+		text := t.paint(plain.Red, label) + plain.Line(t.failure(g)) + "\n"
 		if logs++; logs <= textLogs || t.All {
 			text += t.quoted(plain.Tail(plain.Block(g.key.log), maxLog))
 		}
@@ -166,7 +167,7 @@ func (t *textWriter) table(notable, quiet []row) {
 	}
 	text := t.layOut(lines, styles)
 	if len(hidden) > 0 {
-		text += t.paint(plain.Dim, fmt.Sprintf("… and %s; --format json has every case", counted(hidden))) + "\n"
+		text += t.paint(plain.Dim, fmt.Sprintf("… and %s; --verbose shows every case", counted(hidden))) + "\n"
 	}
 	if slices.ContainsFunc(lines, func(c cells) bool { return c.higher }) {
 		text += t.paint(plain.Dim, higherLegend) + "\n"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/org/magpie-action/internal/plain"
 )
@@ -24,7 +25,8 @@ const maxName = 120
 
 func (v voice) name(s string) string {
 	// Marks that take no room would get any number of bytes past Shorten.
-	return v.quoteName(plain.Truncate(plain.Shorten(plain.Line(s), min(maxName, v.maxText)), v.maxText))
+	columns := min(maxName, v.maxText)
+	return v.quoteName(plain.Truncate(plain.Shorten(plain.Line(s), columns), utf8.UTFMax*columns))
 }
 
 func (v voice) prose(s string) string {
@@ -60,7 +62,7 @@ func capped[T any](v voice, items []T, noun string, word func(T) string) []strin
 func (v voice) cautions() []string {
 	effect := "so the sides may not do the same work"
 	if v.Policy.OnChanged == onFail {
-		effect = "which " + v.name("on_changed: fail") + " blocks"
+		effect = "and " + v.name("on_changed") + " is set to fail"
 	}
 	lines := capped(v, v.changedKernels(), "changed kernel", func(k Kernel) string {
 		return fmt.Sprintf("This change edits the entry of %s (%s), %s.", v.name(k.ID), v.names(k.ChangedKeys), effect)
@@ -91,11 +93,11 @@ func (v voice) notes(rows []row) []string {
 			g.add(note{cmp.Or(w.Accepted.By, "a maintainer"), w.Accepted.Reason}, name)
 		}
 		texts := slices.Clone(w.Warnings)
-		if w.class != classFailed {
+		if w.class != classFailed && w.Log == "" {
 			texts = append(texts, w.Reason, v.ownRule(w))
 		}
 		if w.class == classBlockedRemoval {
-			texts = append(texts, "head lacks this case, which on_removed: fail blocks")
+			texts = append(texts, "head lacks this case, and on_removed is set to fail")
 		}
 		for _, text := range texts {
 			if text != "" {
@@ -124,12 +126,12 @@ func (v voice) ownRule(w row) string {
 	}
 	if w.MinDelta > 0 {
 		q := quantities(&w.MinDelta, nil, w.Unit, w.Exact)[0]
-		limits = append(limits, strings.TrimSpace("a least change of "+q.number+" "+q.unit))
+		limits = append(limits, strings.TrimSpace("a min_delta of "+q.number+" "+q.unit))
 	}
 	if len(limits) == 0 {
 		return ""
 	}
-	return "held by a rule to " + strings.Join(limits, " and ")
+	return "a rule gives it " + strings.Join(limits, " and ")
 }
 
 // advice gives what would help each calibrated kernel.

@@ -8,7 +8,8 @@ import (
 // Code returns s as a Markdown code span on one line, or "" for blank text.
 // GitHub makes no link, mention or emoji of what is in one.
 func Code(s string) string {
-	s = Line(s)
+	// The backtick keeps a name such as ::foo from the start of the line.
+	s = defuse("`" + strings.TrimSpace(strip(s, true)))[1:]
 	if s == "" {
 		return ""
 	}

@@ -1,0 +1,141 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func asJSON(t *testing.T, r *Report) string {
+	t.Helper()
+	var b strings.Builder
+	if err := r.WriteJSON(&b); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
+}
+
+func read(t *testing.T, s string) *Report {
+	t.Helper()
+	r, err := Read(strings.NewReader(s))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func file(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// The fixture is never regenerated: reports that users have stored must go on
+// reading the same.
+func TestVersion1(t *testing.T) {
+	stored := file(t, "testdata/v1.json")
+	if diff := cmp.Diff(stored, asJSON(t, read(t, stored))); diff != "" {
+		t.Errorf("(-stored +written):\n%s", diff)
+	}
+}
+
+func TestEveryFieldIsDocumented(t *testing.T) {
+	page := file(t, "../docs/report.md")
+	var visit func(reflect.Type)
+	visit = func(typ reflect.Type) {
+		if kind := typ.Kind(); kind == reflect.Slice || kind == reflect.Pointer {
+			visit(typ.Elem())
+		} else if typ.PkgPath() == reflect.TypeFor[Report]().PkgPath() && kind == reflect.Struct {
+			for field := range typ.Fields() {
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !strings.Contains(page, "`"+name+"`") {
+					t.Errorf("docs/report.md lacks %s of %s", name, typ.Name())
+				}
+				visit(field.Type)
+			}
+		}
+	}
+	visit(reflect.TypeFor[Report]())
+}
+
+func TestJSONKeepsHostileText(t *testing.T) {
+	r := scenes["policy"]()
+	r.Error = "\n  \"cases\": [] ###[x] \u009b\u202e\U000e0041\\u0023"
+	r.Cases[0].Name = "\n      \"interval\": [ ] \x1b[2J\n::error::"
+	out := asJSON(t, r)
+	inert(t, out)
+	if diff := cmp.Diff(r, read(t, out)); diff != "" {
+		t.Errorf("(-written +read):\n%s", diff)
+	}
+}
+
+func TestJSONOfAwkwardValues(t *testing.T) {
+	if out := asJSON(t, &Report{}); !strings.Contains(out, `"cases": [],`) || !strings.Contains(out, `"schema_version": 1,`) {
+		t.Errorf("an empty report is:\n%s", out)
+	}
+	inf := math.Inf(1)
+	r := decided([]Case{{Base: new(1.0), Change: &inf, Interval: &[2]float64{0, inf}, Others: []Metric{{Head: inf}}, Samples: [][2]float64{{inf, 1}, {1, 2}}}}, nil)
+	if diff := cmp.Diff([]Case{{Base: new(1.0), Samples: [][2]float64{{1, 2}}}}, read(t, asJSON(t, r)).Cases); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if c := r.Cases[0]; c.Change == nil || c.Samples[0][0] != inf {
+		t.Error("writing changed the report")
+	}
+	_, closed := io.Pipe()
+	closed.Close()
+	if err := r.WriteJSON(closed); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("writing to a closed pipe gave %v", err)
+	}
+}
+
+func TestReadRefuses(t *testing.T) {
+	for input, want := range map[string]string{
+		`{"cases": {"new": "shape"}, "schema_version": 2}`: "upgrade magpie",
+		`{"schema_version": 1, "cases": 3}`:                "cases",
+		`{"schema_version": 1, "cases": [`:                 "cut short",
+		`{"schema_version": 1} {}`:                         "after its end",
+		`{"benchmarks": []}`:                               "not a magpie report",
+		``:                                                 "empty",
+	} {
+		if _, err := Read(strings.NewReader(input)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", input, err, want)
+		}
+	}
+	read(t, `{"schema_version": 1, "a_later_field": true}`)
+}
+
+// BenchmarkRender decides a report of 200 pairs a case and writes it in each
+// format. Compare the two sizes. MB-held is all the memory that the process has
+// taken from the system.
+func BenchmarkRender(b *testing.B) {
+	for _, n := range []int{500, 5000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			r := hostile(n, 40)
+			for i := range r.Cases {
+				for j := range 200 {
+					r.Cases[i].Samples = append(r.Cases[i].Samples, [2]float64{1 / float64(i+j+7), 1 / float64(i+j+11)})
+				}
+			}
+			for b.Loop() {
+				r.Decide()
+				err := errors.Join(r.WriteJSON(io.Discard), r.WriteText(io.Discard, TextOptions{}), r.WriteMarkdown(io.Discard, MarkdownOptions{MaxBytes: 65535}))
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
+			var mem runtime.MemStats
+			runtime.ReadMemStats(&mem)
+			b.ReportMetric(float64(mem.Sys)/1e6, "MB-held")
+		})
+	}
+}
