@@ -64,7 +64,7 @@ func (c *Cluster) newNode(ip string, opts NodeOptions, role []string) (*Node, er
 		"PATH=" + os.Getenv("PATH"),
 		"TMPDIR=" + filepath.Join(n.Dir, "tmp"),
 		"MAGPIE_CACHE_DIR=" + filepath.Join(n.Dir, "cache"),
-		"MAGPIE_TEST_NODE=" + ip,
+		"TEST_NODE=" + ip,
 		"RAY_memory_monitor_refresh_ms=0", // a busy machine must not kill jobs
 		"RAY_raylet_start_wait_time_s=120",
 		"RAY_agent_register_timeout_ms=120000",

@@ -1,0 +1,130 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/modes"
+)
+
+// demandOf works out what a task needs of a node.
+func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
+	d := ray.Demand{Exclusive: p.Exclusive}
+	d.CPUs, d.Selector, d.Custom = 1, p.LabelSelector, map[string]float64{}
+	if p.CPUs != nil {
+		// A job that asks for nothing at all is put on the head.
+		d.CPUs = max(*p.CPUs, ray.Trace)
+	}
+	for _, k := range task.Kernels {
+		for _, entry := range []*config.Kernel{&k.Base, k.Head} {
+			if entry == nil {
+				continue
+			}
+			if entry.Type != "" && entry.Type != "cpu" {
+				d.GPUs = 1
+			}
+			if p.CPUs != nil && !p.Exclusive && float64(entry.CPUs) > d.CPUs {
+				return d, usage.Errorf("kernel %q is pinned to %d CPUs, and ray_config reserves %g: raise entrypoint_num_cpus or leave it out", entry.ID, entry.CPUs, *p.CPUs)
+			}
+			d.CPUs = max(d.CPUs, float64(entry.CPUs))
+		}
+	}
+	if p.GPUs != nil {
+		if *p.GPUs > 1 && *p.GPUs != math.Trunc(*p.GPUs) {
+			return d, usage.Errorf("entrypoint_num_gpus is %g: above 1, Ray takes whole numbers only", *p.GPUs)
+		}
+		d.PreferGPUNode = *p.GPUs == 0
+		d.NeedGPUNode = d.PreferGPUNode && d.GPUs > 0
+		d.GPUs = *p.GPUs
+	}
+
+	maps.Copy(d.Custom, p.Resources)
+	for _, name := range []string{"CPU", "GPU"} {
+		if _, ok := d.Custom[name]; ok {
+			return d, usage.Errorf("entrypoint_resources holds %s, which Ray refuses: use entrypoint_num_cpus or entrypoint_num_gpus", name)
+		}
+	}
+	if p.AcceleratorType != "" {
+		d.Custom["accelerator_type:"+p.AcceleratorType] = ray.Trace
+	}
+	return d, nil
+}
+
+// place returns what to ask Ray for, once the nodes that it depends on are up.
+func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources, error) {
+	var scout *rayJob
+	for last := ""; ; {
+		nodes, err := client.Nodes(ctx)
+		resources, ok := t.demand.Place(nodes, client.Version)
+		enough := ray.Workers(nodes) >= t.cfg.WaitForNodes
+		if ok && enough && (err == nil || errors.Is(err, ray.ErrNodesHidden)) {
+			return resources, nil
+		}
+		if err != nil {
+			return resources, err
+		}
+
+		reason := fmt.Sprintf("%d workers, of which %d are alive", t.cfg.WaitForNodes, ray.Workers(nodes))
+		if enough {
+			reason = fmt.Sprintf("%v: %s", t.demand, t.demand.Outlook(nodes))
+		}
+		if err := t.waiting(reason, &last); err != nil {
+			return resources, err
+		}
+		if enough && scout == nil {
+			// An autoscaler adds a node only for a job that is waiting.
+			scout = &rayJob{client: client, id: t.nextJobID(), progress: func(modes.Event) {}}
+			defer scout.cancel(ctx) //nolint:gocritic // once
+			if err := submit(ctx, client, &ray.Submission{ID: scout.id, Entrypoint: "true", Resources: t.demand.Scout(client.Version)}); err != nil {
+				return resources, err
+			}
+		}
+		if err := sleep(ctx, time.Second); err != nil {
+			return resources, err
+		}
+	}
+}
+
+// awaitStart returns once the job has left the queue, and meanwhile says what
+// it waits for. Ray itself does not tell a busy cluster from an unfit one.
+func (t *rayTask) awaitStart(ctx context.Context, job *rayJob) error {
+	const quiet, every = 3 * time.Second, 10 * time.Second
+	began, last := time.Now(), ""
+	for next := began.Add(quiet); ; {
+		if record, err := job.status(ctx); err != nil || record.Status != ray.Pending {
+			return err
+		}
+		if now := time.Now(); now.After(next) || now.After(t.startBy) {
+			next = now.Add(every)
+			reason := t.demand.String()
+			if nodes, err := job.client.Nodes(ctx); err == nil {
+				reason += ": " + t.demand.Outlook(nodes)
+			}
+			if err := t.waiting(reason, &last); err != nil {
+				return err
+			}
+		}
+		if err := sleep(ctx, pollInterval(began)); err != nil {
+			return err
+		}
+	}
+}
+
+// waiting reports each new reason for waiting, and fails once time is up.
+func (t *rayTask) waiting(reason string, last *string) error {
+	if time.Now().After(t.startBy) {
+		return fmt.Errorf("gave up after %v of waiting for %s; ask for less in ray_config, add a node, or raise its start_timeout", t.startTimeout(), reason)
+	}
+	if reason != *last {
+		*last = reason
+		t.progress(modes.Event{Stage: "queue", Text: "waiting for " + reason})
+	}
+	return nil
+}
