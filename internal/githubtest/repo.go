@@ -161,7 +161,7 @@ func (s *Server) getUser(c *call) (int, any) {
 	if c.app != "" {
 		return forbidden()
 	}
-	return http.StatusOK, user(c.login)
+	return http.StatusOK, object{"login": c.login, "user_view_type": "private"}
 }
 
 func user(login string) object {

@@ -1,0 +1,178 @@
+package forge
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/report"
+)
+
+const maxTitle = 255
+
+// A Check is one check run. It is not safe for concurrent use.
+type Check struct {
+	client     *Client
+	subject    Subject
+	detailsURL string
+	// externalID finds the run again when the reply to its creation is lost.
+	externalID string
+	id         int64
+	// asked means that GitHub may have made the run, even if id is zero.
+	asked bool
+}
+
+// NewCheck returns a check run that GitHub does not know of yet. Ending it
+// creates it if [Check.Start] has not.
+func (c *Client) NewCheck(s Subject, detailsURL string) *Check {
+	return &Check{client: c, subject: s, detailsURL: detailsURL, externalID: externalPrefix(s.Pull) + rand.Text()}
+}
+
+// externalPrefix holds the pull request's number, since checks belong to
+// commits, and GitHub does not link a fork's to its pull request.
+func externalPrefix(pull int) string { return fmt.Sprintf("magpie:%d:", pull) }
+
+// Start shows the check as running.
+func (k *Check) Start(ctx context.Context) error { return k.save(ctx, nil, nil) }
+
+// Finish ends the check with a decided report, and markdown to show for it.
+func (k *Check) Finish(ctx context.Context, rep *report.Report, markdown string) error {
+	output := newOutput(rep.Headline(), markdown)
+	if k.subject.Pull != 0 {
+		output.Text = github.String(newRecord(rep).encode())
+	}
+	level := "warning"
+	if rep.Blocked {
+		level = "failure"
+	}
+	for _, a := range Annotations(rep) {
+		output.Annotations = append(output.Annotations, &github.CheckRunAnnotation{
+			Path: &a.Path, StartLine: github.Int(1), EndLine: github.Int(1),
+			AnnotationLevel: &level, Title: &a.Title, Message: &a.Message,
+		})
+	}
+	return k.end(ctx, conclusion(rep), output)
+}
+
+// conclusion is failure for all that blocks, because GitHub lets neutral pass.
+func conclusion(rep *report.Report) string {
+	switch {
+	case rep.Blocked:
+		return "failure"
+	case rep.Verdict == report.Pass:
+		return "success"
+	}
+	return "neutral"
+}
+
+// Hold ends the check as waiting for a person, which blocks the merge.
+func (k *Check) Hold(ctx context.Context, title, markdown string) error {
+	return k.end(ctx, "action_required", newOutput(title, markdown))
+}
+
+// Cancel ends the check with no verdict, which blocks the merge.
+func (k *Check) Cancel(ctx context.Context) error {
+	return k.end(ctx, "cancelled", newOutput("Cancelled", "The run was cancelled before it reached a verdict."))
+}
+
+func newOutput(title, markdown string) *github.CheckRunOutput {
+	return &github.CheckRunOutput{
+		Title:   github.String(plain.Truncate(title, maxTitle)),
+		Summary: github.String(plain.Truncate(markdown, maxText)),
+	}
+}
+
+func (k *Check) end(ctx context.Context, conclusion string, output *github.CheckRunOutput) error {
+	err := k.save(ctx, &conclusion, output)
+	if status(err) == http.StatusUnprocessableEntity {
+		// Whatever GitHub found amiss in the text, the check must not stay open.
+		return k.save(ctx, &conclusion, newOutput(output.GetTitle(), "GitHub refused the text of this report. The run's log has it."))
+	}
+	return err
+}
+
+// save makes the run exist, and ends it unless conclusion is nil.
+func (k *Check) save(ctx context.Context, conclusion *string, output *github.CheckRunOutput) error {
+	err := k.client.retry(ctx, func(again bool) error {
+		if k.asked && (again || k.id == 0) {
+			// Annotations add up, so an update must not be repeated either.
+			run, err := k.lookUp(ctx)
+			if err != nil || run != nil && (conclusion == nil || run.GetStatus() == "completed") {
+				return err
+			}
+		}
+		return k.write(ctx, conclusion, output)
+	})
+	if err != nil {
+		return fmt.Errorf("writing the check run: %w", err)
+	}
+	return nil
+}
+
+func (k *Check) write(ctx context.Context, conclusion *string, output *github.CheckRunOutput) error {
+	c, state := k.client, "in_progress"
+	if conclusion != nil {
+		state = "completed"
+	}
+	if k.id != 0 {
+		_, _, err := c.api.Checks.UpdateCheckRun(ctx, c.owner, c.repo, k.id, github.UpdateCheckRunOptions{
+			Name: k.subject.Name, Status: &state, Conclusion: conclusion, Output: output,
+		})
+		return err
+	}
+	options := github.CreateCheckRunOptions{
+		Name: k.subject.Name, HeadSHA: k.subject.SHA, ExternalID: &k.externalID,
+		Status: &state, Conclusion: conclusion, Output: output,
+	}
+	if k.detailsURL != "" {
+		options.DetailsURL = &k.detailsURL
+	}
+	run, _, err := c.api.Checks.CreateCheckRun(ctx, c.owner, c.repo, options)
+	k.asked = status(err) == 0
+	if err == nil {
+		k.adopt(run)
+	}
+	return err
+}
+
+// lookUp returns the run as GitHub has it, or nil if it was never made.
+func (k *Check) lookUp(ctx context.Context) (*github.CheckRun, error) {
+	c := k.client
+	if k.id != 0 {
+		run, _, err := c.api.Checks.GetCheckRun(ctx, c.owner, c.repo, k.id)
+		return run, err
+	}
+	runs, err := c.listChecks(ctx, k.subject)
+	for _, run := range runs {
+		if run.GetExternalID() == k.externalID {
+			k.adopt(run)
+			return run, nil
+		}
+	}
+	return nil, err
+}
+
+func (k *Check) adopt(run *github.CheckRun) {
+	k.id = run.GetID()
+	if slug := run.GetApp().GetSlug(); slug != "" {
+		k.client.setLogin(slug + "[bot]")
+	}
+}
+
+// listChecks returns every run of the subject's name on its commit.
+func (c *Client) listChecks(ctx context.Context, s Subject) ([]*github.CheckRun, error) {
+	var runs []*github.CheckRun
+	options := &github.ListCheckRunsOptions{CheckName: &s.Name, Filter: github.String("all"), ListOptions: github.ListOptions{Page: 1, PerPage: 100}}
+	for options.Page != 0 {
+		list, resp, err := c.api.Checks.ListCheckRunsForRef(ctx, c.owner, c.repo, s.SHA, options)
+		if err != nil {
+			return nil, err
+		}
+		runs, options.Page = append(runs, list.CheckRuns...), resp.NextPage
+	}
+	return runs, nil
+}

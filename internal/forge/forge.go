@@ -1,0 +1,125 @@
+// Package forge publishes reports on GitHub, and asks it what a front end needs
+// to know about a pull request and the people on it.
+//
+// A caller makes a [Client] for one repository, opens a [Check], runs the gate,
+// lets a [History] mark the regressions that were accepted, and then finishes
+// the check and calls [Client.Comment]. Every call is retried through rate
+// limits, server errors and lost replies, and none takes effect twice.
+//
+// The package knows nothing of what triggered a run, and holds no state of its
+// own: what must outlast a run is kept in the check run.
+package forge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/org/magpie-action/internal/version"
+)
+
+// Options says where a [Client] goes, and as whom.
+type Options struct {
+	// APIURL is the API's root, used as it is given.
+	APIURL string
+	// Repository has the form OWNER/NAME.
+	Repository string
+	Token      string
+	// Retrying, if set, is told of each failure that will be tried again.
+	Retrying func(err error, wait time.Duration)
+}
+
+// A Client speaks to GitHub about one repository. It is safe for concurrent use.
+type Client struct {
+	api         *github.Client
+	owner, repo string
+	retrying    func(error, time.Duration)
+	// second is the unit of every wait, which tests shorten.
+	second   time.Duration
+	patience time.Duration
+
+	mu    sync.Mutex
+	login string // who the token speaks for, once that is known
+}
+
+// A Subject is what a check and a comment are about.
+type Subject struct {
+	// Name is the check's name. Gates of different names keep separate comments.
+	Name string
+	SHA  string
+	Pull int // zero outside a pull request
+}
+
+// New returns a client. It makes no call.
+func New(o Options) (*Client, error) {
+	base, err := url.Parse(strings.TrimSuffix(o.APIURL, "/") + "/")
+	if err != nil || base.Host == "" {
+		return nil, fmt.Errorf("%q is not the URL of GitHub's API", o.APIURL)
+	}
+	owner, repo, ok := strings.Cut(o.Repository, "/")
+	if !ok {
+		return nil, fmt.Errorf("%q is not a repository's OWNER/NAME", o.Repository)
+	}
+	api := github.NewClient(&http.Client{Transport: &transport{base, o.Token}, Timeout: 30 * time.Second})
+	api.BaseURL, api.UserAgent = base, "magpie/"+strings.Trim(version.String(), "()")
+	return &Client{api: api, owner: owner, repo: repo, retrying: o.Retrying, second: time.Second, patience: patience}, nil
+}
+
+// Forbidden reports whether err means that the token lacks a permission.
+func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
+
+// status returns the HTTP status of a final refusal, or else zero.
+func status(err error) int {
+	var refusal *github.ErrorResponse
+	if errors.As(err, &refusal) {
+		return refusal.Response.StatusCode
+	}
+	return 0
+}
+
+// get decodes a path below the repository into a struct of ours. The types of
+// go-github v62 cannot hold a repository with a multi-select property.
+func (c *Client) get(ctx context.Context, path string, v any) error {
+	req, err := c.api.NewRequest(http.MethodGet, fmt.Sprintf("repos/%s/%s/%s", c.owner, c.repo, path), nil)
+	if err != nil {
+		return err
+	}
+	_, err = c.api.Do(ctx, req, v)
+	return err
+}
+
+// self returns the login under which the token's comments appear.
+func (c *Client) self(ctx context.Context) (string, error) {
+	c.mu.Lock()
+	login := c.login
+	c.mu.Unlock()
+	if login != "" {
+		return login, nil
+	}
+	user, _, err := c.api.Users.Get(ctx, "")
+	switch {
+	case err == nil:
+		login = user.GetLogin()
+	case status(err) != 0:
+		// No call tells an installation token whose it is. One that has made
+		// no check run to learn it from is most likely a workflow's.
+		return "github-actions[bot]", nil
+	default:
+		return "", err
+	}
+	c.setLogin(login)
+	return login, nil
+}
+
+func (c *Client) setLogin(login string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.login = login
+}

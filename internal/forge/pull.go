@@ -1,0 +1,93 @@
+package forge
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+)
+
+// A Pull is the part of a pull request that the gate needs. It decodes from
+// the API's replies and from events alike.
+type Pull struct {
+	Number int    `json:"number"`
+	State  string `json:"state"`
+	Head   struct {
+		SHA  string      `json:"sha"`
+		Repo *repository `json:"repo"`
+	} `json:"head"`
+	// Base has no SHA here, because GitHub's is neither the merge base nor
+	// reliably the branch's tip.
+	Base struct {
+		Ref  string      `json:"ref"`
+		Repo *repository `json:"repo"`
+	} `json:"base"`
+}
+
+type repository struct {
+	ID int64 `json:"id"`
+}
+
+// Fork reports whether the change comes from another repository, or from one
+// that has been deleted.
+func (p *Pull) Fork() bool {
+	return p.Head.Repo == nil || p.Base.Repo == nil || p.Head.Repo.ID != p.Base.Repo.ID
+}
+
+// Pull returns a pull request as it is now.
+func (c *Client) Pull(ctx context.Context, number int) (p *Pull, err error) {
+	err = c.retry(ctx, func(bool) error {
+		p, err = c.pull(ctx, number)
+		return err
+	})
+	return p, err
+}
+
+func (c *Client) pull(ctx context.Context, number int) (*Pull, error) {
+	var p Pull
+	if err := c.get(ctx, "pulls/"+strconv.Itoa(number), &p); err != nil {
+		return nil, fmt.Errorf("reading pull request %d: %w", number, err)
+	}
+	return &p, nil
+}
+
+// QueuedPull returns the number of the pull request that a merge group's
+// branch adds to the queue, or zero if the name does not say.
+func QueuedPull(ref string) int {
+	m := regexp.MustCompile(`gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+$`).FindStringSubmatch(ref)
+	if m == nil {
+		return 0
+	}
+	number, _ := strconv.Atoi(m[1])
+	return number
+}
+
+// MergeBase returns the merge base of two SHAs, which spares the caller a
+// download of their history.
+func (c *Client) MergeBase(ctx context.Context, base, head string) (string, error) {
+	var reply struct {
+		Commit struct{ SHA string } `json:"merge_base_commit"`
+	}
+	err := c.retry(ctx, func(bool) error {
+		return c.get(ctx, "compare/"+base+"..."+head+"?per_page=1", &reply)
+	})
+	if err != nil {
+		return "", fmt.Errorf("finding the merge base of %s and %s: %w", base, head, err)
+	}
+	return reply.Commit.SHA, nil
+}
+
+// CanWrite reports whether a user has write access to the repository. With an
+// error it reports false.
+func (c *Client) CanWrite(ctx context.Context, login string) (bool, error) {
+	var reply struct{ Permission string }
+	err := c.retry(ctx, func(bool) error {
+		return c.get(ctx, "collaborators/"+url.PathEscape(login)+"/permission", &reply)
+	})
+	if err != nil && status(err) != http.StatusNotFound {
+		return false, fmt.Errorf("reading the permissions of %s: %w", login, err)
+	}
+	return err == nil && (reply.Permission == "admin" || reply.Permission == "write"), nil
+}
