@@ -1,6 +1,13 @@
 package harness
 
-import "github.com/tidwall/gjson"
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
+
+// hyperfine 1 puts the statistics in each result, and hyperfine 2 puts them
+// under summary. Both give the same names here.
 
 func isHyperfine(doc gjson.Result) bool { return has(doc, "results.0.command") }
 
@@ -13,22 +20,50 @@ func readHyperfine(c *collector, docs []gjson.Result) {
 			for key, value := range c.members(result.Get("parameters")) {
 				parameters = append(parameters, pair{key, value.String()})
 			}
-			command := result.Get("command").String()
-			r := c.variant(command+seen.suffix(command+"\n"+joinPairs(parameters)), parameters...)
-			for _, code := range c.members(result.Get("exit_codes")) {
-				if code.Type == gjson.Null {
-					r.fail("a run was killed by a signal")
-				} else if code.Int() != 0 {
-					r.fail("a run exited with status " + code.String())
-				}
+			name := cmp.Or(result.Get("name").Str, result.Get("command").String())
+			r := c.variant(name+seen.suffix(name+"\n"+joinPairs(parameters)), parameters...)
+			if summary := result.Get("summary"); summary.Exists() {
+				checkExitCodes(c, r, result.Get("measurements.#.exit_code"))
+				readHyperfineSummary(c, r, summary)
+				continue
 			}
-			c.addStatistics(r, result)
-			for _, key := range []string{"user", "system"} {
-				c.addField(r, result.Get(key), sample{metric: key, unit: seconds})
-			}
+			checkExitCodes(c, r, result.Get("exit_codes"))
+			c.addStatistics(r, result, seconds)
+			c.addField(r, result.Get("user"), sample{metric: "user", unit: seconds})
+			c.addField(r, result.Get("system"), sample{metric: "system", unit: seconds})
 			for _, bytes := range c.members(result.Get("memory_usage_byte")) {
-				c.addField(r, bytes, sample{metric: "memory_usage_byte", unit: bytesUnit, better: Lower})
+				c.addField(r, bytes, peakMemory)
 			}
+		}
+	}
+}
+
+var peakMemory = sample{metric: "memory", unit: bytesUnit, better: Lower}
+
+// checkExitCodes undoes --ignore-failure, which times a crash like any other run.
+func checkExitCodes(c *collector, r *row, codes gjson.Result) {
+	for _, code := range c.members(codes) {
+		if code.Type == gjson.Null {
+			r.fail("a run was killed by a signal")
+		} else if code.Int() != 0 {
+			r.fail("a run exited with status " + code.String())
+		}
+	}
+}
+
+func readHyperfineSummary(c *collector, r *row, summary gjson.Result) {
+	wall := summary.Get("time_wall_clock")
+	c.addStatistics(r, wall, cmp.Or(wall.Get("unit").Str, seconds))
+	for key, stats := range c.members(summary) {
+		unit := stats.Get("unit").Str
+		switch key {
+		case "time_wall_clock":
+		case "time_user", "time_system":
+			c.addField(r, stats.Get("mean"), sample{metric: key[len("time_"):], unit: cmp.Or(unit, seconds)})
+		case "memory_peak_resident":
+			c.addField(r, stats.Get("median"), peakMemory)
+		default:
+			c.addField(r, stats.Get("median"), sample{metric: key, unit: unit})
 		}
 	}
 }

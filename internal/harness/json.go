@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,9 +54,12 @@ func opensJSON(text string) bool {
 }
 
 func looksLikeResult(text string) bool {
-	return text[0] == '[' && containsAny(text, `"name"`, `"unit"`) ||
-		containsAny(text, `"value"`, `"benchmarks"`, `"num_cpus"`, `"machine_info"`, `"median"`,
-			`"build_commit"`, `"avg_ts"`, `"request_rate"`, `"output_throughput"`, `"median_ms"`)
+	holds := func(key string) bool { return strings.Contains(text, `"`+key+`"`) }
+	return holds("name") && (holds("unit") || holds("value")) || holds("unit") && holds("value") ||
+		holds("results") && holds("command") ||
+		slices.ContainsFunc([]string{
+			"benchmarks", "num_cpus", "machine_info", "build_commit", "avg_ts", "total_input_tokens", "output_throughput", "kernel_provider",
+		}, holds)
 }
 
 // maxDepth bounds nesting, which validation follows by recursion.

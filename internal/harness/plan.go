@@ -27,7 +27,9 @@ type plan struct {
 	*table
 	jobs    []job
 	samples []sample // by column; they describe those that hold values
-	guessed bool     // the keys were not configured
+	// sharesUnit marks the columns that take the unit of the table or the row.
+	sharesUnit []bool
+	guessed    bool // the keys were not configured
 }
 
 func (p *plan) columns(j job) []int {
@@ -48,7 +50,7 @@ func (t *table) statesUnit() bool {
 			return true
 		}
 	}
-	return t.column("unit") >= 0 && t.column("value") >= 0
+	return t.column("unit") >= 0 || t.column("units") >= 0
 }
 
 // measures reports whether a column is known to hold times or rates.
@@ -105,7 +107,7 @@ func (p *plan) assignValues(isPlot bool) bool {
 	if !isPlot {
 		first = len(p.header)
 		for i := range p.header {
-			if p.jobs[i] == open && p.measures(i) {
+			if p.jobs[i] == open && (p.measures(i) || hasWord(p.header[i], timeWords+" cycles instructions") && p.content(i) != freeText) {
 				p.jobs[i] = valueJob
 			}
 		}
@@ -157,7 +159,7 @@ func (p *plan) assignRest(moreValues bool) bool {
 }
 
 func (p *plan) describeValues(config Table, isPlot bool) {
-	p.samples = make([]sample, len(p.header))
+	p.samples, p.sharesUnit = make([]sample, len(p.header)), make([]bool, len(p.header))
 	values := p.columns(valueJob)
 	firstProvider, plotUnit := p.providers()
 	taken := map[string]int{}
@@ -168,7 +170,10 @@ func (p *plan) describeValues(config Table, isPlot bool) {
 			s.metric, _, _ = cutBrackets(p.header[i])
 			s.unit = plotUnit
 		}
-		s.unit = cmp.Or(s.unit, config.Unit)
+		p.sharesUnit[i] = s.unit == "" && !hasWord(s.metric, errorWords+" speedup bw")
+		if p.sharesUnit[i] {
+			s.unit = config.Unit
+		}
 		taken[s.metric]++
 	}
 	seen := ordinals{}
@@ -228,10 +233,17 @@ func (p *plan) assignRoles(values []int, isPlot bool) {
 func (p *plan) unitOf(i int) unit {
 	for _, cells := range p.rows {
 		if _, written, ok := readNumber(cells[i]); ok {
-			return lookupUnit(cmp.Or(written, p.samples[i].unit))
+			return lookupUnit(cmp.Or(written, p.statedUnit(i, p.joined(cells, unitJob))))
 		}
 	}
 	return lookupUnit(p.samples[i].unit)
+}
+
+func (p *plan) statedUnit(i int, rowUnit string) string {
+	if p.sharesUnit[i] && rowUnit != "" {
+		return rowUnit
+	}
+	return p.samples[i].unit
 }
 
 func (p *plan) rank(i int) int {

@@ -27,11 +27,12 @@ func findProfile(text, marker string, columns ...string) *profile {
 		return nil
 	}
 	for at := (cursor{text: text}); !at.done(); {
-		start, line := at, at.next()
+		rest := at.text
+		line := at.next()
 		if !containsAny(line, marker, strings.ToLower(marker), strings.ToUpper(marker)) {
 			continue
 		}
-		p := &profile{text: start.text, line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
+		p := &profile{text: rest, line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
 		p.header = splitCSV(line, p.delimiter)
 		for i, name := range slices.Backward(p.header) {
 			p.columns[columnID(name)] = i

@@ -15,7 +15,7 @@ func readPytest(c *collector, docs []gjson.Result) {
 		for _, benchmark := range c.members(doc.Get("benchmarks")) {
 			r := c.row(cmp.Or(benchmark.Get("fullname").Str, benchmark.Get("name").Str))
 			stats := benchmark.Get("stats")
-			c.addStatistics(r, stats)
+			c.addStatistics(r, stats, seconds)
 			c.addField(r, stats.Get("ops"), sample{metric: "ops", unit: "ops/s"})
 			for key, value := range c.members(benchmark.Get("extra_info")) {
 				if value.Type == gjson.Number {
@@ -26,12 +26,12 @@ func readPytest(c *collector, docs []gjson.Result) {
 	}
 }
 
-// addStatistics records the summary in seconds that pytest-benchmark and
+// addStatistics records the summary of times that pytest-benchmark and
 // hyperfine both write.
-func (c *collector) addStatistics(r *row, stats gjson.Result) {
-	c.addField(r, stats.Get("median"), sample{metric: "median", unit: seconds, role: primary})
+func (c *collector) addStatistics(r *row, stats gjson.Result, unit string) {
+	c.addField(r, stats.Get("median"), sample{metric: "median", unit: unit, role: primary})
 	for _, key := range []string{"mean", "min", "max"} {
-		c.addField(r, stats.Get(key), sample{metric: key, unit: seconds})
+		c.addField(r, stats.Get(key), sample{metric: key, unit: unit})
 	}
-	c.addField(r, stats.Get("stddev"), sample{metric: "stddev", unit: seconds, better: Info})
+	c.addField(r, stats.Get("stddev"), sample{metric: "stddev", unit: unit, better: Info})
 }

@@ -103,12 +103,26 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 		return nil, errors.New("bench_format: wall times the whole process, and reads no output")
 	}
 	c := newCollector(opts)
+	format, err := c.read(inputs)
+	if err != nil {
+		return nil, err
+	}
+	res := c.result(format)
+	if len(res.Measurements) == 0 {
+		return res, inputs[0].locate(fmt.Errorf("no measurement in the output, read as %s%s; %s",
+			res.Format, res.describeEmpty(), firstLines(inputs[0].text)))
+	}
+	return res, res.checkGates()
+}
+
+// read hands each input to its reader, and returns the names of those it used.
+func (c *collector) read(inputs []*input) (string, error) {
 	var used []string
 	docs := make([][]gjson.Result, len(formats))
 	for _, in := range inputs {
-		i, err := in.detect(opts.reader())
+		i, err := in.detect(c.opts.reader())
 		if err != nil {
-			return nil, in.locate(err)
+			return "", in.locate(err)
 		}
 		f := formats[i]
 		if !slices.Contains(used, f.name) {
@@ -120,7 +134,7 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 			f.read(c, in)
 		}
 		if c.err != nil {
-			return nil, in.locate(c.err)
+			return "", in.locate(c.err)
 		}
 	}
 	for i, f := range formats {
@@ -128,13 +142,5 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 			f.readJSON(c, docs[i])
 		}
 	}
-	if c.err != nil {
-		return nil, c.err
-	}
-	res := c.result(strings.Join(used, "+"))
-	if len(res.Measurements) == 0 {
-		return res, inputs[0].locate(fmt.Errorf("no measurement in the output, read as %s%s; %s",
-			res.Format, res.describeEmpty(), firstLines(inputs[0].text)))
-	}
-	return res, res.checkGates()
+	return strings.Join(used, "+"), c.err
 }

@@ -121,7 +121,7 @@ func (r *Result) checkGates() error {
 	switch {
 	case len(unknown) > 0:
 		return configErrorf("the %s output does not say whether lower or higher is better: add to the kernel's entry\n%s",
-			r.Format, DirectionHint(unknown))
+			r.Format, DirectionHint(append(unknown, r.Measurements...)))
 	case !gating && len(r.Failed) == 0:
 		return configErrorf("no metric of the %s output gates: name one in the kernel's entry, such as\n  metrics:\n    %q: {gate: true, better: lower}  # or higher",
 			r.Format, clip(r.Measurements[0].Metric))
@@ -139,6 +139,9 @@ func DirectionHint(measurements []Measurement) string {
 			continue
 		}
 		line := fmt.Sprintf("    %q: lower  # or higher, equal, info", m.Metric)
+		if m.Unit == "" {
+			line += "; or give its unit: {unit: ms}"
+		}
 		if slices.Contains(lines, line) {
 			continue
 		}

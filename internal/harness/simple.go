@@ -13,8 +13,11 @@ import (
 
 func isSimple(doc gjson.Result) bool {
 	first := firstRecord(doc)
+	if has(first, "unit") {
+		return has(first, "name") || has(first, "value")
+	}
 	// Without a unit, a lone object is more likely a line of a JSON log.
-	return has(first, "name", "unit") && doc.IsArray() || has(first, "value") && (has(first, "unit") || doc.IsArray() && has(first, "name"))
+	return doc.IsArray() && has(first, "name") && (has(first, "value") || has(first, "error") || has(first, "skipped"))
 }
 
 func readSimple(c *collector, docs []gjson.Result) {

@@ -188,7 +188,7 @@ func (p *plan) readRow(c *collector, r *row, cells []string, style numberStyle) 
 		if isMissing(cells[i]) || outcome(cells[i]) == "skipped" {
 			continue
 		}
-		s.label, s.unit = label, cmp.Or(rowUnit, s.unit)
+		s.label, s.unit = label, p.statedUnit(i, rowUnit)
 		if rowUnit != "" && columnID(s.metric) == "value" {
 			u := lookupUnit(rowUnit)
 			if s.metric = cmp.Or(rowMetric, metricFor(u)); !u.isTime() {

@@ -29,7 +29,7 @@ func (t *table) isPlot() bool {
 	}
 	// Every number in a saved plot has the same number of decimals.
 	decimals := func(cell string) int { return len(cell) - strings.LastIndexByte(cell, '.') - 1 }
-	return printed || t.above == "" && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
+	return printed || t.above == "" && !hasWord(t.header[0], nameColumns) && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
 		return cells[last] != "" && (!strings.Contains(cells[last], ".") || decimals(cells[last]) != 6 && decimals(cells[last]) != 1)
 	})
 }
@@ -84,5 +84,7 @@ func (t *table) firstValueColumn(jobs []job) (int, bool) {
 			return 0, false
 		}
 	}
-	return first, first <= last
+	// Whole numbers in the last column leave no sign of where the inputs end.
+	wholeResults := first == last && last > 1 && t.content(last) == wholeNumbers && t.content(last-1) == wholeNumbers
+	return first, first <= last && !wholeResults
 }
