@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	neturl "net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -36,9 +37,27 @@ func (r *Repo) Fetch(ctx context.Context, url string, depth int, refs ...string)
 		return err
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	known := r.fetchURL == url
 	r.fetchURL = url
-	return nil
+	r.mu.Unlock()
+	if known || !r.Bare {
+		return nil
+	}
+	// Whoever opens the repository next needs it for submodules and LFS files.
+	_, err := r.git.run(ctx, "config", "--", fetchedKey, withoutPassword(url))
+	return err
+}
+
+// fetchedKey is the setting in which a bare repository keeps its last URL.
+const fetchedKey = "magpie.fetched"
+
+func withoutPassword(url string) string {
+	u, err := neturl.Parse(url)
+	if err != nil || u.User == nil || !strings.HasPrefix(u.Scheme, "http") {
+		return url
+	}
+	u.User = nil // a token can stand as the user's name too
+	return u.String()
 }
 
 // fetch gives up on a server that has sent nothing for two minutes, where git
@@ -66,13 +85,23 @@ func (r *Repo) remoteURL(ctx context.Context) string {
 	if url != "" {
 		return url
 	}
-	remotes, _ := r.git.run(ctx, "config", "--null", "--get-regexp", `^remote\..*\.url$`)
+	remotes, _ := r.git.run(ctx, "config", "--null", "--get-regexp", `^remote\..*\.url$|^magpie\.fetched$`)
 	for _, remote := range records(remotes) {
-		if key, value, _ := strings.Cut(remote, "\n"); url == "" || key == "remote.origin.url" {
+		switch key, value, _ := strings.Cut(remote, "\n"); {
+		case key == fetchedKey:
+			return value
+		case url == "", key == "remote.origin.url":
 			url = value
 		}
 	}
 	return url
+}
+
+// fromHere reports whether the repository was made on this machine, or cloned
+// from one that is on it. Only then may it name other folders of the machine.
+func (r *Repo) fromHere(ctx context.Context) bool {
+	url := r.remoteURL(ctx)
+	return isLocal(url) && (url != "" || !r.Bare)
 }
 
 // ownBare lets git find a bare repository that was made here, for a user who

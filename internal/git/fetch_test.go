@@ -56,8 +56,9 @@ func TestFetchWithToken(t *testing.T) {
 	equal(t, "contents", contents(t, r, treeOf(t, r, "target")), files{"a": "1"})
 	refused(t, errOf(r.Resolve(t.Context(), "v1")), "unknown ref")
 	refused(t, r.Fetch(t.Context(), url+src.Dir, 1, "nope"), "nope")
+	check(anonymous.Fetch(t.Context(), strings.Replace(url, "://", "://me:"+token+"@", 1)+src.Dir, 1, sha))
 	for path := range fingerprint(dir) {
-		if strings.Contains(string(must(os.ReadFile(path))), encoded) {
+		if data := string(must(os.ReadFile(path))); strings.Contains(data, encoded) || strings.Contains(data, token) {
 			t.Errorf("%s holds the token", path)
 		}
 	}

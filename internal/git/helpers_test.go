@@ -39,13 +39,14 @@ func open(t testing.TB, dir string, env ...string) *Repo {
 	return r
 }
 
-// fetched returns a bare repository with the commits of from, at depth 1.
+// fetched returns a bare repository with the commits of from, at depth 1. It is
+// opened afresh, as the gate opens the one that the action has filled.
 func fetched(t *testing.T, from string, shas ...string) *Repo {
 	t.Helper()
 	r := must(InitBare(t.Context(), filepath.Join(t.TempDir(), "bare"), testenv.GitEnv))
-	t.Cleanup(func() { check(r.Close()) })
+	defer r.Close()
 	check(r.Fetch(t.Context(), from, 1, shas...))
-	return r
+	return open(t, r.Root)
 }
 
 func clone(t *testing.T, from *testenv.Repo, options ...string) *testenv.Repo {

@@ -69,7 +69,7 @@ func (r *Repo) lfsServer(ctx context.Context, m *module) (string, error) {
 		if url == "" {
 			continue
 		}
-		if isLocal(url) && !isLocal(r.remoteURL(ctx)) {
+		if isLocal(url) && !r.fromHere(ctx) {
 			return "", usage.Errorf("its server is a folder of this machine, which a repository from elsewhere may not name")
 		}
 		if filepath.IsAbs(url) {

@@ -97,7 +97,7 @@ func (r *Repo) fetchModule(ctx context.Context, url, sha string) error {
 // guarded limits git to the protocols that it allows a submodule. A repository
 // from elsewhere cannot then name a folder of this machine.
 func (r *Repo) guarded(ctx context.Context, git runner) runner {
-	if isLocal(r.remoteURL(ctx)) {
+	if r.fromHere(ctx) {
 		git = git.set("protocol.file.allow=always")
 	}
 	return git.with("GIT_PROTOCOL_FROM_USER=0")

@@ -15,14 +15,14 @@ func addModule(to *testenv.Repo, url, path string) {
 
 // nested returns a repository with lib at third/lib, which has inner within it.
 // Their URLs are relative.
-func nested(t *testing.T) (top, lib, inner *testenv.Repo) {
-	top, lib, inner = testenv.NewRepo(t), testenv.NewRepo(t), testenv.NewRepo(t)
+func nested(t *testing.T) (top, lib *testenv.Repo) {
+	top, lib, inner := testenv.NewRepo(t), testenv.NewRepo(t), testenv.NewRepo(t)
 	inner.Commit(files{"i.h": "1"})
 	addModule(lib, "../"+filepath.Base(inner.Dir), "inner")
 	lib.Commit(files{"l.h": "1", "same.h": "1"})
 	addModule(top, "../"+filepath.Base(lib.Dir), "third/lib")
 	top.Commit(files{"k.c": "1"})
-	return top, lib, inner
+	return top, lib
 }
 
 var nestedFiles = files{"k.c": "1", "third/lib/l.h": "1", "third/lib/same.h": "1", "third/lib/inner/i.h": "1"}
@@ -39,7 +39,7 @@ func point(repo *testenv.Repo, path, sha, url string) string {
 
 func TestLocalSubmodules(t *testing.T) {
 	t.Parallel()
-	top, _, _ := nested(t)
+	top, _ := nested(t)
 	r := open(t, top.Dir)
 	head := treeOf(t, r, "HEAD")
 	equal(t, "commit", contents(t, r, head), nestedFiles)
@@ -56,7 +56,7 @@ func TestLocalSubmodules(t *testing.T) {
 
 func TestSubmodulesComeFromTrustedURLs(t *testing.T) {
 	t.Parallel()
-	top, lib, _ := nested(t)
+	top, lib := nested(t)
 	url := serve(t, backend(t))
 	untrusted := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("head's URL was used") }))
 	foreign := testenv.NewRepo(t).Commit(files{"x": "1"})
