@@ -13,6 +13,7 @@ const (
 	fade        = 0.8  // the weight that a pair keeps with each pair that follows it
 	bandwidth   = 0.35 // the difference in level that halves a weight, in typical misses
 	leanDoubt   = 1.5  // the weight of "order does not matter"
+	lastDoubt   = 0.1  // the same, once order is shown to matter
 	spreadDoubt = 0.15 // the weight of "this pair is as noisy as any"
 )
 
@@ -27,14 +28,14 @@ const memory = 12 // pairs
 type forecaster struct {
 	recent [memory]Pair // a ring
 	seen   int
-	misses sorted // how far each corrected pair lay from the estimate before it
+	misses Sorted // how far each corrected pair lay from the estimate before it
 }
 
 // predict returns the lean, by which the second run will seem worse than the
 // first for noise alone, and the spread, by which that will be off on average.
-func (f *forecaster) predict(level, estimate float64) (lean, spread float64) {
+func (f *forecaster) predict(level, estimate float64, orderMatters bool) (lean, spread float64) {
 	n := min(f.seen, memory)
-	typical := f.misses.median()
+	typical := f.misses.Median()
 	width := max(bandwidth*typical, tiny)
 
 	// Index 0 holds the prior.
@@ -49,6 +50,9 @@ func (f *forecaster) predict(level, estimate float64) (lean, spread float64) {
 		weight *= fade
 	}
 	weights[0] = leanDoubt
+	if orderMatters {
+		weights[0] = lastDoubt
+	}
 	lean = stat.Mean(values, weights)
 
 	for i, v := range values {
@@ -60,7 +64,7 @@ func (f *forecaster) predict(level, estimate float64) (lean, spread float64) {
 
 func (f *forecaster) learn(p Pair, miss float64) {
 	if f.seen > 0 { // the first pair had no estimate to miss
-		f.misses.insert(math.Abs(miss))
+		f.misses.Insert(math.Abs(miss))
 	}
 	f.recent[f.seen%memory] = p
 	f.seen++

@@ -46,7 +46,7 @@ type Test struct {
 	Threshold float64
 
 	forecaster forecaster
-	corrected  sorted // each Diff less its forecast lean
+	corrected  Sorted // each Diff less its forecast lean
 	bets       []bet
 	worse      wealth
 	ceiling    wealth // what worse would be had it won every bet
@@ -68,10 +68,10 @@ type Test struct {
 // off. That makes a bet on it fair, whatever the noise.
 func (t *Test) Add(p Pair, margin float64) {
 	estimate := t.Estimate()
-	lean, spread := t.forecaster.predict(p.Level, estimate)
+	lean, spread := t.forecaster.predict(p.Level, estimate, t.orderMatters)
 	corrected := p.Diff - p.order()*lean
 	t.forecaster.learn(p, corrected-estimate)
-	t.corrected.insert(corrected)
+	t.corrected.Insert(corrected)
 
 	if len(t.bets) == 0 {
 		t.worse, t.ceiling = newWealth(), newWealth()
@@ -108,7 +108,7 @@ func (t *Test) Better() float64 { return t.better.evidence() }
 func (t *Test) Bounded() bool { return t.ceiling.evidence() >= LowerEvidence }
 
 // Estimate is the median Diff, corrected for order.
-func (t *Test) Estimate() float64 { return t.corrected.median() }
+func (t *Test) Estimate() float64 { return t.corrected.Median() }
 
 // Interval holds the true Diff with 95% confidence, whenever the test stops.
 // It runs from the shift at which Worse falls below [LowerEvidence] to the

@@ -5,19 +5,21 @@ import "slices"
 // Median returns the median of xs, which it sorts, and 0 when xs is empty.
 func Median(xs []float64) float64 {
 	slices.Sort(xs)
-	return sorted(xs).median()
+	return Sorted(xs).Median()
 }
 
-// sorted keeps values in ascending order. Moving a few hundred of them up by
+// Sorted keeps values in ascending order. Moving a few hundred of them up by
 // one costs less than a heap would.
-type sorted []float64
+type Sorted []float64
 
-func (s *sorted) insert(x float64) {
+// Insert adds x in its place.
+func (s *Sorted) Insert(x float64) {
 	i, _ := slices.BinarySearch(*s, x)
 	*s = slices.Insert(*s, i, x)
 }
 
-func (s sorted) median() float64 {
+// Median returns the median, and 0 when there are no values.
+func (s Sorted) Median() float64 {
 	n := len(s)
 	if n == 0 {
 		return 0
