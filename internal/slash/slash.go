@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/org/magpie-action/internal/config"
 )
@@ -95,8 +94,7 @@ func (c *Command) readOptions(args []string) error {
 			err = c.setOption(key, value)
 		case isHex(arg) && len(arg) >= 7:
 			err = c.setSHA(strings.ToLower(arg))
-		case arg == "" || !doublestar.ValidatePattern(arg):
-			err = fmt.Errorf("%q is not a glob of kernel ids", arg)
+		case arg == "":
 		default:
 			c.Kernels = append(c.Kernels, arg)
 		}

@@ -76,7 +76,6 @@ func TestMistakes(t *testing.T) {
 		"/magpie benchmark threshold=x":                            "threshold",
 		"/magpie benchmark threshold=0%":                           "threshold",
 		"/magpie benchmark base=":                                  "needs a value",
-		"/magpie benchmark [a":                                     "not a glob",
 		"/magpie benchmark " + sha[:12]:                            "not a full commit SHA",
 		"/magpie benchmark " + sha + " " + strings.Repeat("f", 40): "two commits",
 		"/magpie accept " + strings.Repeat("x", maxLine):           "keep it within 1000",

@@ -1,0 +1,78 @@
+name: Magpie on the runner
+description: The same gate with no container, so that kernels can use a self-hosted runner's GPUs and tools. It isolates nothing.
+
+inputs:
+  github-token:
+    description: Fetches the commits, and writes the check and the comment.
+    default: ${{ github.token }}
+  config:
+    description: The kernel file's path from the repository's root. By default, magpie.yaml.
+  mode:
+    description: What to run, all or compare. In this version they are the same.
+    default: all
+  base:
+    description: A branch, tag or full SHA to run as base, in place of the one that the event implies.
+  kernels:
+    description: Globs of the kernel ids to consider, separated by spaces, commas or lines. By default, all.
+  executor:
+    description: Where kernels run, local or ray. By default, on Ray if there is an address.
+  ray-address:
+    description: The Ray cluster's dashboard, such as http://head:8265.
+  ray-token:
+    description: The cluster's token. It is sent to ray-address alone.
+  threshold:
+    description: The slowdown that blocks, such as 3%. It replaces gate.threshold.
+  fail-on-regression:
+    description: With false, a regression is reported and does not block. A wrong kernel or an error still does.
+    default: "true"
+  comment:
+    description: Whether to keep a comment with the report on the pull request.
+    default: "true"
+  check-name:
+    description: The name of the check run. Gates with different names keep separate comments.
+    default: Magpie
+  binary:
+    description: The path of a magpie program that the runner already has. By default, this release's is downloaded.
+
+outputs:
+  verdict:
+    description: One of pass, inconclusive, regression, failed and error. Empty if the event asked for no run.
+    value: ${{ steps.gate.outputs.verdict }}
+  regressions:
+    description: How many cases regressed, accepted ones included.
+    value: ${{ steps.gate.outputs.regressions }}
+  improvements:
+    description: How many cases improved.
+    value: ${{ steps.gate.outputs.improvements }}
+  report-json:
+    description: The path of the full report, from the workspace.
+    value: ${{ steps.gate.outputs.report-json }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      shell: bash
+      env:
+        MAGPIE_BINARY: ${{ inputs.binary }}
+      run: '"$GITHUB_ACTION_PATH/install.sh"'
+    - id: gate
+      # Unlike sh, bash passes on variables with a hyphen in their name. With
+      # exec, the runner's signal to cancel reaches magpie.
+      shell: bash
+      run: exec "$MAGPIE_BINARY" action
+      env:
+        MAGPIE_BINARY: ${{ steps.install.outputs.path }}
+        MAGPIE_ISOLATION: none
+        INPUT_GITHUB-TOKEN: ${{ inputs.github-token }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_MODE: ${{ inputs.mode }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_KERNELS: ${{ inputs.kernels }}
+        INPUT_EXECUTOR: ${{ inputs.executor }}
+        INPUT_RAY-ADDRESS: ${{ inputs.ray-address }}
+        INPUT_RAY-TOKEN: ${{ inputs.ray-token }}
+        INPUT_THRESHOLD: ${{ inputs.threshold }}
+        INPUT_FAIL-ON-REGRESSION: ${{ inputs.fail-on-regression }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_CHECK-NAME: ${{ inputs.check-name }}

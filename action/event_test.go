@@ -1,0 +1,106 @@
+package action
+
+import (
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/sethvargo/go-githubactions"
+
+	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/report"
+)
+
+func TestMergeQueue(t *testing.T) {
+	h := newHub(t)
+	h.open(slower)
+	event := h.QueueEvent(1)
+	h.run(event).want(1, report.Regression)
+	if check := h.wantChecks(event.SHA, "failure"); check.Name != "Magpie" || len(h.posted()) > 0 {
+		t.Errorf("the check is %q, and the comments %q", check.Name, h.posted())
+	}
+}
+
+func TestPush(t *testing.T) {
+	h := newHub(t)
+	slow := h.Branch("main", slower)
+	h.run(h.PushEvent("topic", slow)).want(1, report.Regression) // a new branch, against main
+	if name := h.wantChecks(slow, "failure").Name; name != "Magpie (push)" {
+		t.Errorf("the check is %q, which could pass for a pull request's", name)
+	}
+	h.run(h.PushEvent("topic", h.Branch(slow, harmless))).want(0, report.Pass) // against the push before
+
+	h.run(h.PushEvent("main", h.Branch("main", takes("scan", 20)))).want(1, report.Regression)
+	h.run(h.PushEvent("topic", h.Branch("main", harmless))).want(0, report.Pass) // rebased on that
+	h.run(h.PushEvent("copy", h.Repo.Git("rev-parse", "main"))).want(0, report.Pass)
+}
+
+func TestDriftSinceARelease(t *testing.T) {
+	h := newHub(t)
+	h.Repo.Git("tag", "--annotate", "--message=release", "v1.0")
+	for _, ms := range []float64{10.3, 10.6, 10.9} {
+		h.Repo.Commit(takes("gemm", ms))
+	}
+	for _, name := range []string{"schedule", "workflow_dispatch"} {
+		event := h.Event(name, map[string]any{})
+		rep := h.run(event, "base=v1.0").want(1, report.Regression).report()
+		if rep.Base.SHA != h.Repo.Git("rev-parse", "v1.0^{commit}") {
+			t.Errorf("%s: base is %+v", name, rep.Base)
+		}
+		wantIn(t, h.run(event).want(2, report.Error).read("log"), "set the input base")
+	}
+}
+
+func TestEventsThatCannotRun(t *testing.T) {
+	h := newHub(t)
+	wantIn(t, h.run(h.Event("workflow_run", map[string]any{})).want(2, report.Error).read("log"), "the event is workflow_run")
+	wantIn(t, h.run(h.Event("pull_request", map[string]any{})).want(2, report.Error).read("log"), "names no pull request")
+	h.run(h.Event("push", map[string]any{"deleted": true})).want(0, "")
+
+	s := h.step(h.Event("push", map[string]any{}))
+	delete(s.env, "GITHUB_EVENT_NAME")
+	wantIn(t, s.start().wait().want(2, "").read("log"), "use magpie compare")
+	if calls := h.Calls(); len(calls) > 0 {
+		t.Errorf("it called %q", calls)
+	}
+}
+
+// The stand-in's payloads are ours, so this reads real ones.
+func TestRealPayloads(t *testing.T) {
+	dir := testenv.ThirdParty("github-data", "webhooks")
+	if dir == "" {
+		t.Skip("skipped: GitHub's example payloads are not among the third-party data")
+	}
+	got := map[string]string{}
+	want := map[string]string{
+		"pull_request.opened": "pull", "pull_request.opened.null-body": "pull", "pull_request.synchronize": "pull",
+		"pull_request.edited.base": "pull", "pull_request.opened.fork": "fork", "pull_request.synchronize.fork": "fork",
+		"pull_request.closed": "none", "merge_group.checks_requested": "exact", "push.new-branch": "branch", "push.deleted-tag": "none",
+		"workflow_dispatch": "branch", "issue_comment.created.pr": "none", "issue_comment.created.issue": "none", "issue_comment.edited.issue": "none",
+	}
+	for file := range want {
+		name, _, _ := strings.Cut(file, ".")
+		j := &job{log: newLogger(io.Discard), runner: &githubactions.GitHubContext{EventName: name, EventPath: filepath.Join(dir, file+".json")}}
+		p, err := j.plan(t.Context())
+		must(t, err)
+		e, err := readEvent(j.runner.EventPath)
+		must(t, err)
+		switch {
+		case p == nil:
+			got[file] = "none"
+		case p.subject.Pull != 0 && e.PullRequest.Fork():
+			got[file] = "fork"
+		case p.subject.Pull != 0:
+			got[file] = "pull"
+		case p.base != "":
+			got[file] = "exact"
+		default:
+			got[file] = "branch"
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

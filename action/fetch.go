@@ -1,0 +1,120 @@
+package action
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/git"
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// gitEnv lets git read from this GitHub server alone with the token, which so
+// reaches neither the disk nor a command line.
+func (j *job) gitEnv() []string {
+	server := strings.TrimSuffix(j.runner.ServerURL, "/") + "/"
+	settings := [][2]string{{"remote.origin.url", j.repoURL() + ".git"}} // for submodules with relative URLs
+	if u, err := url.Parse(server); err == nil {
+		settings = append(settings, [2]string{"url." + server + ".insteadOf", "git@" + u.Hostname() + ":"})
+	}
+	if token := j.in.githubToken; token != "" {
+		login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
+		settings = append(settings, [2]string{"http." + server + ".extraheader", "Authorization: Basic " + login})
+	}
+	env := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
+	for i, s := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s[1]))
+	}
+	return env
+}
+
+// A clone holds single commits of the repository, with no history. The
+// workflow's checkout is never read: it may be absent, or the wrong commit.
+type clone struct {
+	*git.Repo
+	url  string
+	shas map[string]string // of the revisions fetched so far
+}
+
+// get downloads a SHA, branch or tag, and returns its commit's SHA.
+func (c *clone) get(ctx context.Context, rev string) (string, error) {
+	if sha, ok := c.shas[rev]; ok {
+		return sha, nil
+	}
+	if rev == "" || strings.ContainsAny(rev, ":*^~ ") {
+		return "", usage.Errorf("%q is not a branch, a tag or a full SHA", rev)
+	}
+	local := fmt.Sprint("refs/fetched/", len(c.shas))
+	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+		if err = c.Fetch(ctx, c.url, 1, "+"+rev+":"+local); usage.Is(err) {
+			err = backoff.Permanent(err)
+		}
+		return none, err
+	}, backoff.WithMaxTries(3))
+	if err != nil {
+		return "", err
+	}
+	commit, err := c.Resolve(ctx, local)
+	c.shas[rev], c.shas[commit.SHA] = commit.SHA, commit.SHA
+	return commit.SHA, err
+}
+
+// fetch downloads the plan's commits into r.Dir, and names them in r.
+func (j *job) fetch(ctx context.Context, p *plan, r *gate.Request) error {
+	repo, err := git.InitBare(ctx, r.Dir, r.GitEnv)
+	if err != nil {
+		return err
+	}
+	defer repo.Close()
+	c := &clone{repo, j.repoURL() + ".git", map[string]string{}}
+	if r.Policy, err = c.get(ctx, p.target); err != nil {
+		return err
+	}
+	var base string
+	if r.Head, base, err = c.head(ctx, p); err != nil {
+		return err
+	}
+	switch {
+	case p.base != "":
+		if r.Base, err = c.get(ctx, p.base); usage.Is(err) {
+			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.base, err)
+		}
+		return err
+	case base == "":
+		if base, err = j.github.MergeBase(ctx, r.Policy, r.Head); err != nil {
+			return err
+		}
+	}
+	if base == r.Head && p.subject.Pull == 0 && j.runner.EventName != "push" {
+		return usage.Errorf("under %s this commit has nothing to be compared with: set the input base to a branch, a tag or a full SHA, such as the last release", j.runner.EventName)
+	}
+	r.Base, err = c.get(ctx, base)
+	return err
+}
+
+// head downloads what runs as head. If that is GitHub's test merge commit it
+// also returns the tip that was merged, since any other base would blame the
+// pull request for the target's changes.
+func (c *clone) head(ctx context.Context, p *plan) (head, base string, err error) {
+	if isSHA(p.merge) && p.merge != p.subject.SHA {
+		var parents []string
+		if head, err = c.get(ctx, p.merge); err == nil {
+			parents, err = c.Parents(ctx, head)
+		}
+		if len(parents) == 2 && parents[1] == p.subject.SHA {
+			return head, parents[0], nil
+		}
+		// By the time an old run is repeated, its merge commit may be gone.
+		if err != nil && !usage.Is(err) {
+			return "", "", err
+		}
+	}
+	head, err = c.get(ctx, p.subject.SHA)
+	return head, "", err
+}

@@ -1,0 +1,33 @@
+# The gate for a repository that takes pull requests from forks. The repository's
+# own branches are measured at once. A fork's commit waits until someone with
+# write access has read it and commented
+#
+#   /magpie benchmark FULL_SHA
+#
+# and then that commit alone runs, on Ray, away from the token.
+#
+# This job holds secrets: add no step that checks out or runs the pull request.
+name: Kernels
+on:
+  pull_request_target:
+  merge_group:
+  issue_comment:
+    types: [created]
+
+permissions:
+  contents: read
+  checks: write
+  pull-requests: write
+
+jobs:
+  gate:
+    if: github.event_name != 'issue_comment' || (github.event.issue.pull_request && contains(github.event.comment.body, '/magpie'))
+    runs-on: ubuntu-latest
+    concurrency:
+      group: kernels-${{ github.event.comment.id || github.event.pull_request.number || github.ref }}
+      cancel-in-progress: true
+    steps:
+      - uses: org/magpie-action@v1
+        with:
+          ray-address: ${{ vars.RAY_ADDRESS }}
+          ray-token: ${{ secrets.RAY_TOKEN }}
