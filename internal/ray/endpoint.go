@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -100,7 +99,7 @@ func (e Endpoint) checkAddress() error {
 	case strings.HasSuffix(hostPort, ":8265"):
 		return usage.Errorf("the Ray address %q has the dashboard's port: write http://%s", e, hostPort)
 	case !strings.Contains(hostPort, "/"):
-		if host, _, err := net.SplitHostPort(hostPort); err == nil && host != "" || isClient && hostPort != "" {
+		if u, err := url.Parse("//" + hostPort); err == nil && u.Hostname() != "" && (isClient || u.Port() != "") {
 			return nil
 		}
 	}

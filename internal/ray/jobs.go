@@ -96,7 +96,7 @@ func (c *Client) Job(ctx context.Context, id string) (*Job, error) {
 		case said(err, "does not exist"):
 			return backoff.Permanent(fmt.Errorf("%w: Ray no longer knows it, as happens when the head restarts", ErrLost))
 		}
-		return errors.Unwrap(err) // a proxy's 404 says nothing about the job, so ask again
+		return errors.New(err.Error()) // not final: a proxy's 404 says nothing about the job
 	}})
 	if err != nil {
 		return nil, c.wrap("following job "+id+" on", err)
