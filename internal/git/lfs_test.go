@@ -32,6 +32,7 @@ func TestLFSFromLocalStore(t *testing.T) {
 	r := open(t, src.Dir)
 	id := treeOf(t, r, "HEAD")
 	refused(t, errOf(r.Files(t.Context(), id)), `"d/w.bin"`, "exclude:")
+	refused(t, errOf(open(t, src.Dir, "PATH="+t.TempDir()).Files(t.Context(), id)), "git-lfs is not installed")
 	src.Write(files{weightsPath: strings.ToUpper(weights)})
 	refused(t, errOf(r.Files(t.Context(), id)), `"d/w.bin"`)
 	r.Exclude([]string{"d/w.bin"})
