@@ -1,6 +1,7 @@
 package modes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,8 +144,8 @@ func (b *bench) budgetAdvice(c report.Calibration, worst *report.Case) []string 
 		key = "gate.max_time"
 	}
 	return []string{
-		fmt.Sprintf("%s is too noisy for its threshold of %.3g%%: raise %s, which halves what can be resolved at four times the budget, "+
-			"or give it a higher threshold in gate.rules", worst.ID(), 100*worst.Threshold, key),
+		fmt.Sprintf("%s is too noisy for its threshold of %.3g%%: raise %s (four times the budget detects about half the change), "+
+			"or give it a higher threshold in gate.rules", cmp.Or(worst.Name, "it"), 100*worst.Threshold, key),
 		"have the benchmark repeat the kernel and print the median, and stop other work on this machine",
 	}
 }

@@ -112,8 +112,9 @@ func (c *change) touched(id string, changed []string) (files []string, always bo
 func reaches(patterns []string, path string) bool {
 	folder, isFolder := strings.CutSuffix(path, "/")
 	return glob.Path(patterns, folder) || isFolder && slices.ContainsFunc(patterns, func(p string) bool {
-		literal, _, _ := strings.Cut(strings.TrimPrefix(p, "./"), "*")
-		return strings.HasPrefix(literal, path) || literal != p && strings.HasPrefix(path, literal)
+		p = strings.TrimPrefix(p, "./")
+		wild := strings.IndexAny(p, "*?[{")
+		return strings.HasPrefix(p, path) || wild >= 0 && strings.HasPrefix(path, p[:wild])
 	})
 }
 

@@ -7,8 +7,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // Root returns the folder that holds go.mod.
@@ -27,10 +30,12 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("skipped: %s is missing; make test sets it up", what)
 }
 
-// Tool returns the path of a program from .tools/bin or PATH, or calls [Missing].
+// Tool returns the path of a program from under .tools or from PATH, or calls
+// [Missing].
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	for _, file := range []string{filepath.Join(Root(), ".tools", "bin", name), name} {
+	tools := filepath.Join(Root(), ".tools")
+	for _, file := range []string{filepath.Join(tools, "bin", name), filepath.Join(tools, "python", "bin", name), name} {
 		if path, err := exec.LookPath(file); err == nil {
 			return path
 		}
@@ -57,9 +62,18 @@ func ThirdParty(elem ...string) string {
 // buildMagpie leaves the binary in the repository's ignored folder, where the
 // go command replaces it only when it is out of date.
 var buildMagpie = sync.OnceValues(func() ([]byte, error) {
+	// The tests of several packages get here at once.
+	if err := os.MkdirAll(filepath.Dir(binaryPath()), 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(binaryPath() + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
 	cmd := exec.Command("go", "build", "-o", binaryPath(), "./cmd/magpie")
 	cmd.Dir = Root()
-	cmd.Env = append(startEnv, "CGO_ENABLED=0") //nolint:gocritic // startEnv is read once
+	cmd.Env = slices.Concat(startEnv, []string{"CGO_ENABLED=0"})
 	return cmd.CombinedOutput()
 })
 

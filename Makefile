@@ -1,0 +1,66 @@
+# Tools that the targets need are installed under .tools, which git ignores.
+
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+ACTIONLINT    := github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+
+TOOLS  := $(CURDIR)/.tools
+PYTHON := $(TOOLS)/python/bin
+BUILD  := CGO_ENABLED=0 go build
+
+.PHONY: build demo demo-ray test test-full test-container lint bench dist ray python clean
+
+build: ## the static binary, bin/magpie
+	$(BUILD) -o bin/magpie ./cmd/magpie
+
+demo: build ## gate a change to real C kernels
+	@scripts/demo.sh
+
+demo-ray: build ray ## the same on a local Ray cluster
+	$(BUILD) -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
+	@$(TOOLS)/bin/withray sh -c 'scripts/demo.sh --ray-address "$$RAY_ADDRESS"'
+
+test: ray python $(TOOLS)/bin/actionlint ## every test but the heaviest
+	@scripts/install-test-tools.sh
+	go test -count=1 -timeout 20m ./...
+
+test-full: ray python $(TOOLS)/bin/actionlint ## those too, and the race detector
+	@scripts/install-test-tools.sh
+	MAGPIE_TEST_FULL=1 go test -count=1 -timeout 40m ./...
+	go test -race -count=1 -timeout 20m ./internal/... ./modes ./report
+
+test-container: ray ## the Dockerfile and the example workflows, under podman and act
+	scripts/test-container.sh
+
+lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
+	go vet ./...
+	GOOS=darwin go vet ./cmd/magpie
+	go mod tidy -diff
+	$(TOOLS)/bin/golangci-lint run ./...
+	$(TOOLS)/bin/actionlint .github/workflows/*.yml examples/workflows/*.yml
+	$(PYTHON)/shellcheck .ci/run scripts/*.sh
+	$(PYTHON)/ruff check .
+	$(PYTHON)/ruff format --check .
+	$(PYTHON)/mypy
+
+bench: build ray ## the figures in the docs; run it on a quiet machine
+	go run ./bench/verdicts
+	go run ./bench/readers
+	go run ./bench/speed
+
+dist: ## release archives for every platform, in dist
+	scripts/dist.sh
+
+ray:
+	@scripts/install-ray.sh
+
+python:
+	@scripts/install-python-tools.sh
+
+$(TOOLS)/bin/golangci-lint:
+	GOBIN=$(TOOLS)/bin go install $(GOLANGCI_LINT)
+
+$(TOOLS)/bin/actionlint:
+	GOBIN=$(TOOLS)/bin go install $(ACTIONLINT)
+
+clean:
+	rm -rf bin dist .tools

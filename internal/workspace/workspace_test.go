@@ -1,0 +1,249 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/org/magpie-action/internal/tree"
+)
+
+// texts is a tree whose files are named by their content. One that starts with
+// an arrow is a link.
+type texts map[string]string
+
+func (s texts) Files(context.Context, string) ([]tree.File, error) {
+	var files []tree.File
+	for _, path := range slices.Sorted(maps.Keys(s)) {
+		f := tree.File{Path: path, Mode: tree.Regular, Blob: s[path]}
+		if strings.HasPrefix(f.Blob, "->") {
+			f.Mode = tree.Symlink
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+func (s texts) Read(_ context.Context, files []tree.File, each func(tree.File, io.Reader) error) error {
+	for _, f := range files {
+		if err := each(f, strings.NewReader(strings.TrimPrefix(f.Blob, "->"))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newStore(t *testing.T) *Store {
+	t.Setenv(CacheDirVar, t.TempDir())
+	s, err := Open()
+	must(t, err)
+	return s
+}
+
+func lease(t *testing.T, s *Store, c Claim, source texts) *Dir {
+	t.Helper()
+	c.Files, _ = source.Files(t.Context(), "")
+	d, err := s.Lease(c)
+	must(t, err)
+	return d
+}
+
+// build prepares a folder and builds in it if need be. It reports whether the
+// build was reused.
+func build(t *testing.T, s *Store, c Claim, source texts) (*Dir, bool) {
+	t.Helper()
+	d := lease(t, s, c, source)
+	must(t, d.Prepare(t.Context(), source, map[string]string{"k": "recipe"}))
+	_, reused := d.Built("recipe")
+	if !reused {
+		write(t, d, "src/built")
+	}
+	must(t, d.Seal(map[string]string{"recipe": "made"}))
+	return d, reused
+}
+
+func write(t *testing.T, d *Dir, name string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(filepath.Join(d.Path, name)), 0o755))
+	must(t, os.WriteFile(filepath.Join(d.Path, name), []byte(name), 0o644))
+}
+
+func files(d *Dir) string {
+	return strings.Join(d.list(append(sealed, cacheDir)...).newFiles(nil), " ")
+}
+
+var (
+	sharedBase = Claim{Project: "p", Change: "1", Role: "base", Shared: true}
+	one        = texts{"a.c": "one"}
+)
+
+func TestReuse(t *testing.T) {
+	for name, tt := range map[string]struct {
+		first, second Claim
+		want          bool
+	}{
+		"the same":        {sharedBase, sharedBase, true},
+		"another change":  {sharedBase, Claim{Project: "p", Change: "2", Role: "base", Shared: true}, true},
+		"another project": {sharedBase, Claim{Project: "q", Change: "1", Role: "base", Shared: true}, false},
+		"other tools":     {sharedBase, Claim{Project: "p", Change: "1", Role: "base", Shared: true, Toolchain: "new"}, false},
+		"after head":      {Claim{Project: "p", Change: "1", Role: "head"}, sharedBase, false},
+		"after borrowing": {Claim{Project: "p", Change: "1", Role: "base"}, sharedBase, false},
+	} {
+		s := newStore(t)
+		d, _ := build(t, s, tt.first, one)
+		must(t, d.Release())
+		if _, got := build(t, s, tt.second, one); got != tt.want {
+			t.Errorf("%s: reused is %v", name, got)
+		}
+	}
+}
+
+func TestAFolderHasOneUser(t *testing.T) {
+	s := newStore(t)
+	first, _ := build(t, s, sharedBase, one)
+	second, reused := build(t, s, sharedBase, one)
+	if reused || first.Path == second.Path || len(first.Path) != len(second.Path) {
+		t.Errorf("got %s and %s", first.Path, second.Path)
+	}
+}
+
+func TestKilledBuildIsNotReused(t *testing.T) {
+	s := newStore(t)
+	d, _ := build(t, s, sharedBase, one)
+	must(t, d.Release())
+	d = lease(t, s, sharedBase, one)
+	must(t, d.Prepare(t.Context(), one, map[string]string{"k2": "other"}))
+	write(t, d, "src/half-built")
+	must(t, d.lock.Close()) // all that a kill does
+
+	d, reused := build(t, s, sharedBase, one)
+	if reused || files(d) != "src/a.c src/built" {
+		t.Errorf("reused is %v, with %s", reused, files(d))
+	}
+}
+
+func TestDamagedRecordsOnlyCostABuild(t *testing.T) {
+	for _, name := range []string{recordFile, listingFile} {
+		s := newStore(t)
+		d, _ := build(t, s, sharedBase, one)
+		must(t, d.Release())
+		write(t, d, name)
+		if d, reused := build(t, s, sharedBase, one); reused || files(d) != "src/a.c src/built" {
+			t.Errorf("with a damaged %s, reused is %v, with %s", name, reused, files(d))
+		}
+	}
+}
+
+func TestWhatRunsLeaveIsRemoved(t *testing.T) {
+	d, _ := build(t, newStore(t), sharedBase, one)
+	for _, name := range []string{"home/.triton/k", "src/__pycache__/a.pyc", "cache/kept"} {
+		write(t, d, name)
+	}
+	must(t, os.Chmod(filepath.Join(d.Path, "home/.triton"), 0o500))
+	if got := d.Grown(); !slices.Equal(got, []string{"home/.triton/k"}) {
+		t.Errorf("grown: %q", got)
+	}
+	must(t, d.Reset())
+	if got := files(d); got != "cache/kept src/a.c src/built" {
+		t.Errorf("left: %s", got)
+	}
+}
+
+func TestCheckoutTouchesOnlyWhatChanged(t *testing.T) {
+	s := newStore(t)
+	d, _ := build(t, s, sharedBase, texts{"same": "x", "edited": "old", "gone/f": "x", "turns": "->same", "to/file": "x"})
+	before := d.listing["src/same"]
+	write(t, d, "cache/object")
+	must(t, d.Release())
+
+	d, _ = build(t, s, sharedBase, texts{"same": "x", "edited": "new", "turns/folder": "x", "to": "x"})
+	if got := files(d); got != "cache/object src/built src/edited src/same src/to src/turns/folder" {
+		t.Errorf("files: %s", got)
+	}
+	if text, _ := os.ReadFile(filepath.Join(d.Root(), "edited")); string(text) != "new" || d.listing["src/same"] != before {
+		t.Errorf("edited holds %q, and same went from %v to %v", text, before, d.listing["src/same"])
+	}
+
+	// New flags make what is in the cache folder doubtful.
+	must(t, d.Prepare(t.Context(), one, map[string]string{"k": "new flags"}))
+	if strings.Contains(files(d), "cache/") {
+		t.Errorf("files: %s", files(d))
+	}
+}
+
+func TestCheckoutStaysInside(t *testing.T) {
+	outside := t.TempDir()
+	for _, source := range []texts{{"../x": "x"}, {"link": "->" + outside, "link/x": "x"}} {
+		err := lease(t, newStore(t), sharedBase, source).Prepare(t.Context(), source, nil)
+		if written, _ := os.ReadDir(outside); err == nil || len(written) > 0 {
+			t.Errorf("%v gave %v, and wrote %v", source, err, written)
+		}
+	}
+}
+
+func TestTrimDropsTheOldestThatIsFree(t *testing.T) {
+	s := newStore(t)
+	var dirs []*Dir
+	for _, change := range []string{"busy", "old", "new"} {
+		d, _ := build(t, s, Claim{Project: "p", Change: change, Role: "head"}, one)
+		if dirs = append(dirs, d); change != "busy" {
+			must(t, d.Release())
+		}
+	}
+	s.limit = dirs[2].record.Size
+	s.Trim()
+	for i, want := range []bool{true, false, true} {
+		if _, err := os.Stat(dirs[i].Path); (err == nil) != want {
+			t.Errorf("folder %d: %v", i, err)
+		}
+	}
+}
+
+func TestTurns(t *testing.T) {
+	builds, cpu, all := Need{Build: true}, Need{CPU: true}, Need{AllGPUs: true}
+	gpu := func(ids ...string) Need { return Need{GPUs: ids} }
+	for _, tt := range []struct {
+		held, asked Need
+		waits       bool
+	}{
+		{builds, builds, false}, {builds, cpu, true}, {cpu, builds, true}, {cpu, cpu, true},
+		{gpu("0"), gpu("1"), false}, {gpu("0"), gpu("1", "0"), true}, {gpu("0"), all, true}, {all, gpu("1"), true},
+		{gpu("0"), builds, false},
+	} {
+		s := newStore(t)
+		done, err := s.Turn(t.Context(), tt.held, nil)
+		must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		if _, err = s.Turn(ctx, tt.asked, cancel); errors.Is(err, context.Canceled) != tt.waits {
+			t.Errorf("holding %+v and asking for %+v gave %v", tt.held, tt.asked, err)
+		}
+		done()
+	}
+}
+
+func TestToolchainFollowsTheCompiler(t *testing.T) {
+	cc := filepath.Join(t.TempDir(), "mycc")
+	env := map[string]string{"CC": cc, "TERM": "xterm"}
+	must(t, os.WriteFile(cc, []byte("v1"), 0o755))
+	before := Toolchain(env)
+	if env["TERM"] = "dumb"; Toolchain(env) != before {
+		t.Error("it depends on the terminal")
+	}
+	must(t, os.WriteFile(cc, []byte("v1.1"), 0o755))
+	if Toolchain(env) == before {
+		t.Error("it does not depend on the compiler")
+	}
+}
