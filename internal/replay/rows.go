@@ -85,6 +85,9 @@ func slowerRows(traces []row) []row {
 		name:     "The same, caches 1% apart",
 		scenario: scenario{noise: steady(background), cases: wide, change: slower(0.1), cacheOffset: 0.01},
 	}, row{
+		name:     "Period of 2 runs, 10% slower",
+		scenario: scenario{noise: periodic(2), change: slower(0.1)},
+	}, row{
 		name:     "70% of runs 30% slower",
 		scenario: scenario{noise: steady(background), change: sometimes(0.7, 0.3, 0)},
 	})

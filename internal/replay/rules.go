@@ -45,7 +45,7 @@ const (
 func rules() []rule {
 	return []rule{
 		ours:         {"Magpie", magpie},
-		theReference: {"Plain bets", reference},
+		theReference: {"Reference", reference},
 		{"benchstat, 10", fixed(inBlocks, benchstat)},
 		{"benchstat, 200", fixed(inPairs, benchstat)},
 		{"Ratio, 10", fixed(inBlocks, ratioOfMeans)},

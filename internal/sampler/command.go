@@ -90,7 +90,8 @@ func (c *command) refreshDue(maxPairs int, hurried bool) bool {
 	return !c.gathering || hurried || c.pairs-c.suspectedAt >= patience
 }
 
-func (c *command) refreshed() {
+// startRounds lets the suspects be tested anew, from the next pair on.
+func (c *command) startRounds() {
 	c.suspectedAt = 0
 	for i := range c.judges {
 		if j := &c.judges[i]; j.stage == suspected {

@@ -53,6 +53,9 @@ func (j *judge) warnings(samples [][2]float64) []string {
 	if j.rounds > 0 && (verdict == report.OK || verdict == report.Improvement) {
 		warnings = append(warnings, "head looked worse until both sides had fresh caches: autotuning or code layout moves this case by more than the threshold")
 	}
+	if j.test.OrderMatters() && math.Abs(j.worsening(j.result.Base, j.result.Head)-j.test.Estimate()) > j.threshold()/2 {
+		return append(warnings, "a run's speed depends on its place in the pair, which skews the two medians but not the change: try cpus: 1")
+	}
 	if j.test.Estimate() < j.margin(j.result.Base, j.result.Head) {
 		if w := j.tailWarning(samples); w != "" {
 			warnings = append(warnings, w)

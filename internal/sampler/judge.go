@@ -40,6 +40,9 @@ const secondChance = 400
 // caches in a row, when there are hundreds of cases. It is confirmed twice.
 const doubtful = 1.5
 
+// A gain is followed up while its estimate is this share of the margin or more.
+const promising = 0.75
+
 type stage int
 
 const (
@@ -57,10 +60,11 @@ type judge struct {
 	result Outcome // only its Samples, until the case is decided
 
 	round
-	confirmations int  // how many are wanted
-	rounds        int  // how many have ended in suspicion
-	gainEnds      int  // the number of samples at which a gain is given up
-	varies        bool // within a round, in any of them
+	confirmations int     // how many are wanted
+	rounds        int     // how many have ended in suspicion
+	gainEnds      int     // the number of samples at which a gain is given up
+	okUpper       float64 // the interval's upper end when ok was shown, while gaining
+	varies        bool    // within a round, in any of them
 }
 
 // A round is the pairs since the case last waited for fresh caches. Each is
@@ -142,8 +146,8 @@ func (j *judge) compareDirectly(base, head float64) {
 	}
 }
 
-// weigh gives a verdict once there is evidence for it, and the estimate and the
-// two medians that the report will show agree with it.
+// weigh gives a verdict once there is evidence for it, and the figures that the
+// report will show agree with it.
 func (j *judge) weigh() {
 	worseBar, withinBar := j.bar.evidence, float64(stats.UpperEvidence)
 	if j.rounds > 0 {
@@ -159,15 +163,24 @@ func (j *judge) weigh() {
 		return
 	}
 	base, head := medians(j.roundSamples())
-	apart, margin := j.worsening(base, head), j.margin(base, head)
+	apart, margin := j.apart(base, head), j.margin(base, head)
 	switch {
 	case worse && estimate >= margin && apart > 0:
 		j.suspect(estimate / margin)
 	case within && estimate < margin && apart < margin:
-		j.stage = gaining
+		j.stage, j.okUpper = gaining, j.test.Upper()
 		j.gainEnds = j.from + max(3*len(j.roundSamples()), j.bar.toImprove)
 		j.weighGain()
 	}
+}
+
+// apart is how much worse head's median is than base's. Where order matters
+// that says more about the coins than the code, so the estimate stands in.
+func (j *judge) apart(base, head float64) float64 {
+	if j.test.OrderMatters() {
+		return j.test.Estimate()
+	}
+	return j.worsening(base, head)
 }
 
 // suspect handles a case shown to be worse, by so many margins. Caches are
@@ -186,12 +199,16 @@ func (j *judge) suspect(margins float64) {
 
 // weighGain follows a case that is ok for as long as it looks like a gain.
 func (j *judge) weighGain() {
+	gain := -j.test.Estimate()
+	if gain < promising*j.threshold() {
+		j.pass()
+		return
+	}
 	base, head := medians(j.roundSamples())
-	gain, margin := -j.test.Estimate(), j.gainMargin(base, head)
-	switch {
-	case gain >= margin && j.worsening(base, head) < 0 && j.test.Better() >= j.bar.evidence:
+	switch margin := j.gainMargin(base, head); {
+	case gain >= margin && j.apart(base, head) < 0 && j.test.Better() >= j.bar.evidence:
 		j.decide(report.Improvement, "")
-	case gain < margin*0.75 || len(j.result.Samples) >= j.gainEnds:
+	case gain < promising*margin || len(j.result.Samples) >= j.gainEnds:
 		j.pass()
 	}
 }

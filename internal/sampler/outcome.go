@@ -12,7 +12,9 @@ import (
 func (j *judge) decide(verdict report.Verdict, reason string) {
 	o := &j.result
 	o.Verdict, o.Reason = verdict, reason
-	if samples := j.roundSamples(); len(samples) > 0 {
+	if samples := j.roundSamples(); len(samples) == 0 {
+		o.Base, o.Head = medians(o.Samples) // time ran out before this round's first pair
+	} else {
 		o.Base, o.Head = medians(samples)
 		o.Change, o.Interval = j.change(o.Base, o.Head)
 		o.Warnings = j.warnings(samples)
@@ -34,6 +36,10 @@ func (j *judge) change(base, head float64) (*float64, *[2]float64) {
 	}
 	estimate := j.test.Estimate()
 	lo, hi := j.test.Interval()
+	if j.stage == gaining {
+		// The interval holds at every pair, so an earlier end may be kept.
+		hi = max(min(hi, j.okUpper), estimate)
+	}
 	if j.Exact && !j.varies {
 		lo, hi = estimate, estimate
 	}

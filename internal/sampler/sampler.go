@@ -65,13 +65,10 @@ func (s *sampler) measure(ctx context.Context, k *kernel) error {
 			return c.abandoned || c.need < level || c.pairs >= s.plan.MaxPairs || !k.affords(c)
 		}
 		for queue := slices.Clone(k.commands); len(queue) > 0; queue = slices.DeleteFunc(queue, done) {
-			for _, c := range queue {
-				if done(c) {
-					continue
-				}
-				if err := s.step(ctx, k, c); errors.Is(err, ErrAbandon) {
-					c.abandoned = true
-				} else if err != nil {
+			// Refreshes go together, so that a bench whose commands share their
+			// caches need empty them only once.
+			for _, turn := range []func(context.Context, *kernel, *command) error{s.refreshIfDue, s.runPair} {
+				if err := each(queue, done, func(c *command) error { return turn(ctx, k, c) }); err != nil {
 					return err
 				}
 			}
@@ -80,14 +77,32 @@ func (s *sampler) measure(ctx context.Context, k *kernel) error {
 	return nil
 }
 
-// step runs one pair of c, in an order drawn by a coin of its own.
-func (s *sampler) step(ctx context.Context, k *kernel, c *command) error {
-	if c.refreshDue(s.plan.MaxPairs, k.halfSpent()) {
-		if err := s.bench.Refresh(ctx, c.index); err != nil {
+// each calls f for the commands that are not done, and gives up those that the
+// bench abandons.
+func each(commands []*command, done func(*command) bool, f func(*command) error) error {
+	for _, c := range commands {
+		if done(c) {
+			continue
+		}
+		if err := f(c); errors.Is(err, ErrAbandon) {
+			c.abandoned = true
+		} else if err != nil {
 			return err
 		}
-		c.refreshed()
 	}
+	return nil
+}
+
+func (s *sampler) refreshIfDue(ctx context.Context, k *kernel, c *command) error {
+	if !c.refreshDue(s.plan.MaxPairs, k.halfSpent()) {
+		return nil
+	}
+	c.startRounds()
+	return s.bench.Refresh(ctx, c.index)
+}
+
+// runPair runs one pair of c, in an order drawn by a coin of its own.
+func (s *sampler) runPair(ctx context.Context, k *kernel, c *command) error {
 	lead := Side(s.coins.IntN(2))
 	values, err := s.run(ctx, k, c, lead)
 	if err != nil {

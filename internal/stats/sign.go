@@ -24,11 +24,11 @@ func (t *tally) add(won bool) {
 // from ½ to 1. For each p that is the wealth from staking 2p−1 on every trial.
 // The integral is an incomplete beta function.
 //
-// A lead of under √n gives evidence below 2, which no verdict uses. It is
-// rounded down to 0, since the integral is most of the cost of a pair.
+// A lead of under √(5n) gives evidence below 10, which no verdict uses. It is
+// rounded down to 0, since the integral costs as much as the rest of a pair.
 func (t tally) evidence() float64 {
 	n, lead := t.wins+t.losses, t.wins-t.losses
-	if lead <= 0 || lead*lead < n {
+	if lead <= 0 || lead*lead < 5*n {
 		return 0
 	}
 	p := distuv.Beta{Alpha: float64(t.wins + 1), Beta: float64(t.losses + 1)}

@@ -107,6 +107,10 @@ func (t *Test) Better() float64 { return t.better.evidence() }
 // Bounded reports whether the pairs so far give [Test.Interval] a lower end.
 func (t *Test) Bounded() bool { return t.ceiling.evidence() >= LowerEvidence }
 
+// OrderMatters reports whether a run has been shown to be faster or slower for
+// coming first in its pair. Each side's own median then depends on the coins.
+func (t *Test) OrderMatters() bool { return t.orderMatters }
+
 // Estimate is the median Diff, corrected for order.
 func (t *Test) Estimate() float64 { return t.corrected.Median() }
 
@@ -116,7 +120,7 @@ func (t *Test) Estimate() float64 { return t.corrected.Median() }
 // that take those. An end that the pairs do not yet bound is infinite.
 func (t *Test) Interval() (lo, hi float64) {
 	estimate := t.Estimate()
-	return min(t.lower(), estimate), max(t.upper(), estimate)
+	return min(t.lower(), estimate), max(t.Upper(), estimate)
 }
 
 func (t *Test) lower() float64 {
@@ -147,7 +151,8 @@ func (t *Test) lower() float64 {
 	return lo
 }
 
-func (t *Test) upper() float64 {
+// Upper is the least margin for which Within would reach [UpperEvidence].
+func (t *Test) Upper() float64 {
 	wins := winsNeeded(len(t.counted), UpperEvidence)
 	if wins > len(t.counted) {
 		return math.Inf(1)

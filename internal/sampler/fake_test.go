@@ -1,0 +1,89 @@
+package sampler
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+// A call is one run that a fake was asked for.
+type call struct {
+	command int
+	side    Side
+	pair    int // of this command, from 0
+	caches  int // how often they have been refreshed
+}
+
+// A fake is a [Bench] whose values come from a function.
+type fake struct {
+	values func(call) []float64
+	pace   [2]time.Duration
+	fail   func(call) error
+
+	calls     []call
+	runs      map[int]int
+	refreshes map[int]int
+}
+
+func (f *fake) Run(_ context.Context, command int, side Side) ([]float64, time.Duration, error) {
+	if f.runs == nil {
+		f.runs, f.refreshes = map[int]int{}, map[int]int{}
+	}
+	c := call{command, side, f.runs[command] / 2, f.refreshes[command]}
+	f.runs[command]++
+	f.calls = append(f.calls, c)
+	if f.fail != nil {
+		if err := f.fail(c); err != nil {
+			return nil, 0, err
+		}
+	}
+	return f.values(c), f.pace[side], nil
+}
+
+func (f *fake) Refresh(_ context.Context, command int) error {
+	f.refreshes[command]++
+	return nil
+}
+
+// sides gives one case whose values repeat the two lists.
+func sides(base, head []float64) *fake {
+	return &fake{values: func(c call) []float64 {
+		values := [2][]float64{base, head}[c.side]
+		return []float64{values[c.pair%len(values)]}
+	}}
+}
+
+func constant(base, head float64) *fake { return sides([]float64{base}, []float64{head}) }
+
+// undecidable is a value for head that lies on each side of the threshold in
+// turn, against a base of 100. It never repeats, as a coarse timer's would.
+func undecidable(c call) float64 {
+	if c.side == Base {
+		return 100
+	}
+	return []float64{70, 106}[c.pair%2] + float64(c.pair)/1000
+}
+
+func noisy(seed uint64, sd float64) func() float64 {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	return func() float64 { return math.Exp(sd * rng.NormFloat64()) }
+}
+
+var timed = Case{Threshold: 0.05}
+
+func planOf(commands ...Command) Plan {
+	return Plan{Commands: commands, FalseAlarmRate: 0.01, MaxPairs: 200, MaxTime: 20 * time.Minute, Seed: 1}
+}
+
+func commandOf(cases ...Case) Command { return Command{Kernel: "gemm", Cases: cases} }
+
+func mustRun(t testing.TB, plan Plan, bench Bench) [][]Outcome {
+	t.Helper()
+	outcomes, err := Run(t.Context(), plan, bench)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return outcomes
+}
