@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/org/magpie-action/internal/usage"
 )
 
 const (
@@ -39,7 +41,7 @@ func shield() (reopen func(), err error) {
 			continue
 		}
 		if within(os.TempDir(), path) {
-			return reopen, fmt.Errorf("kernels run in %s, so %s cannot be closed to them: set TMPDIR to a folder outside it", os.TempDir(), name)
+			return reopen, usage.Errorf("kernels run in %s, so %s cannot be closed to them: set TMPDIR to a folder outside it", os.TempDir(), name)
 		}
 		if err := os.Chmod(path, mode&^anyoneAtAll); err != nil {
 			return reopen, fmt.Errorf("closing %s to the kernels: %w", name, err)
