@@ -30,7 +30,8 @@ const (
 	spreadWords   = "std stddev stdev sd variance noise cv iqr"
 	errorWords    = "err error diff"
 	sideWords     = "min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999"
-	nameColumns   = "name benchmark case test op operation kernel shape dtype"
+	rowNames      = "name benchmark case test"
+	nameColumns   = rowNames + " op operation kernel shape dtype size m n k batch batchsize seqlen threads"
 	labelColumns  = "kernelname kernelname1 kernelname2 kernelid solidx solutionindex libtype splitk kbatch instance bestconfig algo label"
 	statusColumns = "status result check valid passed correct"
 	// These differ from one run to the next, so they must not reach a name.
@@ -136,6 +137,9 @@ func (t *table) content(column int) content {
 			continue
 		}
 		value, unit, ok := readNumber(cell)
+		if ok && unit == "" && t.decimalCommas {
+			value, _ = decimalComma.parse(cell)
+		}
 		switch numbers++; {
 		case !ok || unit != "" && lookupUnit(unit).base == bytesUnit:
 			texts++

@@ -36,7 +36,7 @@ func jsonValues(text string) iter.Seq2[gjson.Result, error] {
 					return
 				}
 			} else if looksLikeResult(text[at : at+length]) {
-				yield(gjson.Result{}, syntaxError(text, at, length, value))
+				yield(gjson.Result{}, syntaxError(text, at, length, value, closed))
 				return
 			}
 			at += length
@@ -56,7 +56,7 @@ func opensJSON(text string) bool {
 func looksLikeResult(text string) bool {
 	holds := func(key string) bool { return strings.Contains(text, `"`+key+`"`) }
 	return holds("name") && (holds("unit") || holds("value")) || holds("unit") && holds("value") ||
-		holds("results") && holds("command") ||
+		holds("results") && holds("command") || holds("latency") && holds("value") ||
 		slices.ContainsFunc([]string{
 			"benchmarks", "num_cpus", "machine_info", "build_commit", "avg_ts", "total_input_tokens", "output_throughput", "kernel_provider",
 		}, holds)
@@ -140,15 +140,19 @@ func isNonFinite(word string) bool {
 	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
 }
 
-func syntaxError(text string, start, length int, value string) error {
+func syntaxError(text string, start, length int, value string, closed bool) error {
 	line := lineAt(text, start+length)
 	var cause string
 	var syntax *json.SyntaxError
 	switch err := json.Unmarshal([]byte(value), new(json.RawMessage)); {
-	case errors.As(err, &syntax) && int(syntax.Offset) < len(value):
-		line, cause = lineAt(text, start)+lineAt(value, int(syntax.Offset))-1, syntax.Error()
+	case errors.As(err, &syntax) && (closed || int(syntax.Offset) < len(value)):
+		at := max(int(syntax.Offset)-1, 0)
+		line, cause = lineAt(text, start)+lineAt(value, at)-1, syntax.Error()
+		if strings.HasSuffix(strings.TrimRight(value[:at], jsonSpace), ",") && strings.ContainsAny(value[at:at+1], "]}") {
+			cause = "a comma may not follow the last item"
+		}
 	case strings.TrimSpace(text[start+length:]) == "":
-		cause = "it is cut short or closed wrongly, as after a crash"
+		cause = "it is cut short, as after a crash"
 	default:
 		rest, _, _ := strings.Cut(text[start+length:], "\n")
 		cause = fmt.Sprintf("unexpected %q; if the program prints amid its results, write them to a file and name it in bench_output", clip(rest))

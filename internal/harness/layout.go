@@ -23,7 +23,9 @@ type table struct {
 	above  string // the line before the header
 	header []string
 	rows   [][]string // each as long as the header
-	err    error      // why it cannot be trusted; it matters only if the table is read
+	// semicolons marks the CSV of a locale in which 1.024 may be a whole number.
+	semicolons, decimalCommas bool
+	err                       error // why it cannot be trusted; it matters only if the table is read
 }
 
 // A cursor walks the lines of a text. A copy of it looks ahead.
@@ -90,9 +92,24 @@ func errRagged(line, cells, columns int) error {
 	return fmt.Errorf("line %d: the row has %d cells and the header %d: it may be cut short, or hold a separator that needs quotes", line, cells, columns)
 }
 
-// tidy drops the index column that pandas writes, and rejects a table that
-// pandas has abridged.
+// tidy leaves only the cells that hold names and results.
 func (t *table) tidy() {
+	if len(t.rows) > 0 && isUnitsRow(t.rows[0]) {
+		for i, cell := range t.rows[0] {
+			unit := strings.Trim(cell, "()[]")
+			if _, stated := headerUnit(t.header[i]); stated == "" && lookupUnit(unit).known {
+				t.header[i] += " (" + unit + ")"
+			}
+		}
+		t.rows = t.rows[1:]
+	}
+	if n := len(t.rows); n > 2 && isTotal(t.rows[n-1][0]) {
+		t.rows = t.rows[:n-1]
+	}
+	for i := 0; t.semicolons && i < len(t.header); i++ {
+		t.decimalCommas = t.decimalCommas || t.style(i) == decimalComma
+	}
+	// pandas writes its index under an empty name.
 	if t.header[0] == "" || t.header[0] == "Unnamed: 0" {
 		if slices.ContainsFunc(t.rows, func(cells []string) bool { return !isDigits(cells[0]) }) {
 			t.header[0] = "name"
@@ -109,6 +126,15 @@ func (t *table) tidy() {
 }
 
 var errAbridged = errors.New(`pandas has left out or wrapped part of the table: print it with to_string(), or save it as CSV`)
+
+func isTotal(cell string) bool { return cell == "Total" || cell == "TOTAL" }
+
+// isUnitsRow reports whether cells holds units, and no name or number.
+func isUnitsRow(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool {
+		return !isMissing(cell) && (isDigit(cell[0]) || !lookupUnit(strings.Trim(cell, "()[]")).known && cell != "%")
+	}) && !slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, "nan") })
+}
 
 // isHeader reports whether cells could name columns.
 func isHeader(cells []string) bool {

@@ -37,9 +37,25 @@ func splitCSV(line string, delimiter rune) []string {
 		cells, _ = reader.Read() // with lazy quotes, one line has no error
 	}
 	for i, cell := range cells {
-		cells[i] = strings.TrimSpace(cell)
+		cells[i] = cleanCell(cell)
 	}
 	return cells
+}
+
+// nextRecord is next, but goes on to the end of a quoted cell with line breaks.
+func (at *cursor) nextRecord() string {
+	line := at.next()
+	if strings.Count(line, `"`)%2 == 0 {
+		return line
+	}
+	joined, ahead := line, *at
+	for range 5 {
+		if joined += " " + ahead.next(); strings.Count(joined, `"`)%2 == 0 {
+			*at = ahead
+			return joined
+		}
+	}
+	return line
 }
 
 // trimEmpty drops the empty cells that end a row, down to length keep.
@@ -58,14 +74,14 @@ func csvHeader(line string, at cursor) (header []string, delimiter rune) {
 	}
 	// The first rows may have failed, and hold no number.
 	for tries := 0; tries < 5 && !at.done(); tries++ {
-		cells := trimEmpty(splitCSV(at.next(), delimiter), len(header))
+		cells := trimEmpty(splitCSV(at.nextRecord(), delimiter), len(header))
 		if countFilled(cells) == 0 {
 			continue
 		}
 		if len(cells) == len(header) && hasNumber(cells) {
 			return header, delimiter
 		}
-		if len(cells) != len(header) || namesUnit(cells) {
+		if len(cells) != len(header) || namesUnit(cells) && !isUnitsRow(cells) {
 			break
 		}
 	}
@@ -81,9 +97,9 @@ func scanCSV(line string, at *cursor, room int) *table {
 	if header == nil {
 		return nil
 	}
-	t := &table{layout: csvLayout, header: header}
+	t := &table{layout: csvLayout, header: header, semicolons: delimiter == ';'}
 	for ahead := *at; !ahead.done() && t.fits(room) && ahead.line-at.line < maxGap; {
-		line := ahead.next()
+		line := ahead.nextRecord()
 		cells := trimEmpty(splitCSV(line, delimiter), len(header))
 		switch {
 		case countFilled(cells) == 0, len(cells) == 1, slices.Equal(cells, header), strings.HasPrefix(line, "#"):

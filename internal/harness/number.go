@@ -65,7 +65,7 @@ func (st numberStyle) parse(text string) (float64, bool) {
 }
 
 // groupMarks separate thousands in either style.
-const groupMarks = " '’\u00a0\u202f"
+const groupMarks = " '’\u202f"
 
 // splitNumber parts a cell such as "1.25 ± 0.02 ms" into its number and unit.
 func splitNumber(text string) (digits, unit string) {

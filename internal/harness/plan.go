@@ -145,7 +145,7 @@ func (p *plan) assignRest(moreValues bool) bool {
 			p.jobs[i] = unused
 		case p.guessed && !isResult && i < first && kind == fractions && moreValues:
 			return false
-		case p.guessed && !isResult && (i < first && (kind != fractions || !hasWord(name, timeWords+" "+sideWords)) || inList(columnID(name), nameColumns)):
+		case p.guessed && !isResult && (i < first && (kind != fractions || !hasWord(name, timeWords+" "+sideWords)) || kind != fractions && inList(columnID(name), nameColumns)):
 			p.jobs[i] = keyJob
 		case kind == freeText && p.guessed:
 			p.jobs[i] = labelJob

@@ -55,7 +55,7 @@ func (p *profile) column(ids ...string) int {
 }
 
 // records yields the rows that reach as far as the column last. The slice is
-// reused. Messages and repeats of the header are passed over.
+// reused. Messages, units, totals and repeats of the header are passed over.
 func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		reader := csv.NewReader(strings.NewReader(p.text))
@@ -69,7 +69,7 @@ func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 				return
 			case errors.As(err, &syntax):
 				c.stop(fmt.Errorf("line %d: invalid CSV, perhaps cut short: %w", p.line+syntax.StartLine-1, syntax.Err))
-			case countFilled(record) < 2 || field(record, last) == p.header[last]:
+			case countFilled(record) < 2, field(record, last) == p.header[last], isTotal(record[0]), isUnitsRow(record):
 			case len(record) <= last || countFilled(record[min(len(record), len(p.header)):]) > 0:
 				line, _ := reader.FieldPos(0)
 				c.stop(errRagged(p.line+line-1, len(record), len(p.header)))
@@ -99,5 +99,5 @@ func field(record []string, i int) string {
 	if i < 0 || i >= len(record) {
 		return ""
 	}
-	return strings.TrimSpace(record[i])
+	return cleanCell(record[i])
 }

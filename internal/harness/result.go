@@ -157,6 +157,22 @@ func DirectionHint(measurements []Measurement) string {
 	return "  metrics:\n" + strings.Join(lines, "\n")
 }
 
+// UseUnitsOf expresses each of r's measurements in the unit that the same one
+// has in other, where the two convert. Only rates can differ in this way.
+func (r *Result) UseUnitsOf(other *Result) {
+	units := make(map[[2]string]string, len(other.Measurements))
+	for _, m := range other.Measurements {
+		units[[2]string{m.Name, m.Metric}] = m.Unit
+	}
+	for i, m := range r.Measurements {
+		if unit, ok := units[[2]string{m.Name, m.Metric}]; ok && unit != m.Unit {
+			if value, ok := Convert(m.Value, m.Unit, unit); ok {
+				r.Measurements[i].Value, r.Measurements[i].Unit = value, unit
+			}
+		}
+	}
+}
+
 // describeEmpty says why a result has no measurement.
 func (r *Result) describeEmpty() string {
 	for _, kind := range []struct {

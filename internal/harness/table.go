@@ -3,7 +3,9 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -97,7 +99,7 @@ func (p *plan) read(c *collector, prefix string, seen ordinals) {
 	style := p.style(values...)
 	rows, firstCells := map[string]*row{}, map[string][]string{}
 	for _, cells := range p.rows {
-		name := joinName(prefix, p.name(cells, style))
+		name := joinName(prefix, p.name(cells))
 		r := rows[name]
 		if r == nil {
 			r = c.row(seen.next(name))
@@ -124,18 +126,23 @@ func (p *plan) hiddenKey(a, b []string) int {
 	return -1
 }
 
-func (p *plan) name(cells []string, style numberStyle) string {
+func (p *plan) name(cells []string) string {
+	style := decimalPoint
+	if p.decimalCommas {
+		style = decimalComma
+	}
 	var names []string
 	var pairs []pair
 	for _, i := range p.columns(keyJob) {
 		cell := cells[i]
-		if style == decimalComma && isNumber(cell) {
-			cell = strings.Replace(cell, ",", ".", 1)
+		// With commas alone, 128,128 is as likely a shape as a number.
+		if value, ok := style.parse(cell); ok && (p.decimalCommas && !isDigits(cell) || strings.ContainsAny(cell, ". ")) && math.Abs(value) < 1e15 {
+			cell = strconv.FormatFloat(value, 'f', -1, 64)
 		}
-		if inList(columnID(p.header[i]), "name benchmark case test") {
+		if inList(columnID(p.header[i]), rowNames) {
 			names = append(names, cell)
 		} else {
-			pairs = append(pairs, pair{p.header[i], plainNumber(cell)})
+			pairs = append(pairs, pair{p.header[i], cell})
 		}
 	}
 	return joinName(append(names, joinPairs(pairs))...)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/width"
 )
 
 // lazyRegexp puts off compiling, which every start of the program would pay for.
@@ -35,7 +36,7 @@ func cleanText(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = stripEscapes(text)
 	}
-	return stripLogPrefixes(text)
+	return stripLogPrefixes(strings.ReplaceAll(text, "\u00a0", " "))
 }
 
 // repairUTF8 reads each stray byte as Windows-1252, so that "µs" survives.
@@ -96,14 +97,26 @@ func mayHavePrefix(line string) bool {
 	return len(line) > 10 && (line[0] == '(' || line[0] == '[' && line[1] != '{' || line[4] == '-' && line[10] == 'T')
 }
 
-// oneLine trims text and turns its control characters into spaces.
+// oneLine trims text and turns its control characters into spaces. JSON can
+// hold colours in a form that cleanText does not see.
 func oneLine(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = stripEscapes(text)
+	}
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '
 		}
 		return r
 	}, text))
+}
+
+// cleanCell trims a cell or a unit, and narrows full-width digits and letters.
+func cleanCell(text string) string {
+	if strings.Contains(text, "\xef") {
+		text = width.Fold.String(text)
+	}
+	return strings.TrimSpace(text)
 }
 
 // containsAny reports whether text holds one of the markers.

@@ -29,7 +29,7 @@ func (t *table) isPlot() bool {
 	}
 	// Every number in a saved plot has the same number of decimals.
 	decimals := func(cell string) int { return len(cell) - strings.LastIndexByte(cell, '.') - 1 }
-	return printed || t.above == "" && !hasWord(t.header[0], nameColumns) && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
+	return printed || t.above == "" && !hasWord(t.header[0], rowNames) && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
 		return cells[last] != "" && (!strings.Contains(cells[last], ".") || decimals(cells[last]) != 6 && decimals(cells[last]) != 1)
 	})
 }

@@ -74,9 +74,9 @@ func convert(value float64, from, to unit) (float64, bool) {
 var reciprocals = map[float64]float64{1e-3: 1e3, 1e-6: 1e6, 1e-9: 1e9, 1e-12: 1e12}
 
 func lookupUnit(text string) unit {
-	text = strings.TrimSpace(text)
+	text = cleanCell(text)
 	// Google Benchmark and others spell a rate items_per_second.
-	spelled := strings.Replace(strings.ReplaceAll(text, "_", " "), " per ", "/", 1)
+	spelled := strings.Replace(strings.ReplaceAll(strings.TrimSuffix(text, "."), "_", " "), " per ", "/", 1)
 	top, bottom, isRatio := strings.Cut(spelled, "/")
 	top, bottom = strings.TrimSpace(top), strings.ToLower(strings.TrimSpace(bottom))
 	if factor := timeFactor(top); factor != 0 && timeFactor(bottom) == 0 {
