@@ -75,6 +75,8 @@ machinery failed.`,
 		newCalibrateCommand(),
 		newInitCommand(),
 		newValidateCommand(),
+		newParseCommand(),
+		newActionCommand(),
 		newWorkerCommand(),
 	)
 	return root
