@@ -200,15 +200,15 @@ func (j *judge) suspect(margins float64) {
 // weighGain follows a case that is ok for as long as it looks like a gain.
 func (j *judge) weighGain() {
 	gain := -j.test.Estimate()
-	if gain < promising*j.threshold() {
-		j.pass()
-		return
+	if gain >= j.threshold() && j.test.Better() >= j.bar.evidence {
+		if base, head := medians(j.roundSamples()); gain >= j.gainMargin(base, head) && j.apart(base, head) < 0 {
+			j.decide(report.Improvement, "")
+			return
+		}
 	}
-	base, head := medians(j.roundSamples())
-	switch margin := j.gainMargin(base, head); {
-	case gain >= margin && j.apart(base, head) < 0 && j.test.Better() >= j.bar.evidence:
-		j.decide(report.Improvement, "")
-	case gain < promising*margin || len(j.result.Samples) >= j.gainEnds:
+	pairs := len(j.result.Samples)
+	last := j.result.Samples[pairs-1] // which spares sorting for medians at every pair
+	if pairs >= j.gainEnds || gain < promising*j.gainMargin(last[Base], last[Head]) {
 		j.pass()
 	}
 }

@@ -58,7 +58,7 @@ type Bench interface {
 	Refresh(ctx context.Context, command int) error
 }
 
-// ErrAbandon, from a Bench, gives up one command and lets the others go on.
+// ErrAbandon is how a Bench gives up one command and lets the others go on.
 // Any other error ends the sampling.
 var ErrAbandon = errors.New("command abandoned")
 
