@@ -40,13 +40,13 @@ type shim struct {
 // A greeting is the shim's one message outside HTTP.
 type greeting struct {
 	Port int
-	// Problem is "import", "version", "token", "node" or "connect".
+	// Problem is "import", "version", "token", "node", "server" or "connect".
 	Problem, Detail string
 }
 
 func startShim(ctx context.Context, e Endpoint, opts Options) (*shim, error) {
 	deadline := time.Now().Add(opts.Wait)
-	for {
+	for try := 1; ; try++ {
 		s := &shim{exited: make(chan struct{})}
 		hello, err := s.start(ctx, e)
 		if err == nil && hello.Problem == "" {
@@ -57,7 +57,9 @@ func startShim(ctx context.Context, e Endpoint, opts Options) (*shim, error) {
 			return nil, err
 		}
 		err = fmt.Errorf("cannot use the Ray cluster at %s: %s", e, hello.explain(e))
-		if hello.Problem != "connect" || time.Now().After(deadline) {
+		// Now and then the head fails to fork a server for a ray:// client.
+		again := hello.Problem == "server" && try < 3 || hello.Problem == "connect" && time.Now().Before(deadline)
+		if !again {
 			return nil, err
 		}
 		if opts.Retrying != nil {
@@ -85,6 +87,8 @@ func (g greeting) explain(e Endpoint) string {
 		return detail + "; " + remedyWithheld
 	case g.Problem == "token":
 		return detail + "; set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_MODE=disabled if it has none"
+	case g.Problem == "server":
+		return "the head could not start a server for this client; see ray_client_server.err in its logs, or use the dashboard's address, http://HEAD:8265"
 	case g.Problem == "node":
 		return "this kind of address works only on one of the cluster's own nodes; from elsewhere use http://HEAD:8265 or ray://HEAD:10001"
 	}

@@ -24,6 +24,8 @@ from urllib.parse import parse_qsl, urlsplit
 Json = dict[str, Any]
 
 SETTINGS: dict[str, str] = json.loads(sys.stdin.readline())
+IS_CLIENT = SETTINGS["address"].startswith("ray://")
+HEAD = "node:__internal_head__"  # a resource that only the head has
 NOTES = "magpie"  # a namespace of Ray's key-value store
 MAX_LOG = 64 << 20
 
@@ -121,6 +123,13 @@ class Job:
         return {"status": "FAILED" if status else "SUCCEEDED", "driver_exit_code": status, "message": message}
 
 
+def pin(uri: str) -> bool:
+    """Has Ray keep a package for ten minutes, and says whether it exists."""
+    packaging.pin_runtime_env_uri(uri)
+    return bool(packaging.package_exists(uri))
+
+
+PIN_ON_HEAD: Any = ray.remote(num_cpus=0, resources={HEAD: 0.001})(pin)
 JOBS: dict[str, Job] = {}
 
 
@@ -129,7 +138,7 @@ def list_nodes() -> Json:
         {
             "node_id": node["NodeID"],
             "node_ip": node["NodeManagerAddress"],
-            "is_head_node": "node:__internal_head__" in node["Resources"],
+            "is_head_node": HEAD in node["Resources"],
             "resources_total": node["Resources"],
             "labels": node.get("Labels", {}),
         }
@@ -171,8 +180,9 @@ def answer(method: str, target: str, body: bytes) -> tuple[int, object]:
         if method == "PUT":
             packaging.upload_package_to_gcs(uri, body)
             return 200, b""
-        packaging.pin_runtime_env_uri(uri)
-        return 200 if packaging.package_exists(uri) else 404, b""
+        # A ray:// connection cannot pin, so a task on the head does it.
+        found = ray.get(PIN_ON_HEAD.remote(uri)) if IS_CLIENT else pin(uri)
+        return 200 if found else 404, b""
     if path == ["jobs", ""]:
         if method == "GET":
             return 200, list_notes()
@@ -214,16 +224,15 @@ class Handler(BaseHTTPRequestHandler):
 
 def check_reachable(address: str) -> None:
     """Fails at once where ray.init would keep trying in silence, or crash."""
-    client = address.startswith("ray://")
     if address != "auto":
-        url = urlsplit(address if client else "//" + address)
+        url = urlsplit(address if IS_CLIENT else "//" + address)
         try:
             socket.create_connection((url.hostname, url.port or 10001), timeout=10).close()
         except OSError as error:
             # Ray's client can go through a proxy that this check cannot.
-            if not (client and any(name in os.environ for name in ("grpc_proxy", "https_proxy", "http_proxy"))):
+            if not (IS_CLIENT and any(name in os.environ for name in ("grpc_proxy", "https_proxy", "http_proxy"))):
                 raise ConnectionError(error) from error
-        if not client and not ray._private.services.find_node_ids():
+        if not IS_CLIENT and not ray._private.services.find_node_ids():
             give_up("node", "")
 
 
@@ -242,7 +251,7 @@ def connect() -> None:
             give_up("version", error)
         if "authenticat" in text.lower():
             give_up("token", "authentication failed")
-        give_up("connect", error)
+        give_up("server" if "Initialization failure from server" in text else "connect", error)
 
 
 def leave_with_driver() -> None:
@@ -251,7 +260,7 @@ def leave_with_driver() -> None:
     try:
         for job in list(JOBS.values()):
             ray.kill(job.actor)  # over ray:// it would otherwise be kept for 30 seconds
-        if SETTINGS["address"].startswith("ray://") and ray.is_initialized():
+        if IS_CLIENT and ray.is_initialized():
             ray.shutdown()
     finally:
         os._exit(0)

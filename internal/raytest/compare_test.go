@@ -117,7 +117,7 @@ func TestKilledDriverStopsTheJob(t *testing.T) {
 	r := p.start(c.Address)
 	p.held(c)
 	r.signal(syscall.SIGKILL)
-	_ = r.cmd.Wait()
+	<-r.exited
 	if status := awaitEnd(t, c, r.job()); status != ray.Stopped {
 		t.Errorf("the job is %s", status)
 	}

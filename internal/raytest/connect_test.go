@@ -138,7 +138,7 @@ func TestNoDashboard(t *testing.T) {
 			r := p.start(map[syscall.Signal]string{syscall.SIGINT: c.GCS, syscall.SIGKILL: c.Client}[sig])
 			p.held(c)
 			r.signal(sig)
-			_ = r.cmd.Wait()
+			<-r.exited
 			wantClean(t, c)
 		})
 	}

@@ -119,6 +119,7 @@ type project struct {
 	// for each other.
 	notes string
 	env   []string // for magpie
+	last  *run
 }
 
 // A setup is what sets one project apart.
@@ -161,7 +162,7 @@ fi`
 // held waits until the hold testcase runs, and returns its node.
 func (p *project) held(c *raytest.Cluster) *raytest.Node {
 	p.t.Helper()
-	eventually(p.t, "the kernel to start", func() bool { return p.note("held") != "" })
+	p.last.await("the kernel to start", func() bool { return p.note("held") != "" })
 	node := c.Workers[slices.IndexFunc(c.Workers, func(n *raytest.Node) bool { return n.IP == p.note("held") })]
 	eventually(p.t, "the kernel's daemon", func() bool { return len(node.Processes("sleep 98765")) > 0 })
 	return node
@@ -210,6 +211,7 @@ type run struct {
 	t      testing.TB
 	cmd    *exec.Cmd
 	dir    string
+	exited chan struct{}
 	report report.Report
 }
 
@@ -231,7 +233,27 @@ func (p *project) start(address string, args ...string) *run {
 	if err := r.cmd.Start(); err != nil {
 		p.t.Fatal(err)
 	}
+	p.last, r.exited = r, make(chan struct{})
+	go func() {
+		_ = r.cmd.Wait()
+		close(r.exited)
+	}()
 	return r
+}
+
+// await waits for something that the command should bring about before it ends.
+func (r *run) await(what string, done func() bool) {
+	r.t.Helper()
+	eventually(r.t, what, func() bool {
+		select {
+		case <-r.exited:
+			if !done() {
+				r.t.Fatalf("magpie ended during the wait for %s:\n%s", what, r.output("stderr"))
+			}
+		default:
+		}
+		return done()
+	})
 }
 
 func (r *run) create(name string) *os.File {
@@ -254,7 +276,7 @@ func (r *run) signal(sig syscall.Signal) { _ = syscall.Kill(-r.cmd.Process.Pid, 
 // says waits for text in the progress.
 func (r *run) says(text string) {
 	r.t.Helper()
-	eventually(r.t, fmt.Sprintf("magpie to say %q", text), func() bool { return strings.Contains(r.output("stderr"), text) })
+	r.await(fmt.Sprintf("magpie to say %q", text), func() bool { return strings.Contains(r.output("stderr"), text) })
 }
 
 // job waits for the first job to be submitted, and returns its id.
@@ -268,11 +290,11 @@ func (r *run) job() string {
 // wantExit waits for the command, and checks its status and what it printed.
 func (r *run) wantExit(status int, texts ...string) *run {
 	r.t.Helper()
-	_ = r.cmd.Wait()
+	<-r.exited
 	_ = json.Unmarshal([]byte(r.output("stdout")), &r.report)
 	all := r.output("stderr") + r.report.Error + "\n" + strings.Join(r.report.Warnings, "\n")
 	if got := r.cmd.ProcessState.ExitCode(); got != status {
-		r.t.Fatalf("exit status %d, want %d\n%s\n%s", got, status, all, r.output("stdout"))
+		r.t.Fatalf("exit status %d, want %d\n%s\ncases: %+v", got, status, all, r.report.Cases)
 	}
 	for _, text := range texts {
 		if !strings.Contains(all, text) {
@@ -296,7 +318,7 @@ func (r *run) wantRegression(texts ...string) *run {
 func (r *run) wantInterrupted() {
 	r.t.Helper()
 	r.signal(syscall.SIGINT)
-	_ = r.cmd.Wait()
+	<-r.exited
 	if status := r.cmd.ProcessState.ExitCode(); status == 0 || status == 1 {
 		r.t.Errorf("exit status %d after Ctrl-C\n%s", status, r.output("stderr"))
 	}

@@ -66,6 +66,7 @@ func (c *Cluster) newNode(ip string, opts NodeOptions, role []string) (*Node, er
 		"MAGPIE_CACHE_DIR=" + filepath.Join(n.Dir, "cache"),
 		"TEST_NODE=" + ip,
 		"RAY_memory_monitor_refresh_ms=0", // a busy machine must not kill jobs
+		"GRPC_ENABLE_FORK_SUPPORT=0",      // with it, the ray:// server's children crash at random
 		"RAY_raylet_start_wait_time_s=120",
 		"RAY_agent_register_timeout_ms=120000",
 	}, opts.Env)
