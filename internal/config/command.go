@@ -15,6 +15,10 @@ func (v value) command() Command {
 	if v.isList() && slices.ContainsFunc(v.items(), value.isList) {
 		steps = v.items()
 	}
+	if len(steps) > maxSteps {
+		v.errorf("%s has more commands than the limit of %d: move them to a script", v.name(), maxSteps)
+		steps = steps[:1]
+	}
 	var c Command
 	for _, step := range steps {
 		if step.isList() {

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"sort"
@@ -108,10 +109,13 @@ func decode(r io.Reader) (docs []*yaml.Node, err error) {
 // line where the enclosing block began, or none, so this looks for the
 // shortest start of the file that fails in the same way.
 func (l *loader) syntaxError(lines []string, err error) {
-	failsBy := func(i int) bool {
-		_, e := decode(&lineReader{lines: lines[:i+1]})
-		return e != nil && e.Error() == err.Error()
+	failure := func(i int) string {
+		// The parser cannot name its first line, so that is left blank.
+		_, err := decode(io.MultiReader(strings.NewReader("\n"), &lineReader{lines: lines[:i+1]}))
+		return fmt.Sprint(err)
 	}
+	whole := failure(len(lines) - 1)
+	failsBy := func(i int) bool { return failure(i) == whole }
 	// The cause is mostly among the last lines that the parser read.
 	from := max(0, len(lines)-4)
 	if failsBy(from) {

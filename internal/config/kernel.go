@@ -149,7 +149,13 @@ func nearestBuild(name string, builds map[string]Build) string {
 	return nearest(name, sortedKeys(builds))
 }
 
-func readBuilds(v value) map[string]Build { return mapOf(readBuild)(v) }
+func readBuilds(v value) map[string]Build {
+	builds := mapOf(readBuild)(v)
+	if len(builds) > maxKernels {
+		v.errorf("there are more builds than the limit of %d: join some", maxKernels)
+	}
+	return builds
+}
 
 func readBuild(v value) Build {
 	v.asKey("a build's name").label()

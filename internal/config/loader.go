@@ -27,6 +27,7 @@ type loader struct {
 	// refusals counts problems with their repeats, for telling whether a part
 	// of the file was read without any.
 	refusals int
+	patterns int // the size of the regular expressions so far
 }
 
 func newLoader(name string) *loader { return &loader{name: name, said: map[note]bool{}} }

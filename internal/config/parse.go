@@ -18,18 +18,20 @@ const MaxSize = 1 << 20
 
 // A pull request writes its own config, so all that it can multiply is bounded.
 const (
-	maxExpanded     = 4 << 20 // bytes, with every alias written out
-	maxDepth        = 32
-	maxKernels      = 1000
-	maxCells        = 1000  // of one kernel's matrix
-	maxTotalCells   = 10000 // over all kernels
-	maxRules        = 1000  // and entries of metrics
-	maxPattern      = 4096  // bytes of a glob or a regular expression
-	maxAlternatives = 256   // of one glob
-	maxColumns      = 200
-	maxTargets      = 32
-	maxNotes        = 100 // problems shown, and warnings
-	maxDuration     = 7 * 24 * time.Hour
+	maxExpanded      = 4 << 20 // bytes, with every alias written out
+	maxDepth         = 32
+	maxKernels       = 1000      // and builds
+	maxCells         = 1000      // of one kernel's matrix
+	maxTotalCells    = 10000     // over all kernels
+	maxRules         = 1000      // and entries of metrics
+	maxPattern       = 4096      // bytes of a glob or a regular expression
+	maxTotalPatterns = 256 << 10 // over all regular expressions
+	maxSteps         = 100       // of one command
+	maxAlternatives  = 256       // of one glob
+	maxColumns       = 200
+	maxTargets       = 32
+	maxNotes         = 100 // problems shown, and warnings
+	maxDuration      = 7 * 24 * time.Hour
 )
 
 const (

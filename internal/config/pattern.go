@@ -1,8 +1,12 @@
 package config
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync"
 
 	"github.com/org/magpie-action/internal/glob"
 )
@@ -37,18 +41,44 @@ func alternatives(pattern string) int {
 // if it is refused.
 func (v value) pattern() string {
 	s := strings.TrimRight(v.text(), "\n")
-	if len(s) <= maxPattern {
-		re, err := syntax.Parse(s, syntax.Perl)
-		if err != nil {
-			v.invalid("write a regular expression in RE2 syntax (%s)", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
-			return ""
-		}
-		if unrolled(re) <= maxPattern {
-			return s
-		}
+	if v.l.patterns > maxTotalPatterns {
+		v.l.refusals++ // the expression that passed the limit was reported
+		return ""
 	}
-	v.invalid("keep an expression within the limit of %d characters, with repeats such as {100} written out", maxPattern)
+	size, err := patternSize(s)
+	switch v.l.patterns += size; {
+	case err != nil:
+		v.invalid("%v", err)
+	case size > maxPattern:
+		v.invalid("keep an expression within the limit of %d characters, with repeats such as {100} written out", maxPattern)
+	case v.l.patterns > maxTotalPatterns:
+		v.errorf("the file's regular expressions add up to more than the limit of %d characters: shorten them", maxTotalPatterns)
+	default:
+		return s
+	}
 	return ""
+}
+
+// foldedRange matches a range such as (?i)[\x{100}-\x{1e900}], which takes the
+// parser milliseconds because it visits each letter.
+var foldedRange = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)\(\?[a-zU]*i.*\[.*-(\\x\{|\\[0-7]|[[:^ascii:]])`)
+})
+
+func patternSize(s string) (int, error) {
+	if len(s) > maxPattern {
+		return len(s), nil
+	}
+	if foldedRange().MatchString(s) {
+		return len(s), errors.New(`with (?i), a range beyond ASCII is too slow: use a class such as \pL or \p{Han}`)
+	}
+	re, err := syntax.Parse(s, syntax.Perl)
+	if err != nil {
+		return maxPattern, fmt.Errorf("write a regular expression in RE2 syntax (%s)", shorten(strings.TrimPrefix(err.Error(), "error parsing regexp: ")))
+	}
+	// A Unicode class is short to write and slow to build.
+	const classSize = 100
+	return max(len(s), unrolled(re)) + classSize*strings.Count(strings.ToLower(s), `\p`), nil
 }
 
 // unrolled returns about how long an expression is once it is compiled.

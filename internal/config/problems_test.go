@@ -47,6 +47,7 @@ func aliasBomb(item string) string {
 
 var syntaxMistakes = []mistake{
 	{"", 1, "the file is empty"},
+	{"pass_env: \"A\n" + kernel(), 1, "close the quote"},
 	{"- a", 1, "the file is a list"},
 	{"# caf\xe9\n" + kernel(), 1, "save the file as UTF-8"},
 	{"```yaml\n" + kernel() + "```\n", 1, "code fence"},
@@ -152,6 +153,10 @@ func limitMistakes() []mistake {
 		{kernel() + "targets: [" + repeat(33, "{name: t%d}", ", ") + "]", 5, "limit of 32"},
 		{kernel("paths: '" + strings.Repeat("{,a}", 9) + "'"), 4, "256 alternatives"},
 		{kernel("fail_pattern: '(abcdefgh){1000}'"), 4, "limit of 4096"},
+		{kernel(`fail_pattern: '(?i)[\x{100}-\x{1e900}]'`), 4, "too slow"},
+		{"kernels:\n" + repeat(100, "- {id: k%d, bench_command: b, fail_pattern: '(abcd){1000}'}", "\n"), 67, "limit of 262144"},
+		{kernel("compile_command: [" + repeat(101, "[c%d]", ", ") + "]"), 4, "limit of 100"},
+		{kernel() + "builds: {" + repeat(1001, "b%d: make", ", ") + "}", 5, "limit of 1000"},
 		{kernel("timeout: 9999999999999h"), 4, "at most 168h"},
 	}
 }

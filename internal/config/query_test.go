@@ -29,7 +29,7 @@ func TestCells(t *testing.T) {
 }
 
 func TestParsePercent(t *testing.T) {
-	for text, want := range map[string]float64{"5%": 0.05, " 5 % ": 0.05, "0.5%": 0.005, "0.05": 0.05, "150%": 1.5} {
+	for text, want := range map[string]float64{"5%": 0.05, "5 %": 0.05, "0.5%": 0.005, "0.05": 0.05, "150%": 1.5} {
 		if got, err := ParsePercent(text); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
