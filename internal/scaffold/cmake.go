@@ -116,9 +116,10 @@ func (c *cmakeProject) addTo(p *Plan) {
 	out := `"${MAGPIE_CACHE}"/` + plain(path.Join("build", c.dir))
 	list := path.Join(c.dir, "CMakeLists.txt")
 	k := Kernel{
-		kind:  nativeKind(c.text, c.nativeSources(c.dir)),
-		dir:   c.dir,
-		paths: nativePaths(c.dir, c.text),
+		kind:     nativeKind(c.text, c.nativeSources(c.dir)),
+		dir:      c.dir,
+		onRunner: true,
+		paths:    nativePaths(c.dir, c.text),
 		build: p.addBuild(build{name: "cmake", dir: c.dir, command: "cmake -S . -B " + out + " -DCMAKE_BUILD_TYPE=Release" + c.options() +
 			" &&\ncmake --build " + out + ` --parallel "$(getconf _NPROCESSORS_ONLN)"`}),
 	}

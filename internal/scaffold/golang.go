@@ -20,7 +20,7 @@ func detectGo(r *repo, p *Plan) {
 		done = append(done, dir)
 		// The test binary is built once, so that no pair waits for the go command.
 		p.add(Kernel{
-			ID: r.nameOf(dir), Origin: "Go benchmarks in " + folder(dir), kind: "cpu", dir: dir,
+			ID: r.nameOf(dir), Origin: "Go benchmarks in " + folder(dir), kind: "cpu", dir: dir, onRunner: true,
 			paths:    globs(module, "**/*.{go,s,c,h}", "go.{mod,sum}"),
 			compile:  "go test -c -o magpie.test",
 			testcase: "./magpie.test",

@@ -80,7 +80,8 @@ func detectMake(r *repo, p *Plan) {
 func makeKernels(r *repo, file string) []Kernel {
 	dir, text := path.Dir(file), r.read(file)
 	rules, sources := readRules(text), r.nativeSources(dir)
-	if len(sources) == 0 {
+	compiles := matches(`\b(CC|CXX|CFLAGS|CXXFLAGS|NVCC|HIPCC|MAKE|cc|gcc|clang|nvcc|hipcc|include)\b|[cg]\+\+|\.(c|o|cpp|cxx|cu|hip)\b`, text)
+	if len(sources) == 0 || !compiles {
 		return nil
 	}
 	// A target that hands over to another language's tools is for its detector.

@@ -40,6 +40,7 @@ func (k *Kernel) measure(command, source string) {
 	switch harnessOf(source) {
 	case "Google Benchmark":
 		k.bench, k.output = command+" --benchmark_out="+results+" --benchmark_out_format=json", results
+		k.install = installGoogleBenchmark
 	case "nvbench":
 		k.bench, k.output = command+" --json "+results, results
 	default:

@@ -49,9 +49,10 @@ func detectPytest(r *repo, p *Plan) {
 func pythonKernel(r *repo, p *Plan, dir, text string, builds map[string]string) Kernel {
 	project, _ := r.nearest(dir, "pyproject.toml", "setup.py")
 	k := Kernel{
-		kind:  pythonKind(text + r.readAll(r.find(project, "*.py"))),
-		dir:   project,
-		paths: globs(project, "**/*.{py,toml}"),
+		kind:    pythonKind(text + r.readAll(r.find(project, "*.py"))),
+		dir:     project,
+		install: installPytest,
+		paths:   globs(project, "**/*.{py,toml}"),
 	}
 	setup := r.read(path.Join(project, "setup.py")) + r.read(path.Join(project, "pyproject.toml"))
 	if !matches(`ext[_-]modules|scikit[_-]build|mesonpy|maturin`, setup) {

@@ -45,6 +45,9 @@ type Kernel struct {
 	wall                     bool // no reader is known to fit bench's output
 	pythonPath               string
 	hint                     string // one more line of comment
+
+	onRunner bool   // needs tools that the action's container lacks
+	install  string // the workflow's steps that add what the runner lacks too
 }
 
 type build struct {

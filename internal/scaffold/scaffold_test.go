@@ -27,6 +27,19 @@ func detect(t *testing.T, root string) *Plan {
 	return p
 }
 
+func extract(t *testing.T, name string) (root string) {
+	t.Helper()
+	archive, err := txtar.ParseFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	root = filepath.Join(t.TempDir(), "project")
+	if err := txtar.Write(archive, root); err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
 // TestDetect compares the config for each testdata/NAME.txtar with NAME.yaml.
 func TestDetect(t *testing.T) {
 	archives, _ := filepath.Glob("testdata/*.txtar")
@@ -35,14 +48,7 @@ func TestDetect(t *testing.T) {
 	}
 	for _, name := range archives {
 		t.Run(stem(name), func(t *testing.T) {
-			archive, err := txtar.ParseFile(name)
-			if err != nil {
-				t.Fatal(err)
-			}
-			root := filepath.Join(t.TempDir(), "project")
-			if err := txtar.Write(archive, root); err != nil {
-				t.Fatal(err)
-			}
+			root := extract(t, name)
 			p := detect(t, root)
 			golden := strings.TrimSuffix(name, "txtar") + "yaml"
 			if *update {
@@ -96,15 +102,18 @@ func TestWriteFollowsNoLink(t *testing.T) {
 
 func TestWorkflowsPassActionlint(t *testing.T) {
 	actionlint := testenv.Tool(t, "actionlint")
-	for _, kind := range []string{"cpu", "hip"} {
-		text := (&Plan{Kernels: []Kernel{{kind: kind}}}).Workflow()
-		if onRay := strings.Contains(text, "executor: ray"); onRay != (kind == "hip") {
-			t.Errorf("the workflow for %s is:\n%s", kind, text)
+	for name, want := range map[string]string{
+		"nothing": onRay, "gpu": onRay, "program": inContainer, "go": onRunner,
+		"cmake": installGoogleBenchmark + onRunner, "python": installPytest + onRunner,
+	} {
+		text := detect(t, extract(t, "testdata/"+name+".txtar")).Workflow()
+		if text != workflow+want {
+			t.Errorf("the workflow for %s is:\n%s", name, text)
 		}
 		cmd := exec.Command(actionlint, "-")
 		cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(text)
 		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Errorf("%s: %v\n%s", kind, err, out)
+			t.Errorf("%s: %v\n%s", name, err, out)
 		}
 	}
 }
