@@ -21,7 +21,12 @@ func hasWord(name, list string) bool {
 }
 
 func inList(word, list string) bool {
-	return word != "" && strings.Contains(" "+list+" ", " "+word+" ")
+	for item := range strings.SplitSeq(list, " ") {
+		if item == word {
+			return true
+		}
+	}
+	return false
 }
 
 // What the names of columns commonly mean.
@@ -101,7 +106,7 @@ func labelUnit(label string) string {
 func namesUnit(cells []string) bool {
 	return slices.ContainsFunc(cells, func(name string) bool {
 		_, unit := headerUnit(name)
-		return lookupUnit(unit).direction() != "" && unit != name
+		return unit != "" && lookupUnit(unit).direction() != ""
 	})
 }
 
@@ -130,6 +135,15 @@ const (
 )
 
 func (t *table) content(column int) content {
+	if t.contents == nil {
+		for i := range t.header {
+			t.contents = append(t.contents, t.findContent(i))
+		}
+	}
+	return t.contents[column]
+}
+
+func (t *table) findContent(column int) content {
 	kind, texts, numbers := noValues, 0, 0
 	for _, cells := range t.rows {
 		cell := cells[column]

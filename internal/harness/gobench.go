@@ -123,6 +123,7 @@ const maxGoLine = 60_000
 
 func readGoBench(c *collector, in *input) {
 	log := goLog{procs: map[string]bool{}}
+	log.results.Grow(len(in.text))
 	for line := range strings.Lines(in.text) {
 		if len(line) <= maxGoLine && c.admit(len(log.outcomes), "") {
 			log.scan(strings.TrimSuffix(line, "\n"))

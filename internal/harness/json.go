@@ -136,7 +136,12 @@ func isLiteral(word string) bool {
 }
 
 func isNonFinite(word string) bool {
-	word = strings.TrimLeft(word, "+-")
+	if len(word) < 3 || len(word) > len("-infinity") {
+		return false
+	}
+	if word[0] == '+' || word[0] == '-' {
+		word = word[1:]
+	}
 	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
 }
 

@@ -25,7 +25,8 @@ type table struct {
 	rows   [][]string // each as long as the header
 	// semicolons marks the CSV of a locale in which 1.024 may be a whole number.
 	semicolons, decimalCommas bool
-	err                       error // why it cannot be trusted; it matters only if the table is read
+	contents                  []content // by column, once asked for
+	err                       error     // why it cannot be trusted; it matters only if the table is read
 }
 
 // A cursor walks the lines of a text. A copy of it looks ahead.
@@ -131,9 +132,19 @@ func isTotal(cell string) bool { return cell == "Total" || cell == "TOTAL" }
 
 // isUnitsRow reports whether cells holds units, and no name or number.
 func isUnitsRow(cells []string) bool {
+	if slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && isDigit(cell[0]) || strings.EqualFold(cell, "nan") }) {
+		return false
+	}
 	return !slices.ContainsFunc(cells, func(cell string) bool {
-		return !isMissing(cell) && (isDigit(cell[0]) || !lookupUnit(strings.Trim(cell, "()[]")).known && cell != "%")
-	}) && !slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, "nan") })
+		return !isMissing(cell) && cell != "%" && !lookupUnit(strings.Trim(cell, "()[]")).known
+	})
+}
+
+// startsTable reports whether line is the header of a table that cannot be
+// mistaken. It keeps log lines that look like a table from swallowing a real one.
+func startsTable(line string, after cursor) bool {
+	next := after.next()
+	return isIndexed(line, next) || isRule(next) && isHeader(splitWide(strings.ReplaceAll(line, "|", "  ")))
 }
 
 // isHeader reports whether cells could name columns.

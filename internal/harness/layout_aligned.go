@@ -18,22 +18,28 @@ func scanAligned(header string, at *cursor, room int) *table {
 	}
 	ahead := *at
 	first := ahead.next()
-	cells := strings.Fields(first)
-	if !hasNumber(cells) {
-		return nil
-	}
-	if strings.HasPrefix(first, cells[0]) && isDigits(cells[0]) && strings.HasPrefix(header, strings.Repeat(" ", len(cells[0])+1)) {
+	if isIndexed(header, first) {
 		return scanRightAligned(header, at, room, pandasLayout)
 	}
-	for _, columns := range [][]string{splitWide(header), names} {
+	wide, numbered := splitWide(header), hasNumber(names)
+	if numbered && len(wide) < 2 || !hasNumber(strings.Fields(first)) {
+		return nil
+	}
+	for _, columns := range [][]string{wide, names} {
 		if isHeader(columns) && alignedCells(first, len(columns)) != nil {
 			return scanSpaced(columns, at, room)
 		}
 	}
-	if hasNumber(names) {
+	if numbered {
 		return nil
 	}
 	return scanRightAligned(header, at, room, alignedLayout)
+}
+
+// isIndexed reports whether a row starts with a number that has no header.
+func isIndexed(header, row string) bool {
+	index, _, _ := strings.Cut(row, " ")
+	return isDigits(index) && len(header)-len(strings.TrimLeft(header, " ")) > len(index)
 }
 
 // splitWide splits a line where it has two spaces or a tab.
@@ -65,7 +71,7 @@ func scanSpaced(header []string, at *cursor, room int) *table {
 	for ahead := *at; !ahead.done() && t.fits(room) && ahead.line-at.line < maxGap; {
 		line := ahead.next()
 		cells := alignedCells(line, len(header))
-		if line == "" || len(t.rows) > 0 && isHeader(splitWide(line)) && namesUnit(splitWide(line)) {
+		if line == "" || len(t.rows) > 0 && (startsTable(line, ahead) || startsCSV(line, ahead) || isHeader(splitWide(line)) && namesUnit(splitWide(line))) {
 			break
 		}
 		if cells != nil && (len(t.rows) == 0 || sameShape(t.rows[0], cells)) {

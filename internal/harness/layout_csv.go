@@ -73,19 +73,31 @@ func csvHeader(line string, at cursor) (header []string, delimiter rune) {
 		return nil, 0
 	}
 	// The first rows may have failed, and hold no number.
+	var wordy [][]string
 	for tries := 0; tries < 5 && !at.done(); tries++ {
 		cells := trimEmpty(splitCSV(at.nextRecord(), delimiter), len(header))
 		if countFilled(cells) == 0 {
 			continue
 		}
-		if len(cells) == len(header) && hasNumber(cells) {
-			return header, delimiter
-		}
-		if len(cells) != len(header) || namesUnit(cells) && !isUnitsRow(cells) {
+		if len(cells) != len(header) {
 			break
 		}
+		if !hasNumber(cells) {
+			wordy = append(wordy, cells)
+			continue
+		}
+		// A title may have as many cells as the header under it.
+		if slices.ContainsFunc(wordy, func(cells []string) bool { return isHeader(cells) && namesUnit(cells) && !isUnitsRow(cells) }) {
+			break
+		}
+		return header, delimiter
 	}
 	return nil, 0
+}
+
+func startsCSV(line string, after cursor) bool {
+	header, _ := csvHeader(line, after)
+	return header != nil
 }
 
 // maxGap is how many other lines may stand between two rows. The lines after a
@@ -102,10 +114,12 @@ func scanCSV(line string, at *cursor, room int) *table {
 		line := ahead.nextRecord()
 		cells := trimEmpty(splitCSV(line, delimiter), len(header))
 		switch {
+		case len(t.rows) > 0 && len(cells) != len(header) && startsTable(line, ahead):
+			return t
 		case countFilled(cells) == 0, len(cells) == 1, slices.Equal(cells, header), strings.HasPrefix(line, "#"):
 			continue // the cursor stays, so that lines after the last row are looked at again
 		case isHeader(cells) && (len(cells) != len(header) || namesUnit(cells)):
-			if next, _ := csvHeader(line, ahead); next != nil {
+			if startsCSV(line, ahead) {
 				return t
 			}
 			continue

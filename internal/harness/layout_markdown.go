@@ -4,11 +4,11 @@ import "strings"
 
 // isRule reports whether a line only draws a border.
 func isRule(line string) bool {
-	return strings.ContainsAny(line, "-=─━═") && strings.Trim(line, "-=+|: ─━═┼╪╇├┤╞╡┡┩┴└┘╧╘╛") == ""
+	return strings.TrimLeft(line, "-=+|: ─━═┼╪╇├┤╞╡┡┩┴└┘╧╘╛") == "" && strings.ContainsAny(line, "-=─━═")
 }
 
 func scanMarkdown(header string, at *cursor, room int) *table {
-	if !strings.ContainsAny(header, "|│┃") || !isRule(at.next()) {
+	if !containsAny(header, "|", "│", "┃") || !isRule(at.next()) {
 		return nil
 	}
 	t := &table{layout: markdownLayout}

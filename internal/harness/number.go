@@ -69,6 +69,9 @@ const groupMarks = " '’\u202f"
 
 // splitNumber parts a cell such as "1.25 ± 0.02 ms" into its number and unit.
 func splitNumber(text string) (digits, unit string) {
+	if text != "" && isDigit(text[len(text)-1]) && strings.TrimLeft(text, "0123456789.") == "" {
+		return text, ""
+	}
 	text = strings.Replace(strings.TrimSpace(text), "−", "-", 1)
 	end := 0
 	for i, r := range text {
@@ -79,7 +82,7 @@ func splitNumber(text string) (digits, unit string) {
 			break
 		}
 	}
-	if end == 0 {
+	if end == 0 || end == len(text) {
 		return text, ""
 	}
 	unit, spread, _ := strings.Cut(strings.Replace(strings.Replace(text[end:], "+/-", "±", 1), "+-", "±", 1), "±")
@@ -92,11 +95,11 @@ func splitNumber(text string) (digits, unit string) {
 
 // readNumber reads a cell in either style. Its unit must be one that is known.
 func readNumber(text string) (value float64, unit string, ok bool) {
-	if text == "" || !strings.ContainsAny(text[:1], "0123456789+-.nNiI\xe2") {
+	if text == "" || !isDigit(text[0]) && !strings.Contains("+-.−", text[:1]) && !isNonFinite(text) {
 		return 0, "", false
 	}
-	if value, ok = parseFloat(text); ok {
-		return value, "", true
+	if strings.ContainsAny(text[len(text)-1:], ":,;)]}") { // most of the near misses in a log
+		return 0, "", false
 	}
 	digits, unit := splitNumber(text)
 	if value, ok = decimalPoint.parse(digits); !ok {
@@ -106,7 +109,7 @@ func readNumber(text string) (value float64, unit string, ok bool) {
 }
 
 func isCellUnit(unit string) bool {
-	return unit == "" || unit == "%" || unit == "x" || lookupUnit(unit).known
+	return unit == "" || unit == "%" || unit == "x" || unit == "×" || lookupUnit(unit).known
 }
 
 func isNumber(text string) bool {
