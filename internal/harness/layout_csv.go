@@ -118,7 +118,7 @@ func scanCSV(line string, at *cursor, room int) *table {
 			return t
 		case countFilled(cells) == 0, len(cells) == 1, slices.Equal(cells, header), strings.HasPrefix(line, "#"):
 			continue // the cursor stays, so that lines after the last row are looked at again
-		case isHeader(cells) && (len(cells) != len(header) || namesUnit(cells)):
+		case isHeader(cells) && (len(cells) != len(header) || namesUnit(cells) && !isUnitsRow(cells)):
 			if startsCSV(line, ahead) {
 				return t
 			}

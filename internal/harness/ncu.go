@@ -22,13 +22,14 @@ func isNCU(in *input) bool {
 
 func readNCU(c *collector, in *input) {
 	p := findNCU(in.text)
-	if _, rest, failed := strings.Cut(in.text, "==ERROR== "); failed {
+	switch _, rest, failed := strings.Cut(in.text, "==ERROR== "); {
+	case failed:
 		c.stop(fmt.Errorf("ncu reported an error; %s", firstLines("==ERROR== "+rest)))
-	} else if p == nil {
+	case p == nil:
 		c.stop(fmt.Errorf("no measurement in the output, read as ncu: it needs --csv, and a kernel to profile; %s", firstLines(in.text)))
-	} else if p.column("metricname") >= 0 {
+	case p.column("metricname") >= 0:
 		readNCUDetails(c, p)
-	} else {
+	default:
 		readNCURaw(c, p)
 	}
 }

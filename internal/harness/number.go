@@ -95,7 +95,7 @@ func splitNumber(text string) (digits, unit string) {
 
 // readNumber reads a cell in either style. Its unit must be one that is known.
 func readNumber(text string) (value float64, unit string, ok bool) {
-	if text == "" || !isDigit(text[0]) && !strings.Contains("+-.−", text[:1]) && !isNonFinite(text) {
+	if text == "" || !isDigit(text[0]) && strings.IndexByte("+-.−", text[0]) < 0 && !isNonFinite(text) {
 		return 0, "", false
 	}
 	if strings.ContainsAny(text[len(text)-1:], ":,;)]}") { // most of the near misses in a log

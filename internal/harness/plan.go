@@ -86,7 +86,7 @@ func (p *plan) assignByName(config Table) {
 		case p.jobs[i] != open:
 		case inList(id, volatileColumns):
 			p.jobs[i] = unused
-		case inList(id, labelColumns) && len(config.Labels) == 0 && !(id == "kernelname" && i == 0):
+		case inList(id, labelColumns) && len(config.Labels) == 0 && (id != "kernelname" || i > 0):
 			p.jobs[i] = labelJob
 		case inList(id, statusColumns) && p.content(i) != fractions && p.content(i) != quantities:
 			p.jobs[i] = statusJob

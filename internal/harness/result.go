@@ -54,15 +54,23 @@ func (r *row) measurements() []Measurement {
 }
 
 // chosenCandidate returns the metric that gates in a row with no primary one.
+// A counter that gates does not stand in for the row's speed.
 func (r *row) chosenCandidate() *series {
 	var best *series
+	counterGates := false
 	for _, se := range r.series {
 		if se.role == primary || se.setting.Gate != nil && *se.setting.Gate {
-			return nil
+			if se.to.direction() != "" {
+				return nil
+			}
+			counterGates = true
 		}
 		if se.claim() > 0 && (best == nil || se.claim() > best.claim()) {
 			best = se
 		}
+	}
+	if counterGates && best != nil && best.to.direction() == "" {
+		return nil
 	}
 	return best
 }
