@@ -145,7 +145,15 @@ func (t *rayTask) attempt(ctx context.Context) (*report.Report, error) {
 	if err := t.awaitStart(ctx, job); err != nil {
 		return nil, err
 	}
-	return job.result(ctx)
+	// The worker keeps to the limit itself, unless it is frozen.
+	limit := t.task.TimeLimit()
+	running, cancel := context.WithDeadline(ctx, time.Now().Add(limit).Add(rayPatience))
+	defer cancel()
+	rep, err := job.result(running)
+	if err != nil && running.Err() != nil {
+		err = fmt.Errorf("job %s was stopped, having passed its limit of %v", job.id, limit)
+	}
+	return rep, err
 }
 
 // A rayFault is a failure of the cluster that another attempt may not meet.

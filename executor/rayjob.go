@@ -34,7 +34,7 @@ const (
 	// maxLog bounds one reading of a log that something has flooded.
 	maxLog = 1 << 30
 	// logPatience is how long the log of a job that has ended may be out of reach.
-	logPatience = 15 * time.Second
+	logPatience = 30 * time.Second
 )
 
 // pollInterval is brisk at first, so that polling adds about 3% to any wait.

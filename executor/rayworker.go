@@ -110,9 +110,14 @@ func runRayJob(ctx context.Context, job string, log io.Writer) error {
 
 func runSpec(ctx context.Context, job string, emit func(modes.Event)) rayResult {
 	folders := takePackages()
+	if folders[job] == "" {
+		return rayResult{Damaged: "the task's description was not unpacked"}
+	}
 	var spec raySpec
-	data, err := os.ReadFile(filepath.Join(folders[job], specFile))
+	path := filepath.Join(folders[job], specFile)
+	data, err := os.ReadFile(path)
 	if err == nil {
+		_ = os.Remove(path) // it may hold secrets from env_vars, and Ray would cache it
 		err = json.Unmarshal(data, &spec)
 	}
 	if spec.Format != 0 && spec.Format != raySpecFormat {

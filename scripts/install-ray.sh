@@ -39,22 +39,25 @@ works() {
   "$dir/bin/python" -c 'import aiohttp, grpc' && "$dir/bin/ray" --version | grep -qF "$version"
 }
 
-with_pip() {
-  command -v python3 >/dev/null &&
-    python3 -m venv "$dir" &&
-    "$dir/bin/pip" install --quiet --disable-pip-version-check "ray[default,client]==$version" "$click"
-}
-
-with_micromamba() {
-  command -v micromamba >/dev/null &&
-    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
-      "ray-default=$version" "ray-client=$version" "$click"
+install_with() {
+  case $1 in
+  pip)
+    command -v python3 >/dev/null &&
+      python3 -m venv "$dir" &&
+      "$dir/bin/pip" install --quiet --disable-pip-version-check "ray[default,client]==$version" "$click"
+    ;;
+  micromamba)
+    command -v micromamba >/dev/null &&
+      micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
+        "ray-default=$version" "ray-client=$version" "$click"
+    ;;
+  esac
 }
 
 for method in pip micromamba; do
   echo "install-ray: installing Ray $version with $method" >&2
   rm -rf "$dir"
-  if "with_$method" && works; then
+  if install_with "$method" && works; then
     echo "$dir" >"$stamp"
     exit 0
   fi

@@ -57,7 +57,12 @@ class Runner:
             os.unlink(path)
             env = {**os.environ, lifeline: "1"}
             self.child = subprocess.Popen(
-                entrypoint, shell=True, env=env, stdin=subprocess.PIPE, stdout=out, stderr=out
+                entrypoint,
+                shell=True,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=out,
+                stderr=out,
             )
         return str(ray.get_runtime_context().get_node_id())
 
@@ -75,11 +80,16 @@ class Job:
     """Follows one actor, and keeps a record like the Jobs API's."""
 
     def __init__(self, request: Json) -> None:
-        self.record: Json = {"submission_id": request["submission_id"], "status": "PENDING"}
+        self.record: Json = {
+            "submission_id": request["submission_id"],
+            "status": "PENDING",
+        }
         self.log = bytearray()
         self.stopping = False
         env = request.get("runtime_env", {})
-        env.setdefault("env_vars", {})["RAY_worker_niceness"] = "0"  # as for a job; the default is 15
+        env.setdefault("env_vars", {})["RAY_worker_niceness"] = (
+            "0"  # as for a job; the default is 15
+        )
         options = {
             "num_cpus": request.get("entrypoint_num_cpus", 0),
             "num_gpus": request.get("entrypoint_num_gpus", 0),
@@ -89,7 +99,9 @@ class Job:
         if "entrypoint_label_selector" in request:
             options["label_selector"] = request["entrypoint_label_selector"]
         self.actor: Any = ray.remote(Runner).options(**options).remote()
-        threading.Thread(target=self.run, args=(request["entrypoint"],), daemon=True).start()
+        threading.Thread(
+            target=self.run, args=(request["entrypoint"],), daemon=True
+        ).start()
 
     def run(self, entrypoint: str) -> None:
         try:
@@ -108,7 +120,11 @@ class Job:
         while not ray.wait([started], timeout=0.2)[0]:
             if self.stopping:
                 return {"status": "STOPPED"}
-        self.record = {**self.record, "status": "RUNNING", "driver_node_id": ray.get(started)}
+        self.record = {
+            **self.record,
+            "status": "RUNNING",
+            "driver_node_id": ray.get(started),
+        }
         status, since = None, time.monotonic()
         while status is None:
             status, data = ray.get(self.actor.poll.remote(len(self.log), self.stopping))
@@ -120,7 +136,11 @@ class Job:
         if self.stopping:
             return {"status": "STOPPED"}
         message = self.log[-2000:].decode(errors="replace")
-        return {"status": "FAILED" if status else "SUCCEEDED", "driver_exit_code": status, "message": message}
+        return {
+            "status": "FAILED" if status else "SUCCEEDED",
+            "driver_exit_code": status,
+            "message": message,
+        }
 
 
 def pin(uri: str) -> bool:
@@ -154,7 +174,9 @@ def list_notes() -> list[Json]:
     for key in kv._internal_kv_list(SETTINGS["note_prefix"], namespace=NOTES):
         name = key.decode()[len(SETTINGS["note_prefix"]) :]
         if packaging.package_exists(f"gcs://{name}.zip"):
-            notes[key.decode()] = (kv._internal_kv_get(key, namespace=NOTES) or b"").decode()
+            notes[key.decode()] = (
+                kv._internal_kv_get(key, namespace=NOTES) or b""
+            ).decode()
         else:
             kv._internal_kv_del(key, namespace=NOTES)
     return [{"metadata": notes}]
@@ -190,26 +212,35 @@ def answer(method: str, target: str, body: bytes) -> tuple[int, object]:
         return 200, b""
 
     wants_log = path == ["v0", "logs", "file"]
-    job = JOBS.get(query["filename"][len("job-driver-") : -len(".log")] if wants_log else path[1])
+    job = JOBS.get(
+        query["filename"][len("job-driver-") : -len(".log")] if wants_log else path[1]
+    )
     if job is None:
         return 404, b"the job does not exist"
     if wants_log:
         lines = int(query["lines"])
-        return 200, bytes(job.log) if lines < 0 else b"\n".join(job.log.rsplit(b"\n", lines)[-lines:])
+        return 200, bytes(job.log) if lines < 0 else b"\n".join(
+            job.log.rsplit(b"\n", lines)[-lines:]
+        )
     job.stopping |= path[2:] == ["stop"]
     return 200, job.record
 
 
 class Handler(BaseHTTPRequestHandler):
     def serve(self) -> None:
-        if not hmac.compare_digest(self.headers.get("Authorization", ""), "Bearer " + SETTINGS["key"]):
+        if not hmac.compare_digest(
+            self.headers.get("Authorization", ""), "Bearer " + SETTINGS["key"]
+        ):
             self.send_error(403)
             return
         try:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, reply = answer(self.command, self.path, body)
         except Exception as error:
-            status, reply = 400 if isinstance(error, ValueError) else 500, str(error).encode()
+            status, reply = (
+                400 if isinstance(error, ValueError) else 500,
+                str(error).encode(),
+            )
         data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))
@@ -227,10 +258,18 @@ def check_reachable(address: str) -> None:
     if address != "auto":
         url = urlsplit(address if IS_CLIENT else "//" + address)
         try:
-            socket.create_connection((url.hostname, url.port or 10001), timeout=10).close()
+            socket.create_connection(
+                (url.hostname, url.port or 10001), timeout=10
+            ).close()
         except OSError as error:
             # Ray's client can go through a proxy that this check cannot.
-            if not (IS_CLIENT and any(name in os.environ for name in ("grpc_proxy", "https_proxy", "http_proxy"))):
+            if not (
+                IS_CLIENT
+                and any(
+                    name in os.environ
+                    for name in ("grpc_proxy", "https_proxy", "http_proxy")
+                )
+            ):
                 raise ConnectionError(error) from error
         if not IS_CLIENT and not ray._private.services.find_node_ids():
             give_up("node", "")
@@ -251,7 +290,10 @@ def connect() -> None:
             give_up("version", error)
         if "authenticat" in text.lower():
             give_up("token", "authentication failed")
-        give_up("server" if "Initialization failure from server" in text else "connect", error)
+        give_up(
+            "server" if "Initialization failure from server" in text else "connect",
+            error,
+        )
 
 
 def leave_with_driver() -> None:
