@@ -51,6 +51,8 @@ func (at *cursor) next() string {
 // maxCells bounds the memory of the tables in one input.
 const maxCells = 10 * maxRecords
 
+var errTooManyCells = errors.New("the output's tables hold more than ten million cells: print less")
+
 // findTables returns the tables in text, whatever their layout.
 func findTables(text string) []*table {
 	var tables []*table
@@ -70,8 +72,9 @@ func findTables(text string) []*table {
 			t.tidy()
 			tables = append(tables, t)
 			if room -= (len(t.rows) + 10) * len(t.header); room <= 0 {
-				tables[0].err = errors.New("the output's tables hold more than ten million cells: print less")
-				t.err = tables[0].err
+				for _, t := range tables {
+					t.err = errTooManyCells
+				}
 				break
 			}
 		}
