@@ -5,28 +5,36 @@ ACTIONLINT    := github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
 TOOLS  := $(CURDIR)/.tools
 PYTHON := $(TOOLS)/python/bin
-BUILD  := CGO_ENABLED=0 go build
+SYSTEM := $(TOOLS)/system
 
-.PHONY: build demo demo-ray test test-full test-container lint bench dist ray python clean
+export CGO_ENABLED := 0
+
+# What scripts/install-test-tools.sh unpacks.
+before = $(1)$(if $(2),:$(2))
+export PATH              := $(PATH):$(SYSTEM)/usr/bin
+export CPATH             := $(call before,$(SYSTEM)/usr/include,$(CPATH))
+export LIBRARY_PATH      := $(call before,$(SYSTEM)/lib,$(LIBRARY_PATH))
+export LD_LIBRARY_PATH   := $(call before,$(SYSTEM)/lib,$(LD_LIBRARY_PATH))
+export CMAKE_PREFIX_PATH := $(call before,$(SYSTEM)/usr,$(CMAKE_PREFIX_PATH))
+
+.PHONY: build demo demo-ray test test-full test-container lint bench dist ray python test-tools clean
 
 build: ## the static binary, bin/magpie
-	$(BUILD) -o bin/magpie ./cmd/magpie
+	go build -o bin/magpie ./cmd/magpie
 
 demo: build ## gate a change to real C kernels
 	@scripts/demo.sh
 
 demo-ray: build ray ## the same on a local Ray cluster
-	$(BUILD) -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
+	go build -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
 	@$(TOOLS)/bin/withray sh -c 'scripts/demo.sh --ray-address "$$RAY_ADDRESS"'
 
-test: ray python $(TOOLS)/bin/actionlint ## every test but the heaviest
-	@scripts/install-test-tools.sh
+test: test-tools ## every test but the heaviest
 	go test -count=1 -timeout 20m ./...
 
-test-full: ray python $(TOOLS)/bin/actionlint ## those too, and the race detector
-	@scripts/install-test-tools.sh
+test-full: test-tools ## those too, and the race detector
 	MAGPIE_TEST_FULL=1 go test -count=1 -timeout 40m ./...
-	go test -race -count=1 -timeout 20m ./internal/... ./modes ./report
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/... ./modes ./report
 
 test-container: ray ## the Dockerfile and the example workflows, under podman and act
 	scripts/test-container.sh
@@ -42,13 +50,18 @@ lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
 	$(PYTHON)/ruff format --check .
 	$(PYTHON)/mypy
 
-bench: build ray ## the figures in the docs; run it on a quiet machine
+bench: build test-tools ## the figures in the docs; run it on a quiet machine
 	go run ./bench/verdicts
 	go run ./bench/readers
 	go run ./bench/speed
+	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/raytest
+	go test -run '^$$' -bench Queue -benchtime 1x -timeout 30m ./internal/raytest
 
 dist: ## release archives for every platform, in dist
 	scripts/dist.sh
+
+test-tools: ray python $(TOOLS)/bin/actionlint
+	@scripts/install-test-tools.sh
 
 ray:
 	@scripts/install-ray.sh

@@ -50,6 +50,11 @@ func setUp(env *testscript.Env, outside, magpie string) error {
 	}
 	env.Values[testKey{}] = env.T()
 	env.Vars = append(env.Vars, testenv.GitEnv...)
+	for _, name := range []string{"CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"} {
+		if value := os.Getenv(name); value != "" {
+			env.Setenv(name, value) // where make test has put libraries
+		}
+	}
 	env.Setenv("PROJECT", testenv.Root())
 	env.Setenv("PATH", filepath.Dir(magpie)+string(os.PathListSeparator)+env.Getenv("PATH"))
 	tmp := env.Getenv("TMPDIR")
