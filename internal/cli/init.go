@@ -26,8 +26,7 @@ finds, and never overwrites a file.`,
   magpie init --print`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Main cancels the context when it hands signals back to this group.
-			return runInit(context.WithoutCancel(cmd.Context()), cmd.OutOrStdout(), printOnly)
+			return runInit(cmd.Context(), cmd.OutOrStdout(), printOnly)
 		},
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the config, and write nothing")

@@ -26,15 +26,19 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Main runs the command in os.Args and returns its exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-
 	root := newRoot()
 	// Cobra's own errors are untyped. They are the ones that come before a
 	// command starts.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	cmd, err := root.ExecuteContextC(ctx)
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		started = true
+		// With nothing to clean up, a signal may end the process at once.
+		if cmd.GroupID != fileGroup {
+			ctx, _ := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			cmd.SetContext(ctx)
+		}
+	}
+	cmd, err := root.ExecuteC()
 	if err != nil && !started {
 		fmt.Fprintf(os.Stderr, "magpie: %s\nSee '%s --help'.\n", plain.Block(err.Error()), cmd.CommandPath())
 		return gate.ExitUsage
@@ -70,14 +74,25 @@ machinery failed.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newCompareCommand(),
-		newCalibrateCommand(),
-		newInitCommand(),
-		newValidateCommand(),
-		newParseCommand(),
-		newActionCommand(),
-		newWorkerCommand(),
-	)
+	root.Flags().Bool("version", false, "print the version") // -v is for --verbose
+	addGroup(root, runGroup, "Run kernels:", newCompareCommand(), newCalibrateCommand(), newActionCommand())
+	addGroup(root, manageGroup, "Look after runs and clusters:", newTaskCommand(), newDoctorCommand())
+	addGroup(root, fileGroup, "Work on files:", newInitCommand(), newValidateCommand(), newParseCommand())
+	root.AddCommand(newWorkerCommand())
 	return root
+}
+
+// The groups of commands.
+const (
+	runGroup    = "run"
+	manageGroup = "manage"
+	fileGroup   = "file"
+)
+
+func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = id
+		root.AddCommand(cmd)
+	}
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,29 +13,29 @@ import (
 
 // runOptions holds the flags of every command that runs kernels.
 type runOptions struct {
-	request   gate.Request
+	placeOptions
 	output    outputOptions
-	framework string
 	threshold string
 	seed      int64
+	detach    bool
 }
 
 func (o *runOptions) addFlags(cmd *cobra.Command) {
+	o.placeOptions.addFlags(cmd)
 	f := cmd.Flags()
-	f.StringVarP(&o.request.Config, "kernel-config", "k", "", "the kernel `file` (default: magpie.yaml)")
-	f.StringVarP(&o.framework, "config", "c", "", "AMD Magpie's framework `file`, for its scheduler and ray_config")
 	f.StringSliceVar(&o.request.Kernels, "kernel", nil, "consider only kernels whose id matches this `glob`; may be repeated")
 	f.StringVar(&o.threshold, "threshold", "", "the slowdown that blocks, a `percentage` such as 3% (default: gate.threshold)")
 	f.Int64Var(&o.seed, "seed", 0, "draw the order of the pairs from this `number` (default: a random one)")
-	f.StringVarP(&o.request.Where.Environment, "environment", "e", "", "run kernels in this `place`: local or ray")
-	f.StringVar(&o.request.Where.RayAddress, "ray-address", "", "run on the Ray cluster at this `address`, such as http://head:8265")
+	f.StringSliceVar(&o.request.Targets, "target", nil, "run only on the targets whose name matches this `glob`; may be repeated")
+	f.BoolVar(&o.detach, "detach", false, "go on in the background, and print an id for magpie task")
 	o.output.addFlags(cmd)
 }
 
 // complete checks the flags and fills in the rest of the request.
 func (o *runOptions) complete(cmd *cobra.Command) (err error) {
-	o.request.Dir = "."
-	o.request.Where.Environment = strings.ToLower(o.request.Where.Environment)
+	if err := o.placeOptions.complete(); err != nil {
+		return err
+	}
 	if cmd.Flags().Changed("seed") {
 		o.request.Seed = &o.seed
 	}
@@ -46,20 +44,17 @@ func (o *runOptions) complete(cmd *cobra.Command) (err error) {
 			return usage.Errorf("--threshold: %w", err)
 		}
 	}
-	if o.framework != "" {
-		data, err := os.ReadFile(o.framework)
-		if err != nil {
-			return usage.Errorf("--config: %w", err)
-		}
-		if o.request.Framework, err = config.ParseFramework(o.framework, data); err != nil {
-			return err
-		}
-	}
 	return o.output.complete()
 }
 
+// A gateFunc carries out a request.
+type gateFunc func(context.Context, gate.Request) (*report.Report, error)
+
 // run carries out the request with live progress, and shows its report.
-func (o *runOptions) run(cmd *cobra.Command, do func(context.Context, gate.Request) (*report.Report, error)) error {
+func (o *runOptions) run(cmd *cobra.Command, do gateFunc) error {
+	if o.detach {
+		return o.runDetached(cmd, do)
+	}
 	progress := newProgress(cmd.ErrOrStderr())
 	o.request.Progress = progress.show
 	rep, err := do(cmd.Context(), o.request)

@@ -38,8 +38,7 @@ It exits with 0 for a config that can be used, and otherwise with 2.`,
   magpie validate --strict kernels/*.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.files = append(o.files, args...)
-			// Main cancels the context when it hands signals back to this group.
-			return o.run(context.WithoutCancel(cmd.Context()), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return o.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	f := cmd.Flags()

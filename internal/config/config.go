@@ -143,6 +143,9 @@ type Placement struct {
 	LabelSelector   map[string]string
 	AcceleratorType string
 	Exclusive       bool // take the whole node
+	// PreferNode is the IP address of a node to use if it is soon free. It is no
+	// key of the file: the driver sets it to spread a comparison's jobs.
+	PreferNode string
 }
 
 // A Target is one of several pools that run the same comparison.

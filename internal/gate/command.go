@@ -34,6 +34,9 @@ func (c *change) command() string {
 	for _, pattern := range c.Kernels {
 		add(true, "--kernel", pattern)
 	}
+	for _, pattern := range c.Targets {
+		add(true, "--target", pattern)
+	}
 	add(c.Threshold != 0, "--threshold", strconv.FormatFloat(100*c.Threshold, 'g', 10, 64)+"%")
 	// Cleaning keeps a secret that was passed this way out of the report.
 	for _, setting := range environ.Env(c.BaseEnv).Clean(nil).List() {
@@ -44,7 +47,7 @@ func (c *change) command() string {
 	}
 	add(c.Where.Environment != "", "-e", c.Where.Environment)
 	// A report may be public, and a cluster's address often is not.
-	add(c.Where.RayAddress != "" && c.Where.Environment != local, "--ray-address", rayAddressWord)
+	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", rayAddressWord)
 	add(true, "--seed", strconv.FormatInt(c.rep.Seed, 10))
 
 	for i, arg := range args {

@@ -127,9 +127,9 @@ func (c *change) readFromDisk() (*config.File, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, usage.Errorf("the kernel file %s does not exist, in base or in head", c.Config)
 	}
-	text, err := os.ReadFile(path)
+	text, err := config.ReadFile(path)
 	if err != nil {
-		return nil, usage.Errorf("reading the kernel file: %w", err)
+		return nil, err
 	}
 	return config.Parse(c.Config, text)
 }

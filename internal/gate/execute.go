@@ -3,83 +3,151 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/executor"
-	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )
 
-// The places where kernels can run.
-const (
-	local     = "local"
-	ray       = "ray"
-	container = "container"
-)
+// A job is the part of a comparison that one worker runs.
+type job struct {
+	target string
+	opts   executor.Options
+	task   modes.Task
 
-func (w Where) check() error {
-	if !slices.Contains([]string{"", local, ray, container}, w.Environment) {
-		return usage.Errorf("the environment is %q: use local or ray", w.Environment)
-	}
-	return nil
+	found *report.Report
+	err   error
 }
 
-// options works out where to run: the request wins over the kernel file, and
-// that over the framework file. Within each, naming a cluster selects Ray.
-func (w Where) options(kernelFile, framework *config.File) (executor.Options, error) {
-	framework = cmp.Or(framework, &config.File{})
-	rayIf := func(named bool) string {
-		if named {
-			return ray
-		}
-		return ""
-	}
-	environment := cmp.Or(
-		w.Environment, rayIf(w.RayAddress != ""),
-		kernelFile.Environment, rayIf(kernelFile.Ray != nil || len(kernelFile.Targets) > 0),
-		framework.Environment, rayIf(framework.Ray != nil),
-	)
-	switch {
-	case environment == container:
-		return executor.Options{}, usage.Errorf("this version cannot run kernels in a container: use -e local or -e ray")
-	case environment != ray && w.RemoteOnly:
-		return executor.Options{}, usage.Errorf("this code must not run on this machine: give the address of a Ray cluster")
-	case environment != ray:
-		return executor.Options{Unprivileged: w.Unprivileged}, nil
-	}
-
-	cluster := *cmp.Or(kernelFile.Ray, framework.Ray, &config.Ray{})
-	opts := executor.Options{Ray: &cluster, TrustedAddress: w.RayAddress != "" || kernelFile.Ray == nil || kernelFile.Ray.ClusterAddress == ""}
-	cluster.ClusterAddress = cmp.Or(w.RayAddress, cluster.ClusterAddress, cmp.Or(framework.Ray, &cluster).ClusterAddress)
-	if opts.TrustedAddress {
-		opts.RayToken = w.RayToken
-	}
-	return opts, nil
-}
-
-// execute runs the task and adds what it found to the report.
+// execute runs the task on every target, and adds what was found to the report.
 func (c *change) execute(ctx context.Context, task *modes.Task) error {
-	opts, err := c.Where.options(c.policy, c.Framework)
+	opts, err := c.Where.Options(c.policy, c.Framework)
 	if err != nil {
 		return err
 	}
-	exec, err := executor.New(opts)
+	if opts.Ray == nil && len(c.policy.Targets) > 0 {
+		c.warn("the config's targets were not used, because the kernels ran locally")
+	}
+	pools, err := Pools(opts, c.policy.Targets, c.Targets)
 	if err != nil {
 		return err
 	}
-	found, err := exec.Execute(ctx, task, c.repo, c.Progress)
-	if err != nil {
+	c.Progress(modes.Event{Stage: "select", Text: strings.Join(kernelIDs(task), ", ")})
+
+	var jobs []*job
+	for _, pool := range pools {
+		spread, err := c.spread(ctx, pool, pool.Task(task), jobs)
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, spread...)
+	}
+	for _, j := range jobs {
+		// The jobs cannot count each other's cases, so each gets a share of the
+		// false alarms. The shares add up to the rate that was promised.
+		j.task.Gate.FalseAlarmRate *= float64(len(j.task.Kernels)) / float64(len(task.Kernels)*len(pools))
+	}
+	if err := c.runJobs(ctx, jobs); err != nil {
 		return err
 	}
-	c.rep.Cases, c.rep.Calibrations, c.rep.Nodes = found.Cases, found.Calibrations, found.Nodes
-	c.rep.Warnings = append(c.rep.Warnings, found.Warnings...)
-	for i, k := range found.Kernels {
-		if j := slices.IndexFunc(c.rep.Kernels, func(s report.Kernel) bool { return s.ID == k.ID }); j >= 0 {
-			found.Kernels[i].ChangedFiles, found.Kernels[i].ChangedKeys = c.rep.Kernels[j].ChangedFiles, c.rep.Kernels[j].ChangedKeys
+	return c.merge(jobs)
+}
+
+func kernelIDs(task *modes.Task) []string {
+	ids := make([]string, len(task.Kernels))
+	for i, k := range task.Kernels {
+		ids[i] = k.Base.ID
+	}
+	return ids
+}
+
+// runJobs runs them all at once. Bad config stops the others. A failure of one
+// pool does not, since their findings are still worth having.
+func (c *change) runJobs(ctx context.Context, jobs []*job) error {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	for _, j := range jobs {
+		group.Go(func() error {
+			exec, err := executor.New(j.opts)
+			if err == nil {
+				j.found, err = exec.Execute(ctx, &j.task, c.repo, func(e modes.Event) {
+					mu.Lock()
+					defer mu.Unlock()
+					if j.target != "" {
+						e.Text = j.target + ": " + e.Text
+					}
+					c.Progress(e)
+				})
+			}
+			if j.err = err; err != nil && j.target != "" {
+				j.err = fmt.Errorf("target %s: %w", j.target, err)
+			}
+			if usage.Is(err) {
+				return j.err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// merge puts the jobs' findings in the report, and returns their failures.
+func (c *change) merge(jobs []*job) error {
+	rep, selected := c.rep, c.rep.Kernels
+	rep.Kernels = nil
+	var failures []error
+	for _, j := range jobs {
+		if j.err != nil {
+			if !slices.ContainsFunc(failures, func(err error) bool { return err.Error() == j.err.Error() }) {
+				failures = append(failures, j.err)
+			}
+			j.found = &report.Report{}
+		}
+		for _, k := range selected {
+			if slices.Contains(kernelIDs(&j.task), k.ID) {
+				rep.Kernels = append(rep.Kernels, j.describe(k))
+			}
+		}
+		rep.Cases = label(rep.Cases, j.found.Cases, func(c *report.Case) { c.Target = j.target })
+		rep.Nodes = label(rep.Nodes, j.found.Nodes, func(n *report.Node) { n.Target = j.target })
+		rep.Calibrations = label(rep.Calibrations, j.found.Calibrations, func(c *report.Calibration) { c.Target = j.target })
+		for _, w := range j.found.Warnings {
+			if !slices.Contains(rep.Warnings, w) {
+				rep.Warnings = append(rep.Warnings, w)
+			}
 		}
 	}
-	c.rep.Kernels = found.Kernels
-	return nil
+	// How the kernels were spread should not show in their order.
+	position := map[string]int{}
+	for i, k := range selected {
+		position[k.ID] = i
+	}
+	slices.SortStableFunc(rep.Cases, func(a, b report.Case) int { return cmp.Compare(position[a.Kernel], position[b.Kernel]) })
+	slices.SortStableFunc(rep.Kernels, func(a, b report.Kernel) int { return cmp.Compare(position[a.ID], position[b.ID]) })
+	return errors.Join(failures...)
+}
+
+// describe adds what the worker learned of a kernel to what the driver knew.
+func (j *job) describe(k report.Kernel) report.Kernel {
+	k.Target = j.target
+	if i := slices.IndexFunc(j.found.Kernels, func(f report.Kernel) bool { return f.ID == k.ID }); i >= 0 {
+		f := j.found.Kernels[i]
+		k.Format, k.TimedTestcase, k.BaseCached = f.Format, f.TimedTestcase, f.BaseCached
+	}
+	return k
+}
+
+func label[T any](all, more []T, set func(*T)) []T {
+	for i := range more {
+		set(&more[i])
+	}
+	return append(all, more...)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/modes"
 )
 
 func TestWhere(t *testing.T) {
@@ -25,7 +26,7 @@ func TestWhere(t *testing.T) {
 		"scheduler":              {Where{}, &config.File{Environment: "local", Ray: &config.Ray{}}, nil, "local"},
 		"block over framework's": {Where{}, cluster("file"), &config.File{Environment: "local"}, "file "},
 	} {
-		opts, err := tt.where.options(tt.file, tt.framework)
+		opts, err := tt.where.Options(tt.file, tt.framework)
 		got := "local"
 		if opts.Ray != nil {
 			got = opts.Ray.ClusterAddress + " " + opts.RayToken
@@ -34,7 +35,7 @@ func TestWhere(t *testing.T) {
 			t.Errorf("%s: got %q, trusted %v, %v", name, got, opts.TrustedAddress, err)
 		}
 	}
-	if _, err := (Where{RemoteOnly: true}).options(none, nil); !usage.Is(err) {
+	if _, err := (Where{RemoteOnly: true}).Options(none, nil); !usage.Is(err) {
 		t.Errorf("a remote-only request with no cluster gave %v", err)
 	}
 }
@@ -47,6 +48,22 @@ func TestUnreadSubmoduleSelectsWhatReachesIntoIt(t *testing.T) {
 		if got := reaches([]string{pattern}, "vendor/ck/"); got != want {
 			t.Errorf("%s: got %v", pattern, got)
 		}
+	}
+}
+
+func TestKernelsThatShareABuildStayTogether(t *testing.T) {
+	var kernels []modes.Kernel
+	for _, spec := range []string{"a x", "b y", "c", "d x y", "e z"} {
+		words := strings.Fields(spec)
+		entry := config.Kernel{ID: words[0], Builds: words[1:]}
+		kernels = append(kernels, modes.Kernel{Base: entry, Head: &entry})
+	}
+	var got []string
+	for _, group := range groupByBuild(kernels) {
+		got = append(got, strings.Join(kernelIDs(&modes.Task{Kernels: group}), ""))
+	}
+	if strings.Join(got, " ") != "c abd e" {
+		t.Errorf("got %q", got)
 	}
 }
 

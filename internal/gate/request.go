@@ -32,6 +32,8 @@ type Request struct {
 	Threshold float64
 	// Kernels holds globs of the kernel ids to consider. Empty means all.
 	Kernels []string
+	// Targets holds globs of the names of the targets to run on. Empty means all.
+	Targets []string
 	// All selects kernels whether or not the change touches them.
 	All bool
 	// Seed draws the order of the pairs. Nil means a random one.

@@ -76,10 +76,8 @@ func (c *change) candidates() ([]string, error) {
 	if len(c.Kernels) == 0 {
 		return all, nil
 	}
-	for _, pattern := range c.Kernels {
-		if !slices.ContainsFunc(all, func(id string) bool { return glob.Name(pattern, id) }) {
-			return nil, usage.Errorf("no kernel matches %q: the config has %s", pattern, strings.Join(all, ", "))
-		}
+	if err := checkPatterns("kernel", c.Kernels, all); err != nil {
+		return nil, err
 	}
 	return slices.DeleteFunc(all, func(id string) bool { return !glob.AnyName(c.Kernels, id) }), nil
 }

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate"
+)
+
+// placeOptions holds the flags that say which config to use and where to run.
+type placeOptions struct {
+	request   gate.Request
+	framework string
+}
+
+func (o *placeOptions) addFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVarP(&o.request.Config, "kernel-config", "k", "", "the kernel `file` (default: magpie.yaml)")
+	f.StringVarP(&o.framework, "config", "c", "", "AMD Magpie's framework `file`, for its scheduler and ray_config")
+	f.StringVarP(&o.request.Where.Environment, "environment", "e", "", "run kernels in this `place`: local or ray")
+	f.StringVar(&o.request.Where.RayAddress, "ray-address", "", "run on the Ray cluster at this `address`, such as http://head:8265")
+}
+
+func (o *placeOptions) complete() error {
+	o.request.Dir = "."
+	o.request.Where.Environment = strings.ToLower(o.request.Where.Environment)
+	if o.framework == "" {
+		return nil
+	}
+	data, err := config.ReadFile(o.framework)
+	if err == nil {
+		o.request.Framework, err = config.ParseFramework(o.framework, data)
+	}
+	return err
+}

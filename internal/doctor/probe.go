@@ -1,0 +1,127 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/executor"
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// roundTrip has a worker compare a kernel with itself, and look for the tools
+// that the config's commands start with.
+func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *modes.Task) {
+	start := time.Now()
+	exec, err := executor.New(pool.Options)
+	var rep *report.Report
+	if err == nil {
+		rep, err = exec.Execute(ctx, task, probeTree{}, func(modes.Event) {})
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		d.say("round trip", Failed, "%v", err)
+		return
+	}
+	var missing []string
+	for _, c := range rep.Cases {
+		if c.Kernel == toolsKernel && c.Verdict == report.Failed {
+			missing = strings.Fields(c.Log)
+		} else if c.Verdict != report.OK {
+			d.say("round trip", Failed, "a trivial kernel was %s, %s %s: see that the worker's cache folder can be written and allows programs to run", c.Verdict, c.Reason, c.Log)
+			return
+		}
+	}
+	n := rep.Nodes[0]
+	d.say("round trip", OK, "a kernel ran on %s (%s) in %.1f s", n.Host, cmp.Or(strings.Join(n.GPUs, ", "), n.CPU, n.Platform), time.Since(start).Seconds())
+	for _, w := range rep.Warnings {
+		d.say("round trip", Warning, "%s", w)
+	}
+	if len(missing) > 0 {
+		d.say("tools", Warning, "the config runs %s, which %s lacks on its PATH: install that there, unless a build does", strings.Join(missing, ", "), n.Host)
+	} else if tools := toolsOf(d.File); len(tools) > 0 {
+		d.say("tools", OK, "%s", strings.Join(tools, ", "))
+	}
+}
+
+const toolsKernel = "tools"
+
+// probeTask asks of a node what the file's kernels would.
+func probeTask(f *config.File) *modes.Task {
+	probe := config.Kernel{ID: "probe", Type: "cpu", Bench: config.Command{{Shell: "./probe"}}, Timeout: time.Minute}
+	for _, k := range f.Kernels {
+		probe.CPUs = max(probe.CPUs, k.CPUs)
+		if k.Type != "cpu" {
+			probe.Type = k.Type
+		}
+	}
+	tools := probe
+	tools.ID = toolsKernel
+	tools.Testcase = config.Command{{Shell: fmt.Sprintf(
+		`status=0; for t in %s; do command -v $t >/dev/null || { echo $t; status=1; }; done; exit $status`, strings.Join(toolsOf(f), " "))}}
+	side := modes.Side{Tree: "probe"}
+	return &modes.Task{
+		Mode: modes.Compare, Project: "magpie doctor", Base: side, Head: side, Gate: config.DefaultGate(), PassEnv: f.PassEnv,
+		Kernels: []modes.Kernel{{Base: probe, Head: &probe}, {Base: tools, Head: &tools}},
+	}
+}
+
+// toolsOf lists the programs that the file's commands look for on the worker's PATH.
+func toolsOf(f *config.File) []string {
+	name := regexp.MustCompile(`^\s*([A-Za-z][\w.+-]*)(\s|$)`)
+	var tools []string
+	add := func(env map[string]string, commands ...config.Command) {
+		if _, own := env["PATH"]; own {
+			return
+		}
+		for _, step := range slices.Concat(commands...) {
+			if m := name.FindStringSubmatch(step.Shell + strings.Join(step.Argv, " ")); m != nil {
+				tools = append(tools, m[1])
+			}
+		}
+	}
+	for _, b := range f.Builds {
+		if b.Venv {
+			tools = append(tools, "python3")
+		} else {
+			add(b.Env, b.Command)
+		}
+	}
+	for _, k := range f.Kernels {
+		if !slices.ContainsFunc(k.Builds, func(name string) bool { return f.Builds[name].Venv }) {
+			add(k.Env, k.Compile, k.Testcase, k.Bench)
+		}
+	}
+	slices.Sort(tools)
+	return slices.Compact(tools)
+}
+
+// probeTree holds one script, which prints a set time.
+type probeTree struct{}
+
+const probeScript = "#!/bin/sh\necho '[{\"unit\": \"ms\", \"value\": 1}]'\n"
+
+func (probeTree) Files(context.Context, string) ([]tree.File, error) {
+	return []tree.File{{Path: "probe", Mode: tree.Executable, Blob: fmt.Sprintf("%x", sha256.Sum256([]byte(probeScript))), Size: int64(len(probeScript))}}, nil
+}
+
+func (probeTree) Read(_ context.Context, files []tree.File, each func(tree.File, io.Reader) error) error {
+	for _, f := range files {
+		if err := each(f, strings.NewReader(probeScript)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
