@@ -52,6 +52,7 @@ lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
 
 bench: build test-tools ## the figures in the docs; run it on a quiet machine
 	go run ./bench/verdicts
+	go test -run '^$$' -bench Scale ./internal/sampler
 	go run ./bench/readers
 	go run ./bench/speed
 	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/raytest

@@ -76,7 +76,7 @@ func (h *half) read(out program.Output) (*harness.Result, error) {
 	}
 	return nil, &program.Fault{
 		Reason: fmt.Sprintf("no valid number from %s: %v", h.bench.Key, err),
-		Log:    program.LastLines(out.Tail),
+		Log:    h.bench.Log(),
 	}
 }
 

@@ -102,6 +102,7 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 		}
 	}
 	for _, k := range r.kernels {
+		k.info.BaseLog, k.info.HeadLog = r.logOf(k, base), r.logOf(k, head)
 		rep.Kernels = append(rep.Kernels, k.info)
 		rep.Cases = append(rep.Cases, r.casesOf(k)...)
 	}

@@ -124,7 +124,10 @@ func (s *side) locate(key, written, from string, env environ.Env) (string, error
 
 // tidy rewrites the paths in a fault as they are in the repository.
 func (s *side) tidy(f *program.Fault) *program.Fault {
-	root := s.dir.Root() + string(os.PathSeparator)
-	f.Reason, f.Log = strings.ReplaceAll(f.Reason, root, ""), strings.ReplaceAll(f.Log, root, "")
+	f.Reason, f.Log = s.relative(f.Reason), s.relative(f.Log)
 	return f
+}
+
+func (s *side) relative(text string) string {
+	return strings.ReplaceAll(text, s.dir.Root()+string(os.PathSeparator), "")
 }

@@ -144,6 +144,9 @@ type Kernel struct {
 	ChangedKeys []string `json:"changed_keys,omitempty"`
 	// BaseCached means that base's build was reused from an earlier run.
 	BaseCached bool `json:"base_cached,omitempty"`
+	// BaseLog and HeadLog hold the last lines of each command that a side ran.
+	BaseLog string `json:"base_log,omitempty"`
+	HeadLog string `json:"head_log,omitempty"`
 }
 
 // A Calibration says what a machine can resolve for one kernel.

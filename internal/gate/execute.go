@@ -137,11 +137,12 @@ func (c *change) merge(jobs []*job) error {
 
 // describe adds what the worker learned of a kernel to what the driver knew.
 func (j *job) describe(k report.Kernel) report.Kernel {
-	k.Target = j.target
 	if i := slices.IndexFunc(j.found.Kernels, func(f report.Kernel) bool { return f.ID == k.ID }); i >= 0 {
-		f := j.found.Kernels[i]
-		k.Format, k.TimedTestcase, k.BaseCached = f.Format, f.TimedTestcase, f.BaseCached
+		found := j.found.Kernels[i]
+		found.ChangedFiles, found.ChangedKeys = k.ChangedFiles, k.ChangedKeys
+		k = found
 	}
+	k.Target = j.target
 	return k
 }
 

@@ -51,7 +51,7 @@ func (p *Program) judge(r *proc.Result) *Fault {
 		}
 		reason = fmt.Sprintf("wrong answer: %s printed %q, which matches fail_pattern", p.Key, line)
 	}
-	return &Fault{Reason: reason, Log: LastLines(r.Tail), Hung: r.TimedOut}
+	return &Fault{Reason: reason, Log: p.Log(), Hung: r.TimedOut}
 }
 
 // fatalSignal also reads the statuses by which a shell reports a crash.
@@ -87,9 +87,9 @@ func matchingLine(pattern *regexp.Regexp, streams ...[]byte) (line string, found
 	return "", false
 }
 
-// LastLines returns the end of some output, fit for a report.
-func LastLines(tail []byte) string {
-	lines := strings.Split(plain.Block(string(tail)), "\n")
+// Log returns the last lines of the latest run, fit for a report.
+func (p *Program) Log() string {
+	lines := strings.Split(plain.Block(string(p.tail)), "\n")
 	return plain.Tail(strings.Join(lines[max(0, len(lines)-logLines):], "\n"), logBytes)
 }
 

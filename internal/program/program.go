@@ -39,12 +39,12 @@ type Program struct {
 	// specs holds the steps that have been resolved. That waits until a step
 	// is first due, since an earlier one may build its program.
 	specs []*proc.Spec
+	tail  []byte // of the latest step's output
 }
 
 // An Output is what a run that succeeded leaves.
 type Output struct {
 	Stdout []byte
-	Tail   []byte // the end of both streams
 	Took   time.Duration
 }
 
@@ -57,13 +57,14 @@ func (p *Program) Run(ctx context.Context) (Output, error) {
 		if err != nil {
 			return out, err
 		}
+		p.tail = r.Tail
 		if fault := p.judge(r); fault != nil {
 			return out, fault
 		}
 		if i > 0 {
 			r.Stdout = append(out.Stdout, r.Stdout...)
 		}
-		out = Output{Stdout: r.Stdout, Tail: r.Tail, Took: out.Took + r.Took}
+		out = Output{Stdout: r.Stdout, Took: out.Took + r.Took}
 	}
 	return out, nil
 }
