@@ -25,17 +25,17 @@ type outputOptions struct {
 
 func (o *outputOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringVar(&o.format, "format", "text", "the report's `format`: text, markdown or json")
-	f.StringVarP(&o.dir, "output-dir", "o", "", "also save report.json and report.md in this `folder`")
+	f.StringVar(&o.format, "format", "text", "the report's `format`: text, markdown, json or html")
+	f.StringVarP(&o.dir, "output-dir", "o", "", "also save report.json, report.md and report.html in this `folder`")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "list every case in the text report")
 }
 
 // complete refuses now what would otherwise fail after the measuring.
 func (o *outputOptions) complete() error {
 	switch o.format = strings.ToLower(o.format); o.format {
-	case "text", "markdown", "json":
+	case "text", "markdown", "json", "html":
 	default:
-		return usage.Errorf("--format is %q: use text, markdown or json", o.format)
+		return usage.Errorf("--format is %q: use text, markdown, json or html", o.format)
 	}
 	if o.dir != "" {
 		if err := os.MkdirAll(o.dir, 0o777); err != nil {
@@ -65,6 +65,8 @@ func (o *outputOptions) write(w io.Writer, rep *report.Report) error {
 	switch o.format {
 	case "json":
 		return rep.WriteJSON(w)
+	case "html":
+		return rep.WriteHTML(w)
 	case "markdown":
 		return rep.WriteMarkdown(w, report.MarkdownOptions{})
 	}

@@ -13,12 +13,14 @@ import (
 const (
 	JSONFile     = "report.json"
 	MarkdownFile = "report.md"
+	HTMLFile     = "report.html"
 )
 
 // Save writes the whole report into the folder dir, which must exist.
 func Save(rep *report.Report, dir string) error {
 	return errors.Join(
 		writeFile(filepath.Join(dir, JSONFile), rep.WriteJSON),
+		writeFile(filepath.Join(dir, HTMLFile), rep.WriteHTML),
 		writeFile(filepath.Join(dir, MarkdownFile), func(w io.Writer) error {
 			return rep.WriteMarkdown(w, report.MarkdownOptions{})
 		}),
