@@ -42,7 +42,7 @@ func (j *job) planComment(ctx context.Context, e *event) (*plan, error) {
 		p, err = j.planCommand(ctx, e, command)
 	}
 	if err != nil {
-		j.reply(ctx, e, "Magpie did not act on that: "+plain.Prose(err.Error())+".")
+		j.reply(ctx, e, "Magpie did not act on that: "+plain.Prose(err.Error()))
 		return nil, err
 	}
 	if err := j.github.Acknowledge(ctx, m.ID); err != nil {

@@ -68,9 +68,9 @@ runs:
 func startEngine(t *testing.T) *engine {
 	root, downloads := testenv.Root(), filepath.Join(testenv.Root(), ".tools", "container")
 	e := &engine{dir: filepath.Join(downloads, "engine"), downloads: downloads}
-	must(t, os.RemoveAll(e.dir))
-	t.Cleanup(func() { _ = os.RemoveAll(e.dir) })
-	for _, name := range []string{"tmp", "net", "upload", "source", "release/action"} {
+	// Only the images are kept from the last run.
+	for _, name := range []string{"run", "tmp", "net", "upload", "source", "release/action"} {
+		must(t, os.RemoveAll(e.path(name)))
 		must(t, os.MkdirAll(e.path(name), 0o755))
 	}
 	for name, text := range (files{"storage.conf": storageConf, "containers.conf": containersConf, "upload/action.yml": uploadArtifact}) {
@@ -81,9 +81,12 @@ func startEngine(t *testing.T) *engine {
 
 	const path = "ENV PATH=/usr/local/go/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	command(t, "bash", "-ec", `set -o pipefail
-tar -c -C "$0/rootfs" . | podman import --change "$2" --change "ENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels" - debian:bookworm-slim
+podman rm --all --force
+podman image prune --force
+podman image exists golang:1.26-bookworm && exit
+tar -c -C "$0/rootfs" . | podman import --change "$2" --change "ENV PIP_NO_INDEX=1" --change "ENV PIP_FIND_LINKS=/wheels" - debian:bookworm-slim
 tar -c -C "$0/rootfs" . -C "$1" --transform 's,^\(bin\|pkg\|src\|lib\|go.env\|VERSION\),usr/local/go/&,S' bin pkg src lib go.env VERSION |
-  podman import --change "$2" --change "ENV GOPATH=/go GOPROXY=off" - golang:1.26-bookworm`,
+  podman import --change "$2" --change "ENV GOPATH=/go" --change "ENV GOPROXY=off" - golang:1.26-bookworm`,
 		downloads, command(t, "go", "env", "GOROOT"), path)
 
 	// The Docker action is used as a release has it, and the composite one as a branch does.
@@ -106,7 +109,7 @@ func (e *engine) socket() string { return "unix://" + filepath.Join(shared.dir, 
 func (e *engine) build(t *testing.T, tag string, flags ...string) {
 	command(t, slices.Concat([]string{"podman", "build", "--pull-never", "--network=host", "--tag", tag, "--build-arg", "VERSION=v0.0.1",
 		"-v", command(t, "go", "env", "GOMODCACHE") + ":/go/pkg/mod:O",
-		"-v", command(t, "go", "env", "GOCACHE") + ":/root/.cache/go-build:O",
+		"-v", command(t, "go", "env", "GOCACHE") + ":/root/.cache/go-build",
 		"-v", e.downloads + "/debs:/debs:ro", "-v", e.downloads + "/wheels:/wheels:ro",
 	}, flags, []string{testenv.Root()})...)
 	wantIn(t, command(t, "podman", "run", "--rm", tag, "--version"), "v0.0.1")

@@ -46,7 +46,7 @@ func TestDriftSinceARelease(t *testing.T) {
 	for _, name := range []string{"schedule", "workflow_dispatch"} {
 		event := h.Event(name, map[string]any{})
 		rep := h.run(event, "base=v1.0").want(1, report.Regression).report()
-		if rep.Base.SHA != h.Repo.Git("rev-parse", "v1.0^{commit}") {
+		if rep.Base.SHA != h.Repo.Git("rev-parse", "v1.0^{commit}") || rep.Base.Ref != "v1.0" {
 			t.Errorf("%s: base is %+v", name, rep.Base)
 		}
 		wantIn(t, h.run(event).want(2, report.Error).read("log"), "set the input base")

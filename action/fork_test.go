@@ -64,14 +64,22 @@ func TestLocalKernelFindsNoToken(t *testing.T) {
 	if !canIsolate() {
 		t.Skip("skipped: running kernels as another user needs root")
 	}
+	// Under act the runner's temporary folder is the one that kernels use.
+	for _, temp := range []string{"runner_temp", "tmp"} {
+		t.Run(temp, func(t *testing.T) { testLocalKernelFindsNoToken(t, temp) })
+	}
+}
+
+func testLocalKernelFindsNoToken(t *testing.T, temp string) {
 	h, out := newHub(t), sharedFolder(t)+"/seen"
 	h.open(docs)
 	s := h.step(h.PullEvent(1), "ray-token=cluster-secret")
-	h.push(curious(out, s.path("workspace"), s.path("runner_temp"), s.path("event.json"), s.path("output"), s.path("tmp")+"/magpie-action-*"))
+	s.env["RUNNER_TEMP"] = s.path(temp)
+	h.push(curious(out, s.path("workspace"), s.path(temp+"/git-credentials"), s.path("event.json"), s.path("output"), s.path("tmp")+"/magpie-action-*"))
 	event := h.PullEvent(1)
 	s.env["GITHUB_SHA"], s.env["ACTIONS_RUNTIME_TOKEN"] = event.SHA, "runtime-secret"
 	must(t, os.Mkdir(s.path("workspace/.git"), 0o755))
-	for name, text := range (files{"event.json": string(event.JSON()), "workspace/.git/config": checkoutHeader, "runner_temp/git-credentials": checkoutHeader}) {
+	for name, text := range (files{"event.json": string(event.JSON()), "workspace/.git/config": checkoutHeader, temp + "/git-credentials": checkoutHeader}) {
 		must(t, os.WriteFile(s.path(name), []byte(text), 0o644))
 	}
 	must(t, os.Chown(s.path("workspace"), 1001, 1001))

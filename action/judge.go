@@ -94,11 +94,17 @@ func (j *job) measure(ctx context.Context, p *plan) (*report.Report, error) {
 		}
 	}
 	rep, err := gate.Compare(ctx, request)
-	if err == nil && rep.Command != "" {
+	if err != nil {
+		return nil, err
+	}
+	if !isSHA(p.base) {
+		rep.Base.Ref = p.base
+	}
+	if rep.Command != "" {
 		// No branch of a clone need hold these commits.
 		rep.Command = fmt.Sprintf("git fetch origin %s %s && %s", request.Base, request.Head, rep.Command)
 	}
-	return rep, err
+	return rep, nil
 }
 
 // withoutRunning passes a change that touches no kernel. It leaves the gate

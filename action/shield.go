@@ -15,12 +15,19 @@ const (
 	anyoneAtAll  fs.FileMode = 0o007
 )
 
-// private names the variables that hold the paths of what kernels must not
-// touch: the checkout and its token, the event, and the files through which a
-// step commands the runner.
-var private = []string{
-	"GITHUB_WORKSPACE", "RUNNER_TEMP", "GITHUB_EVENT_PATH",
-	"GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE",
+// private lists what kernels must not touch: the checkout and its token, the
+// event, and the files through which a step commands the runner.
+func private() (paths []string) {
+	for _, name := range []string{"GITHUB_WORKSPACE", "GITHUB_EVENT_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE"} {
+		paths = append(paths, os.Getenv(name))
+	}
+	temp := os.Getenv("RUNNER_TEMP")
+	if !within(os.TempDir(), temp) {
+		return append(paths, temp)
+	}
+	// Under act it is /tmp, where kernels run, so only checkout's files can be closed.
+	tokens, _ := filepath.Glob(filepath.Join(temp, "git-credentials*"))
+	return append(paths, tokens...)
 }
 
 // shield closes the runner's files to other users until reopen is called, which
@@ -35,8 +42,8 @@ func shield() (reopen func(), err error) {
 			_ = os.Chmod(path, mode) // the owner's access was never touched
 		}
 	}
-	for _, name := range private {
-		path, mode := exposed(os.Getenv(name))
+	for _, name := range private() {
+		path, mode := exposed(name)
 		if path == "" {
 			continue
 		}
@@ -44,7 +51,7 @@ func shield() (reopen func(), err error) {
 			return reopen, usage.Errorf("kernels run in %s, so %s cannot be closed to them: set TMPDIR to a folder outside it", os.TempDir(), name)
 		}
 		if err := os.Chmod(path, mode&^anyoneAtAll); err != nil {
-			return reopen, fmt.Errorf("closing %s to the kernels: %w", name, err)
+			return reopen, fmt.Errorf("closing the runner's files to the kernels: %w", err)
 		}
 		modes[path] = mode
 	}
