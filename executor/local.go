@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/proc"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/workspace"
@@ -53,7 +54,10 @@ func (l *local) Execute(ctx context.Context, task *modes.Task, trees tree.Source
 	if err != nil {
 		stop()
 	}
-	_ = cmd.Wait() // the outcome, or the lack of one, says more than the status
+	// The outcome, or the lack of one, says more than the status.
+	if cmd.Wait() != nil {
+		proc.KillSession(cmd.Process.Pid)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

@@ -2,7 +2,6 @@ package modes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -122,9 +121,8 @@ func (b *bench) Refresh(ctx context.Context, i int) error {
 	b.say("confirm", "%s looks slower: measuring it again with fresh caches", b.subjects[i].id())
 	if b.resetAt != b.runs {
 		b.resetAt = b.runs
-		b.generation++
-		if err := errors.Join(b.sides[base].dir.Reset(), b.sides[head].dir.Reset()); err != nil {
-			return fmt.Errorf("emptying the caches: %w", err)
+		if err := b.emptyCaches(ctx); err != nil {
+			return err
 		}
 	}
 	return b.warmAgain(ctx, b.subjects[i].command)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/workspace"
 )
 
@@ -22,7 +20,7 @@ import (
 const maxLanes = 4
 
 // build builds both sides at once, and notes on each kernel what failed.
-func (r *run) build(ctx context.Context, trees tree.Source) error {
+func (r *run) build(ctx context.Context) error {
 	done, err := r.store.Turn(ctx, workspace.Need{Build: true}, func() {
 		r.say("wait", "another run on this machine is measuring")
 	})
@@ -33,7 +31,7 @@ func (r *run) build(ctx context.Context, trees tree.Source) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, s := range r.sides {
-		group.Go(func() error { return r.buildSide(ctx, s, trees) })
+		group.Go(func() error { return r.buildSide(ctx, s) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -46,6 +44,24 @@ func (r *run) build(ctx context.Context, trees tree.Source) error {
 		}
 		k.info.BaseCached = len(k.jobs[base]) > 0 && !slices.ContainsFunc(k.jobs[base], (*job).fresh)
 		r.warnOfSameBuild(k)
+		if err := k.compareFaults(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compareFaults keeps head from taking all the blame when base's own entry does
+// not build either. If both lack a program, it is the machine that is at fault.
+func (k *kernel) compareFaults() error {
+	b, h := k.fault[base], k.fault[head]
+	switch {
+	case b == nil || h == nil || k.Borrowed:
+	case b.NotFound && h.NotFound:
+		return fmt.Errorf("the worker lacks a program that both sides of %s need: install it, or see magpie doctor: %w", k.info.ID, h)
+	default:
+		k.fault[head] = new(*h)
+		k.fault[head].Reason += " (base does not build either)"
 	}
 	return nil
 }
@@ -53,12 +69,12 @@ func (r *run) build(ctx context.Context, trees tree.Source) error {
 func (j *job) failed() bool { return j.fault != nil }
 func (j *job) fresh() bool  { return !j.cached }
 
-func (r *run) buildSide(ctx context.Context, s *side, trees tree.Source) error {
+func (r *run) buildSide(ctx context.Context, s *side) error {
 	recipes := map[string]string{}
 	for _, j := range s.jobs() {
 		recipes[j.name] = j.recipe
 	}
-	if err := s.dir.Prepare(ctx, trees, recipes); err != nil {
+	if err := s.dir.Prepare(ctx, r.trees, recipes); err != nil {
 		return fmt.Errorf("writing out the files of %s: %w", s.name, err)
 	}
 	reused := 0
@@ -91,6 +107,29 @@ func (r *run) buildSide(ctx context.Context, s *side, trees tree.Source) error {
 	return s.dir.Seal(built)
 }
 
+// emptyCaches puts both sides back as their builds left them. A side is built
+// again if a run has changed a file that its build made, as a tuner may.
+func (r *run) emptyCaches(ctx context.Context) error {
+	r.generation++
+	for _, s := range r.sides {
+		whole, err := s.dir.Reset(ctx, r.trees)
+		if err != nil {
+			return fmt.Errorf("emptying the caches of %s: %w", s.name, err)
+		}
+		if whole {
+			continue
+		}
+		worked := slices.DeleteFunc(s.jobs(), (*job).failed)
+		if err := r.buildSide(ctx, s); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(worked, (*job).failed); i >= 0 {
+			return fmt.Errorf("%s built once and then failed to, so the machine or the build is unreliable: %w", s.name, worked[i].fault)
+		}
+	}
+	return nil
+}
+
 func (r *run) runJobs(ctx context.Context, s *side) error {
 	if err := r.runLane(ctx, s, s.shared); err != nil {
 		return err
@@ -115,6 +154,7 @@ func (r *run) runJobs(ctx context.Context, s *side) error {
 	for _, lane := range lanes {
 		failOverwritten(lane)
 	}
+	failSkipped(s.own)
 	return nil
 }
 
@@ -169,44 +209,4 @@ func (r *run) runJob(ctx context.Context, s *side, j *job) error {
 	j.digest = j.made.Digest()
 	r.say("build", "%s: %s, in %v", s.name, j.name, out.Took.Round(10*time.Millisecond))
 	return nil
-}
-
-// failOverwritten fails each job of which later ones replaced every file, as
-// two compile commands do that name one output. Its kernel would otherwise
-// measure another's program.
-func failOverwritten(lane []*job) {
-	final := workspace.Made{}
-	for _, j := range lane {
-		maps.Copy(final, j.made)
-	}
-	for _, j := range lane {
-		names := slices.Sorted(maps.Keys(j.made))
-		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return final[name] == j.made[name] }) {
-			j.fault = &program.Fault{Reason: fmt.Sprintf(
-				"%s: a later compile_command replaced %s, which the one for %s made; give each kernel and matrix value an output name of its own",
-				didNotBuild, strings.TrimPrefix(names[0], "src/"), j.name)}
-		}
-	}
-}
-
-// warnOfSameBuild points out a change that seems not to have reached the build.
-func (r *run) warnOfSameBuild(k *kernel) {
-	if !k.SourcesDiffer || len(k.jobs[head]) == 0 || k.fault[base] != nil || k.fault[head] != nil {
-		return
-	}
-	var digests [2]string
-	for which, jobs := range k.jobs {
-		for _, j := range jobs {
-			if j.recipe != venvRecipe {
-				digests[which] += j.digest
-			}
-		}
-	}
-	switch {
-	case digests[base] != digests[head]:
-	case digests[head] == "":
-		r.warn("%s: its sources differ, but its build wrote no file in its working_dir, so both sides may be running the same code", k.info.ID)
-	default:
-		r.warn("%s: its sources differ, but the built files do not, so both sides may be running the same code", k.info.ID)
-	}
 }

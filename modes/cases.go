@@ -62,6 +62,7 @@ func (r *run) match(c *command) (shared []harness.Measurement) {
 		why := &program.Fault{Reason: "no valid number: " + row.Reason}
 		c.cases = append(c.cases, r.bareCase(k, joinName(c.name, row.Name), report.Failed, why))
 	}
+	h.UseUnitsOf(b)
 	inBase, inHead := byKey(b), byKey(h)
 	headFailed, headSkipped, baseFailed := byName(h.Failed), byName(h.Skipped), byName(b.Failed)
 

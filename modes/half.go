@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,9 +76,17 @@ func (h *half) read(out program.Output) (*harness.Result, error) {
 		return result, nil // each failed row becomes a case
 	}
 	return nil, &program.Fault{
-		Reason: fmt.Sprintf("no valid number from %s: %v", h.bench.Key, err),
+		Reason: fmt.Sprintf("no valid number from %s: %v", h.bench.Key, oneLine(err)),
 		Log:    h.bench.Log(),
 	}
+}
+
+// oneLine joins a reader's message, less the output that it quotes, which the
+// log shows better.
+func oneLine(err error) string {
+	text := strings.Replace(err.Error(), "; it begins:", "", 1)
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, "  | ") })
+	return strings.ReplaceAll(strings.Join(lines, ". "), ".   ", " ")
 }
 
 func (h *half) parse(stdout []byte) (*harness.Result, error) {
@@ -100,7 +109,8 @@ func wallResult(took time.Duration) *harness.Result {
 	}}
 }
 
-// outputFiles lists the side's own regular files that match bench_output.
+// outputFiles lists the side's own regular files that match bench_output. A
+// wildcard passes over those that came with the tree, which may be inputs.
 func (h *half) outputFiles() ([]string, error) {
 	top := h.side.dir.Path
 	pattern := strings.TrimPrefix(h.output, top+string(os.PathSeparator))
@@ -108,6 +118,9 @@ func (h *half) outputFiles() ([]string, error) {
 	var files []string
 	for _, name := range names {
 		path := filepath.Join(top, name)
+		if name != pattern && h.side.dir.IsSource(path) {
+			continue
+		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && h.side.dir.Contains(path) {
 			files = append(files, path)
 		}

@@ -15,7 +15,8 @@ import (
 
 // A job is one build on one side.
 type job struct {
-	name string
+	name   string
+	family string // the kernel, for a compile command
 	// recipe is a digest of all in the config that bears on what it makes.
 	recipe  string
 	program *program.Program
@@ -111,7 +112,7 @@ func (p *planner) namedJob(name string) (*job, error) {
 	}
 	return &job{
 		name: "build " + name, shared: true,
-		recipe: workspace.Digest(name, b.Command, b.WorkingDir, b.Env, b.Venv),
+		recipe: workspace.Digest(name, b.Command, b.WorkingDir, b.Env, b.Venv, p.side.toolchain(b.Env, b.Command)),
 		program: &program.Program{
 			Key: "builds." + name, TimeoutKey: "its timeout", Meaning: didNotBuild,
 			Command: b.Command, Dir: dir, Env: env, Timeout: b.Timeout,
@@ -133,7 +134,7 @@ func (p *planner) compileJob(cell []config.Binding, shared []*job) (*job, error)
 	}
 	return &job{
 		name: joinName(e.ID, cellName(cell)), program: prog, after: slices.Clone(shared),
-		recipe: workspace.Digest(e.Compile, e.WorkingDir, e.Env, cell, needs),
+		family: e.ID, recipe: workspace.Digest(e.Compile, e.WorkingDir, e.Env, cell, needs, p.side.toolchain(e.Env, e.Compile)),
 	}, refuseSharedInstall(e.Compile, p.venv)
 }
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/harness"
@@ -51,6 +52,7 @@ func (r *run) plan() error {
 		if k.Head == nil {
 			continue
 		}
+		r.warnOfCheckout(k)
 		k.info.TimedTestcase = len(k.Head.Bench) == 0
 		commands := map[string]*command{}
 		if err := r.planSide(k, head, k.Head, commands); err != nil {
@@ -152,6 +154,10 @@ func (p *planner) half(cell []config.Binding) (h *half, err error) {
 	} else if h.check, err = p.check(cell); err == nil {
 		h.bench, err = p.program("bench_command", "did not finish", p.entry.Bench, cell)
 	}
+	if err == nil && strings.Contains(strings.Join(words(h.bench.Command), " "), "go test") {
+		// Otherwise Go answers from its cache of results, and runs nothing.
+		h.bench.Env["GOFLAGS"] = strings.TrimSpace("-count=1 " + h.bench.Env["GOFLAGS"])
+	}
 	if err == nil && p.entry.BenchOutput != "" {
 		h.output, err = p.side.locate("bench_output", p.entry.BenchOutput, h.bench.Dir, h.bench.Env)
 	}
@@ -165,6 +171,13 @@ func (p *planner) check(cell []config.Binding) (*check, error) {
 	}
 	// A test may read any of the entry's variables, though it names none.
 	texts := slices.Concat(words(p.entry.Testcase), slices.Collect(maps.Values(p.entry.Env)), []string{p.entry.WorkingDir})
+	// Where the benchmark takes a value from its environment, so may the test.
+	passed := narrow(cell, p.entry.Env, words(p.entry.Bench))
+	for _, b := range cell {
+		if !slices.Contains(passed, b) {
+			texts = append(texts, "$"+b.Name)
+		}
+	}
 	cell = narrow(cell, p.entry.Env, texts)
 	name := cellName(cell)
 	if p.checks[name] == nil {

@@ -35,6 +35,7 @@ const (
 // A run is the state of one task.
 type run struct {
 	task    *Task
+	trees   tree.Source
 	store   *workspace.Store
 	env     environ.Env // the worker's own, cleaned
 	node    report.Node
@@ -55,20 +56,20 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 	if task.Mode != Compare && task.Mode != Calibrate {
 		return nil, fmt.Errorf("this worker does not know the mode %q: it is older than the driver", task.Mode)
 	}
-	r := &run{task: task, emit: emit}
+	r := &run{task: task, trees: trees, emit: emit}
 	r.env = environ.Parse(os.Environ()).Clean(task.PassEnv).Isolate(task.PassEnv)
 	if r.store, err = workspace.Open(); err != nil {
 		return nil, err
 	}
 	defer r.release(ctx)
-	if err := r.lease(ctx, trees); err != nil {
+	if err := r.lease(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.plan(); err != nil {
 		return nil, err
 	}
 	r.node = node.Describe(ctx, r.env, r.wantsGPU())
-	if err := r.build(ctx, trees); err != nil {
+	if err := r.build(ctx); err != nil {
 		return nil, err
 	}
 	return r.exercise(ctx)

@@ -23,7 +23,8 @@ type side struct {
 	Side
 	name string // "base" or "head"
 	dir  *workspace.Dir
-	env  environ.Env
+	// machineEnv is env before it is pointed at the side's own folders.
+	env, machineEnv environ.Env
 	// importDirs lists the folders of the tree that Python should import from.
 	importDirs []string
 	// shared holds the builds that kernels have in common, in order, and own
@@ -32,11 +33,11 @@ type side struct {
 }
 
 // lease gets each side a folder.
-func (r *run) lease(ctx context.Context, trees tree.Source) error {
+func (r *run) lease(ctx context.Context) error {
 	borrows := slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Borrowed })
 	importDirs := map[string]bool{}
 	for i, s := range []*side{{Side: r.task.Base, name: "base"}, {Side: r.task.Head, name: "head"}} {
-		files, err := trees.Files(ctx, s.Tree)
+		files, err := r.trees.Files(ctx, s.Tree)
 		if err != nil {
 			return fmt.Errorf("listing the files of %s: %w", s.name, err)
 		}
@@ -50,7 +51,7 @@ func (r *run) lease(ctx context.Context, trees tree.Source) error {
 		if err != nil {
 			return fmt.Errorf("getting a folder for %s: %w", s.name, err)
 		}
-		s.env = env.With(s.dir.Env())
+		s.machineEnv, s.env = env, env.Redirect(r.task.Checkout, s.dir.Root()).With(s.dir.Env())
 		r.sides[i] = s
 	}
 	for _, s := range r.sides {
@@ -103,6 +104,19 @@ func (s *side) envFor(vars map[string]string, cell []config.Binding, venv bool) 
 		return set && !environ.IsSearchPath(name)
 	})
 	return env.Overlay(vars)
+}
+
+// toolchain returns a digest of the tools that a build reaches by its own env
+// and by full paths.
+func (s *side) toolchain(vars map[string]string, c config.Command) string {
+	env := s.machineEnv.Overlay(vars)
+	programs := slices.DeleteFunc(strings.Fields(env.Expand(strings.Join(words(c), " "))), func(word string) bool {
+		return !filepath.IsAbs(word)
+	})
+	if len(vars)+len(programs) == 0 {
+		return "" // the side's own digest covers it
+	}
+	return workspace.Toolchain(env, programs...)
 }
 
 // locate expands a path from a config, which starts at the folder from, and

@@ -57,6 +57,7 @@ func (r *run) newSubject(c *command, shared []harness.Measurement) *subject {
 
 // take returns a run's value for each case.
 func (s *subject) take(which sampler.Side, result *harness.Result) ([]float64, error) {
+	result.UseUnitsOf(s.halves[base].warm)
 	for i := range s.values {
 		s.values[i] = math.NaN()
 	}
@@ -118,9 +119,18 @@ func (o *other) addTo(c *report.Case) {
 	switch {
 	case shown.Head < low-(high-low):
 		c.Verdict, c.Reason = report.Failed, reason
-	case shown.Head > high+(high-low):
+	case shown.Head <= high+(high-low):
+	case c.Verdict == report.Regression && outweighs(c, shown.Head/shown.Base):
+		c.Warnings = append(c.Warnings, reason)
+	default:
 		c.Verdict, c.Reason = report.Inconclusive, reason
 	}
+}
+
+// outweighs reports whether c is worse by its threshold even after allowing for
+// so many times the work.
+func outweighs(c *report.Case, work float64) bool {
+	return c.Change != nil && math.Abs(math.Log1p(*c.Change))-math.Log(work) >= math.Log1p(c.Threshold)
 }
 
 func median(values []float64) float64 {

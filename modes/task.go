@@ -15,11 +15,13 @@ type Task struct {
 	// Project names the repository and Change the pull request or branch.
 	// They decide which earlier builds a worker may reuse.
 	Project, Change string
-	Base, Head      Side
-	Kernels         []Kernel
-	Gate            config.Gate
-	PassEnv         []string
-	Seed            int64
+	// Checkout is the path of the driver's working tree, if it has one.
+	Checkout   string
+	Base, Head Side
+	Kernels    []Kernel
+	Gate       config.Gate
+	PassEnv    []string
+	Seed       int64
 }
 
 // A Side is one of the two revisions.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -48,13 +48,13 @@ func (o *doctorOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	file, err := o.readConfig(cmd.Context())
+	file, _, err := workingConfig(cmd.Context(), o.request.Config)
 	if err != nil {
 		return err
 	}
 	var findings []doctor.Finding
 	var status error
-	d := doctor.Doctor{Where: o.request.Where, File: file, Framework: o.request.Framework, Patience: o.wait}
+	d := doctor.Doctor{Where: o.request.Where, File: cmp.Or(file, &config.File{}), Framework: o.request.Framework, Patience: o.wait}
 	d.Found = func(f doctor.Finding) {
 		if findings = append(findings, f); f.Status == doctor.Failed {
 			status = exitStatus(gate.ExitError)
@@ -72,20 +72,4 @@ func (o *doctorOptions) run(cmd *cobra.Command) error {
 		}
 	}
 	return status
-}
-
-// readConfig returns an empty config where there is none.
-func (o *doctorOptions) readConfig(ctx context.Context) (*config.File, error) {
-	names := []string{o.request.Config}
-	if o.request.Config == "" {
-		root, _ := projectRoot(ctx) // a missing git is a finding of its own
-		if names = findConfigs(root); len(names) == 0 {
-			return &config.File{}, nil
-		}
-	}
-	data, err := config.ReadFile(names[0])
-	if err != nil {
-		return nil, err
-	}
-	return config.Parse(names[0], data)
 }

@@ -106,21 +106,12 @@ func (o *parseOptions) readerOptions(ctx context.Context) (opts harness.Options,
 }
 
 func (o *parseOptions) kernelOptions(ctx context.Context) (harness.Options, error) {
-	root, err := projectRoot(ctx)
+	file, root, err := workingConfig(ctx, o.configFile)
 	if err != nil {
 		return harness.Options{}, err
 	}
-	name := cmp.Or(append([]string{o.configFile}, findConfigs(root)...)...)
-	if name == "" {
+	if file == nil {
 		return harness.Options{}, usage.Errorf("--kernel needs a config, and there is none of %s: name one with -k", strings.Join(config.Names, ", "))
-	}
-	data, err := config.ReadFile(name)
-	if err != nil {
-		return harness.Options{}, usage.Errorf("%w", err)
-	}
-	file, err := config.Parse(name, data)
-	if err != nil {
-		return harness.Options{}, err
 	}
 	var ids []string
 	for _, k := range file.Kernels {
@@ -130,7 +121,7 @@ func (o *parseOptions) kernelOptions(ctx context.Context) (harness.Options, erro
 		}
 		ids = append(ids, k.ID)
 	}
-	return harness.Options{}, usage.Errorf("--kernel is %q: use one of the kernels in %s (%s)", o.kernel, name, strings.Join(ids, ", "))
+	return harness.Options{}, usage.Errorf("--kernel is %q: use one of the config's kernels (%s)", o.kernel, strings.Join(ids, ", "))
 }
 
 func (o *parseOptions) read(stdin io.Reader, opts harness.Options) (*harness.Result, error) {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,4 +36,20 @@ func (o *placeOptions) complete() error {
 		o.request.Framework, err = config.ParseFramework(o.framework, data)
 	}
 	return err
+}
+
+// workingConfig reads the named config, or else the working tree's, and gives
+// the tree's root. The file is nil if there is none.
+func workingConfig(ctx context.Context, name string) (file *config.File, root string, err error) {
+	if root, err = projectRoot(ctx); err != nil {
+		return nil, "", err
+	}
+	if name = cmp.Or(append([]string{name}, findConfigs(root)...)...); name == "" {
+		return nil, root, nil
+	}
+	data, err := config.ReadFile(name)
+	if err == nil {
+		file, err = config.Parse(name, data)
+	}
+	return file, root, err
 }

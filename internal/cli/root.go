@@ -34,7 +34,11 @@ func Main() int {
 		started = true
 		// With nothing to clean up, a signal may end the process at once.
 		if cmd.GroupID != fileGroup {
-			ctx, _ := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+			if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+				signals = append(signals, syscall.SIGHUP)
+			}
+			ctx, _ := signal.NotifyContext(cmd.Context(), signals...)
 			cmd.SetContext(ctx)
 		}
 	}

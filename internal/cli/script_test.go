@@ -20,8 +20,9 @@ import (
 )
 
 // TestScripts runs the journeys in testdata/script against the real binary. A
-// script's files are the working tree of its repository, and $OUT is a folder
-// outside it. No script may leave a process or a temporary file behind.
+// script's files are the working tree of its repository, $OUT is a folder
+// outside it, and nothing answers at $DOWN. No script may leave a process or a
+// temporary file behind.
 func TestScripts(t *testing.T) {
 	magpie := testenv.Magpie(t)
 	testscript.Run(t, testscript.Params{
@@ -55,6 +56,7 @@ func setUp(env *testscript.Env, outside, magpie string) error {
 			env.Setenv(name, value) // where make test has put libraries
 		}
 	}
+	env.Setenv("DOWN", testenv.DownAddress())
 	env.Setenv("PROJECT", testenv.Root())
 	env.Setenv("PATH", filepath.Dir(magpie)+string(os.PathListSeparator)+env.Getenv("PATH"))
 	tmp := env.Getenv("TMPDIR")

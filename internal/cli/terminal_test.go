@@ -22,7 +22,7 @@ func TestTerminal(t *testing.T) {
 	screen := func(env ...string) string {
 		cmd := exec.Command(testenv.Magpie(t), "compare")
 		cmd.Dir = repo.Dir
-		cmd.Env = append(env, "TERM=xterm", "PATH="+os.Getenv("PATH"), "MAGPIE_CACHE_DIR="+t.TempDir())
+		cmd.Env = append([]string{"TERM=xterm", "PATH=" + os.Getenv("PATH"), "MAGPIE_CACHE_DIR=" + t.TempDir()}, env...)
 		tty, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100})
 		if err != nil {
 			t.Fatal(err)

@@ -3,6 +3,7 @@ package environ
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/org/magpie-action/internal/glob"
 )
@@ -107,4 +108,21 @@ func (e Env) LookPath(program, dir string) string {
 		}
 	}
 	return ""
+}
+
+// Redirect returns e with each search path that leads into the folder from led
+// by the same place under to.
+func (e Env) Redirect(from, to string) Env {
+	out := e.With(nil)
+	for name, value := range e {
+		if from == "" || !IsSearchPath(name) {
+			continue
+		}
+		for _, dir := range slices.Backward(filepath.SplitList(value)) {
+			if rest, err := filepath.Rel(from, dir); err == nil && filepath.IsLocal(rest) {
+				out[name] = joinPaths(filepath.Join(to, rest), out[name])
+			}
+		}
+	}
+	return out
 }

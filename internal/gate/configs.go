@@ -50,6 +50,11 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 		c.baseFile = c.headFile
 		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
 	}
+	if targetErr != nil && !c.HeadPolicy && c.baseFile != nil {
+		// A slip on the target branch must not hand the policy to the change.
+		c.warn("the config on the target branch is not valid, so policy came from the merge base: %v", firstLine(targetErr))
+		target, c.target = c.baseFile, c.base
+	}
 	c.choosePolicy(target)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -40,19 +41,20 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 		maps.Copy(task.Head.Builds, c.headFile.Builds)
 	}
 	for _, id := range ids {
-		files, always := c.touched(id, changed)
+		files, always := touched(id, changed, c.baseFile, c.headFile)
 		info := report.Kernel{
 			ID: id, ChangedFiles: files[:min(len(files), maxChangedFiles)],
 			ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id),
 		}
 		k := c.entries(id, task)
-		k.SourcesDiffer = len(files) > 0
+		k.SourcesDiffer = len(files) > 0 || always && ownsChangedCode(k.Base, changed, len(ids) == 1)
 		if c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0 {
 			task.Kernels, c.rep.Kernels = append(task.Kernels, k), append(c.rep.Kernels, info)
 		} else {
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
 	}
+	c.noteUnknown(changed)
 	if len(task.Kernels) > 0 {
 		err = c.name(ctx, task)
 	}
@@ -84,9 +86,9 @@ func (c *change) candidates() ([]string, error) {
 
 // touched returns the changed files that are among the kernel's paths in any
 // of the configs, and whether an entry has no paths and so is always selected.
-func (c *change) touched(id string, changed []string) (files []string, always bool) {
+func touched(id string, changed []string, configs ...*config.File) (files []string, always bool) {
 	var lists [][]string
-	for _, f := range slices.Compact([]*config.File{c.baseFile, c.headFile}) {
+	for _, f := range slices.Compact(configs) {
 		k, ok := f.Kernel(id)
 		if !ok {
 			continue
@@ -97,22 +99,48 @@ func (c *change) touched(id string, changed []string) (files []string, always bo
 			lists = append(lists, f.Builds[name].Paths)
 		}
 	}
-	for _, path := range changed {
-		if slices.ContainsFunc(lists, func(patterns []string) bool { return reaches(patterns, path) }) {
-			files = append(files, path)
+	for _, name := range changed {
+		if slices.ContainsFunc(lists, func(patterns []string) bool { return reaches(patterns, name) }) {
+			files = append(files, name)
 		}
 	}
 	return files, always
 }
 
+// ownsChangedCode guesses, for a kernel with no paths, whether the change is to
+// code that it compiles.
+func ownsChangedCode(k config.Kernel, changed []string, onlyKernel bool) bool {
+	dir := path.Clean(k.WorkingDir)
+	code := []string{path.Join(dir, "**/*.{c,cc,cpp,cxx,cu,cuh,h,hpp,hip,go,rs}")}
+	return (dir != "." || onlyKernel) && slices.ContainsFunc(changed, func(name string) bool { return glob.Path(code, name) })
+}
+
+// noteUnknown reports the kernels that the change touches and cannot run,
+// because the target branch gained them after the change began.
+func (c *change) noteUnknown(changed []string) {
+	for _, k := range c.policy.Kernels {
+		_, inBase := c.baseFile.Kernel(k.ID)
+		_, inHead := c.headFile.Kernel(k.ID)
+		if inBase || inHead || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
+			continue
+		}
+		if files, always := touched(k.ID, changed, c.policy); len(files) > 0 || always && len(changed) > 0 {
+			c.rep.Cases = append(c.rep.Cases, report.Case{
+				Kernel: k.ID, Verdict: report.Unmeasured,
+				Reason: "the target branch gained this kernel after the change began: merge or rebase to have it measured",
+			})
+		}
+	}
+}
+
 // reaches also takes a path that ends in a slash, for a submodule in which
 // anything may have changed.
-func reaches(patterns []string, path string) bool {
-	folder, isFolder := strings.CutSuffix(path, "/")
+func reaches(patterns []string, name string) bool {
+	folder, isFolder := strings.CutSuffix(name, "/")
 	return glob.Path(patterns, folder) || isFolder && slices.ContainsFunc(patterns, func(p string) bool {
 		p = strings.TrimPrefix(p, "./")
 		wild := strings.IndexAny(p, "*?[{")
-		return strings.HasPrefix(p, path) || wild >= 0 && strings.HasPrefix(path, p[:wild])
+		return strings.HasPrefix(p, name) || wild >= 0 && strings.HasPrefix(name, p[:wild])
 	})
 }
 
@@ -144,6 +172,9 @@ func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 // name tells the worker which project and change the task belongs to.
 func (c *change) name(ctx context.Context, task *modes.Task) (err error) {
 	task.Project, task.Change = c.Project, c.Change
+	if !c.repo.Bare {
+		task.Checkout = c.repo.Root
+	}
 	if task.Project == "" {
 		host, _ := os.Hostname()
 		task.Project = host + ":" + c.repo.Root

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -54,9 +55,25 @@ func sweep() {
 		if pid > 0 {
 			continue
 		}
-		for _, pid := range children() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
+		killAll(parent, os.Getpid())
 		time.Sleep(time.Millisecond)
+	}
+}
+
+// KillSession kills what a process that led its own session has left behind. It
+// is for a worker that was killed before it could sweep.
+func KillSession(leader int) { killAll(session, leader) }
+
+// A relation is the index of a field of /proc/PID/stat, counted from the state.
+type relation int
+
+const (
+	parent  relation = 1
+	session relation = 3
+)
+
+func killAll(r relation, id int) {
+	for _, pid := range processes(r, id) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }

@@ -24,10 +24,9 @@ func becomeSubreaper() error {
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// children lists the processes whose parent is this one.
-func children() []int {
+// processes lists those whose parent, or whose session, has the given id.
+func processes(r relation, id int) []int {
 	entries, _ := os.ReadDir("/proc")
-	self := strconv.Itoa(os.Getpid())
 	var pids []int
 	for _, e := range entries {
 		pid, err := strconv.Atoi(e.Name())
@@ -35,9 +34,9 @@ func children() []int {
 			continue
 		}
 		stat, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
-		// The state and the parent follow the name, which may hold anything.
+		// The fields follow the name, which may hold anything.
 		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) > 1 && string(fields[1]) == self {
+		if len(fields) > int(r) && string(fields[r]) == strconv.Itoa(id) {
 			pids = append(pids, pid)
 		}
 	}

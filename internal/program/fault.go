@@ -19,6 +19,8 @@ type Fault struct {
 	Reason string
 	Log    string // the last lines of output
 	Hung   bool
+	// NotFound means that a program which the command names does not exist.
+	NotFound bool
 }
 
 func (f *Fault) Error() string {
@@ -29,7 +31,8 @@ const (
 	logLines = 20
 	logBytes = 4 << 10
 	// shellSignal is what sh adds to a signal's number to make an exit status.
-	shellSignal = 128
+	shellSignal   = 128
+	shellNotFound = 127
 )
 
 // judge returns nil for a step that succeeded.
@@ -51,7 +54,7 @@ func (p *Program) judge(r *proc.Result) *Fault {
 		}
 		reason = fmt.Sprintf("wrong answer: %s printed %q, which matches fail_pattern", p.Key, line)
 	}
-	return &Fault{Reason: reason, Log: p.Log(), Hung: r.TimedOut}
+	return &Fault{Reason: reason, Log: p.Log(), Hung: r.TimedOut, NotFound: r.Status.ExitStatus() == shellNotFound}
 }
 
 // fatalSignal also reads the statuses by which a shell reports a crash.

@@ -111,7 +111,7 @@ func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 	switch {
 	case spec.Path != "":
 	case len(step.Argv) > 0:
-		return nil, &Fault{Reason: p.Key + ": " + spec.Argv[0] + " is not found, or is not executable"}
+		return nil, &Fault{Reason: p.Key + ": " + spec.Argv[0] + " is not found, or is not executable", NotFound: true}
 	default:
 		spec.Path, spec.Argv = shell, []string{"sh", "-c", step.Shell}
 	}

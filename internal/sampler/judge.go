@@ -103,13 +103,14 @@ func (j *judge) need() need {
 	return required
 }
 
-// fewestPairs is how soon the case could block, given how soon a round of
+// fewestPairs is how soon the case could block a change of just its threshold, given how soon a round of
 // confirmation could end.
 func (j *judge) fewestPairs(toConfirm int) int {
+	rounds := 2 * j.confirmations // a doubtful one is confirmed twice
 	if j.Exact {
-		return j.bar.direct * (1 + j.confirmations)
+		return j.bar.direct * (1 + rounds)
 	}
-	return j.bar.toRegress + toConfirm*j.confirmations
+	return j.bar.toRegress + toConfirm*rounds
 }
 
 func (j *judge) add(base, head float64, headFirst bool) {

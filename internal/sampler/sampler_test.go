@@ -109,11 +109,11 @@ func TestConfirmation(t *testing.T) {
 	}{
 		{"unchanged", timed, []float64{100}, 200, report.OK, 0, ""},
 		{"lasting", timed, []float64{130, 120}, 200, report.Regression, 1, ""},
-		{"on the least budget", timed, []float64{130, 120}, 15, report.Regression, 1, ""},
+		{"on the least budget", timed, []float64{106, 106, 106}, 22, report.Regression, 2, ""},
 		{"unlucky", timed, []float64{130, 100}, 200, report.OK, 1, "until both sides had fresh caches"},
 		{"slight and lasting", timed, []float64{106, 106, 106}, 200, report.Regression, 2, ""},
 		{"unlucky twice", timed, []float64{106, 106, 100}, 200, report.OK, 2, "until both sides had fresh caches"},
-		{"out of pairs", timed, []float64{130, 100}, 15, report.Inconclusive, 1, "before a suspected regression was confirmed"},
+		{"out of pairs", timed, []float64{106, 106, 100}, 22, report.Inconclusive, 2, "before a suspected regression was confirmed"},
 		{"exact and lasting", Case{Threshold: 0.05, Exact: true}, []float64{130, 130}, 200, report.Regression, 1, ""},
 		{"exact and unlucky", Case{Threshold: 0.05, Exact: true}, []float64{130, 100}, 200, report.OK, 1, "fresh caches"},
 	} {

@@ -1,12 +1,15 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/org/magpie-action/internal/tree"
 )
@@ -17,7 +20,8 @@ const maxLinkTarget = 4096
 // checkout leaves the side with its source files and nothing else. Files that
 // are already right are not touched, so that a build folder in the side's
 // cache sees only what changed.
-func (d *Dir) checkout(ctx context.Context, source tree.Source, now listing) error {
+func (d *Dir) checkout(ctx context.Context, source tree.Source) error {
+	now := d.list(sealed...)
 	folders, err := d.folders()
 	if err != nil {
 		return err
@@ -47,16 +51,35 @@ func (d *Dir) checkout(ctx context.Context, source tree.Source, now listing) err
 		}
 		keep[folder] = entry{Stamp: stamp{Dir: true}}
 	}
-	if err := os.MkdirAll(filepath.Join(d.Path, cacheDir), 0o755); err != nil {
+	if aged, err := d.writeAll(ctx, source, missing); err != nil || !aged {
 		return err
 	}
-	return source.Read(ctx, missing, func(f tree.File, content io.Reader) error {
+	// A build in the cache would not notice a library that looks so old.
+	return d.emptyCache()
+}
+
+// writeAll reports whether any of the files was compiled code.
+func (d *Dir) writeAll(ctx context.Context, source tree.Source, files []tree.File) (aged bool, err error) {
+	err = source.Read(ctx, files, func(f tree.File, content io.Reader) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return d.write(f, content)
+		start := make([]byte, 4)
+		n, _ := io.ReadFull(content, start) // a failure shows again in reading the rest
+		compiled := f.Mode != tree.Symlink && slices.Contains(compiledMagic, string(start[:n]))
+		aged = aged || compiled
+		return d.write(f, io.MultiReader(bytes.NewReader(start[:n]), content), compiled)
 	})
+	return aged, err
 }
+
+// compiledMagic holds the first bytes of ELF, ar and Mach-O files. A tree has
+// such files when a build's output is not ignored. They are dated longAgo, or
+// make would take them for up to date and measure old code.
+var (
+	compiledMagic = []string{"\x7fELF", "!<ar", "\xcf\xfa\xed\xfe"}
+	longAgo       = time.Unix(1e9, 0)
+)
 
 // folders returns the folders that the side needs. They are all made before
 // any file is, and files are only ever created new, so that nothing is written
@@ -74,11 +97,16 @@ func (d *Dir) folders() (map[string]bool, error) {
 	return folders, nil
 }
 
-func (d *Dir) write(f tree.File, content io.Reader) error {
+func (d *Dir) write(f tree.File, content io.Reader, compiled bool) error {
 	name := filepath.Join(srcDir, f.Path)
 	path := filepath.Join(d.Path, name)
 	if err := create(path, f.Mode, content); err != nil {
 		return err
+	}
+	if compiled {
+		if err := os.Chtimes(path, longAgo, longAgo); err != nil {
+			return err
+		}
 	}
 	s, err := stampOf(path)
 	d.listing[name] = entry{Stamp: s, Blob: f.Blob, Mode: f.Mode}

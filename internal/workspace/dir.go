@@ -25,7 +25,7 @@ const (
 )
 
 // sealed lists the folders that are put back to their state after the build.
-// The cache folder is the user's own, and is left alone.
+// The cache folder is the user's own, and is kept or emptied as a whole.
 var sealed = []string{srcDir, homeDir, tmpDir, venvDir}
 
 // A Dir is one side's folder, held by this process until it is released.
@@ -62,32 +62,50 @@ func (d *Dir) Env() map[string]string {
 // builds of the same tree left it, or it holds the tree and nothing else.
 func (d *Dir) Prepare(ctx context.Context, source tree.Source, recipes map[string]string) error {
 	old := readRecord(d.Path)
-	// Build tools notice new sources, but not always new flags or compilers.
-	sameTools := old.Project == d.want.Project && old.Toolchain == d.want.Toolchain
-	for name, recipe := range recipes {
-		if was, ok := old.Recipes[name]; ok && was != recipe {
-			sameTools = false
-		}
-	}
+	keepCache := d.trustsCache(old, recipes)
 	d.record = d.want
 	d.record.Tree, d.record.Size, d.record.Used = "", old.Size, time.Now()
 	d.record.Recipes, d.record.Built = maps.Clone(recipes), map[string]string{}
-	if sameTools {
-		maps.Copy(d.record.Recipes, old.Recipes)
-	} else if err := removeAll(filepath.Join(d.Path, cacheDir)); err != nil {
-		return err
-	}
 	if err := d.saveRecord(); err != nil {
 		return err
 	}
-
 	d.listing = load[listing](filepath.Join(d.Path, listingFile))
-	now := d.list(sealed...)
-	if sameTools && old.sameBuild(d.want) && len(d.listing) > 0 && d.listing.intact(now) {
-		maps.Copy(d.record.Built, old.Built)
-		return d.prune(now, d.listing)
+	if !keepCache {
+		if err := d.emptyCache(); err != nil {
+			return err
+		}
+		return d.checkout(ctx, source)
 	}
-	return d.checkout(ctx, source, now)
+
+	maps.Copy(d.record.Recipes, old.Recipes)
+	if old.sameBuild(d.want) {
+		if whole, err := d.Reset(ctx, source); whole || err != nil {
+			maps.Copy(d.record.Built, old.Built)
+			return err
+		}
+	}
+	return d.checkout(ctx, source)
+}
+
+// trustsCache reports whether a build folder in the cache can be built on.
+// Build tools notice new sources. They miss new compilers and flags, new
+// defaults for options that they have stored, and output that a kill cut short.
+func (d *Dir) trustsCache(old record, recipes map[string]string) bool {
+	for name, recipe := range recipes {
+		if was, ok := old.Recipes[name]; ok && was != recipe {
+			return false
+		}
+	}
+	return old.Tree != "" && old.Project == d.want.Project && old.Toolchain == d.want.Toolchain &&
+		old.BuildFiles == d.want.BuildFiles && old.Programs.intact(d.list(cacheDir))
+}
+
+func (d *Dir) emptyCache() error {
+	path := filepath.Join(d.Path, cacheDir)
+	if err := removeAll(path); err != nil {
+		return err
+	}
+	return os.Mkdir(path, 0o755)
 }
 
 // Built reports whether a recipe is already built, and if so gives the digest
@@ -117,7 +135,7 @@ func (d *Dir) Seal(built map[string]string) error {
 		return err
 	}
 	maps.Copy(d.record.Built, built)
-	d.record.Tree = d.want.Tree
+	d.record.Tree, d.record.Programs = d.want.Tree, d.list(cacheDir).programs()
 	d.record.Size = d.size(now)
 	return d.saveRecord()
 }
@@ -131,9 +149,40 @@ func (d *Dir) Grown() []string {
 	})
 }
 
-// Reset removes everything that has appeared since the folder was sealed.
-func (d *Dir) Reset() error {
-	return d.prune(d.list(sealed...), d.listing)
+// Reset puts the folder back as it was sealed, and reports whether it could. It
+// cannot once a file that a build made has changed.
+func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err error) {
+	now, keep := d.list(sealed...), maps.Clone(d.listing)
+	for name, e := range d.listing {
+		if got, ok := now[name]; ok && got.Stamp == e.Stamp {
+			continue
+		}
+		if e.Blob == "" {
+			return false, nil
+		}
+		delete(keep, name)
+	}
+	if len(keep) == 0 {
+		return false, nil
+	}
+	if err := d.prune(now, keep); err != nil || len(keep) == len(d.listing) {
+		return err == nil, err
+	}
+	changed := slices.DeleteFunc(slices.Clone(d.sources), func(f tree.File) bool {
+		name := filepath.Join(srcDir, f.Path)
+		return d.listing[name].Blob == "" || keep[name].Blob != ""
+	})
+	if _, err := d.writeAll(ctx, source, changed); err != nil {
+		return false, err
+	}
+	return true, save(filepath.Join(d.Path, listingFile), d.listing)
+}
+
+// IsSource reports whether the file at path is as it was checked out.
+func (d *Dir) IsSource(path string) bool {
+	e := d.listing[strings.TrimPrefix(path, d.Path+string(os.PathSeparator))]
+	now, err := stampOf(path)
+	return err == nil && e.Blob != "" && e.Stamp == now
 }
 
 // Release hands the folder back. What the runs left in it goes, and so does
@@ -143,7 +192,7 @@ func (d *Dir) Release() error {
 	if d.record.Used.IsZero() {
 		return nil // never prepared
 	}
-	err := d.Reset()
+	err := d.prune(d.list(sealed...), d.listing)
 	d.record.Size, d.record.Used = d.size(d.listing), time.Now()
 	return errors.Join(err, d.saveRecord())
 }

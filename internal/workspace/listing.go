@@ -27,6 +27,7 @@ type entry struct {
 // because a program can put the modification time back.
 type stamp struct {
 	Dir     bool
+	Program bool // a regular file that can be executed
 	Size    int64
 	Changed int64
 	Inode   uint64
@@ -37,7 +38,8 @@ func stampOf(path string) (stamp, error) {
 	if err := unix.Lstat(path, &st); err != nil {
 		return stamp{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
 	}
-	return stamp{Size: st.Size, Changed: st.Ctim.Nano(), Inode: st.Ino}, nil
+	program := st.Mode&unix.S_IFMT == unix.S_IFREG && st.Mode&0o111 != 0
+	return stamp{Program: program, Size: st.Size, Changed: st.Ctim.Nano(), Inode: st.Ino}, nil
 }
 
 // list walks the given folders of a side. What vanishes or cannot be read is
@@ -69,6 +71,13 @@ func (l listing) intact(now listing) bool {
 		}
 	}
 	return true
+}
+
+// programs returns the part of l that can be executed.
+func (l listing) programs() listing {
+	out := maps.Clone(l)
+	maps.DeleteFunc(out, func(_ string, e entry) bool { return !e.Stamp.Program })
+	return out
 }
 
 // newFiles returns, in order, the files of l that before lacks or has otherwise.

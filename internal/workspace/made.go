@@ -9,8 +9,15 @@ import (
 	"strings"
 )
 
-// Made maps each file that a build wrote to a hash of its content.
-type Made map[string]string
+// Made holds the files that a build wrote, by their path from the side's folder.
+type Made map[string]Product
+
+// A Product is one such file.
+type Product struct {
+	Hash    string
+	Program bool
+	Cached  bool // it is in the folder that outlasts the run
+}
 
 // Digest returns a hash of all the files, or "" if there are none.
 func (m Made) Digest() string {
@@ -27,9 +34,9 @@ func (d *Dir) Watch(dir string) (made func() Made) {
 	folders := []string{strings.TrimPrefix(dir, d.Path+string(os.PathSeparator)), homeDir, cacheDir, venvDir}
 	before := d.list(folders...)
 	return func() Made {
-		m := Made{}
-		for _, name := range d.list(folders...).newFiles(before) {
-			m[name] = hashFile(filepath.Join(d.Path, name))
+		m, now := Made{}, d.list(folders...)
+		for _, name := range now.newFiles(before) {
+			m[name] = Product{hashFile(filepath.Join(d.Path, name)), now[name].Stamp.Program, strings.HasPrefix(name, cacheDir)}
 		}
 		return m
 	}

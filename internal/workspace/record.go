@@ -24,6 +24,10 @@ type record struct {
 	// change to the folder until it is sealed, so a killed build is not reused.
 	Tree      string
 	Toolchain string
+	// BuildFiles is a digest of the tree's build scripts.
+	BuildFiles string
+	// Programs lists those in the cache folder, as the builds left them.
+	Programs listing
 	// Recipes maps each build that ever ran here to a digest of its entry.
 	Recipes map[string]string
 	// Built maps the recipes that are built for Tree to a digest of what they made.

@@ -96,6 +96,7 @@ type Claim struct {
 // this build if there is one, and otherwise the one that this change had last.
 func (s *Store) Lease(c Claim) (*Dir, error) {
 	want := record{Project: c.Project, Shared: c.Shared, Tree: Digest(c.Files), Toolchain: c.Toolchain}
+	want.BuildFiles = Digest(slices.DeleteFunc(slices.Clone(c.Files), func(f tree.File) bool { return !isBuildFile(f.Path) }))
 	if c.Shared {
 		for _, name := range s.names() {
 			if !strings.HasPrefix(name, c.Role) || !readRecord(filepath.Join(s.dir, name)).sameBuild(want) {

@@ -3,9 +3,12 @@ package workspace
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/glob"
 )
 
 // tools are the programs whose upgrade changes what a build makes.
@@ -18,19 +21,27 @@ var tools = []string{
 var toolFiles = []string{"/etc/ld.so.cache", "/opt/rocm/.info/version", "/usr/local/cuda/version.json"}
 
 // Toolchain returns a digest that changes with the compilers that env reaches,
-// or with env itself. It runs no program. Installing any program in a folder of
+// with the further programs named, or with env itself. It runs no program. Installing any program in a folder of
 // PATH changes it too, which errs on the side of building again.
-func Toolchain(env environ.Env) string {
+func Toolchain(env environ.Env, programs ...string) string {
 	paths := append(filepath.SplitList(env["PATH"]), toolFiles...)
-	for _, tool := range append([]string{env["CC"], env["CXX"], env["CUDACXX"]}, tools...) {
+	for _, tool := range slices.Concat(tools, programs, []string{env["CC"], env["CXX"], env["CUDACXX"]}) {
 		paths = append(paths, env.LookPath(tool, "/"))
 	}
 	var states []string
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
-			states = append(states, fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano()))
+	for _, p := range paths {
+		if info, err := os.Stat(p); err == nil && filepath.IsAbs(p) {
+			states = append(states, fmt.Sprint(p, " ", info.Size(), " ", info.ModTime().UnixNano()))
 		}
 	}
 	driver, _ := os.ReadFile("/proc/driver/nvidia/version")
 	return Digest(states, driver, env.Stable())
 }
+
+// buildFiles hold the options and the flags of a build.
+var buildFiles = []string{
+	"CMakeLists.txt", "*.cmake", "CMake*Presets.json", "*akefile", "*.mk", "meson.build", "meson*options*",
+	"configure*", "setup.py", "setup.cfg", "pyproject.toml",
+}
+
+func isBuildFile(name string) bool { return glob.AnyName(buildFiles, path.Base(name)) }

@@ -156,7 +156,10 @@ func TestWhatRunsLeaveIsRemoved(t *testing.T) {
 	if got := d.Grown(); !slices.Equal(got, []string{"home/.triton/k"}) {
 		t.Errorf("grown: %q", got)
 	}
-	must(t, d.Reset())
+	write(t, d, "src/a.c")
+	if whole, err := d.Reset(t.Context(), one); !whole || err != nil || !d.IsSource(filepath.Join(d.Root(), "a.c")) {
+		t.Errorf("whole is %v, with %v", whole, err)
+	}
 	if got := files(d); got != "cache/kept src/a.c src/built" {
 		t.Errorf("left: %s", got)
 	}
