@@ -34,7 +34,7 @@ function roundValues(low, high, count, leastStep = 0) {
   const step = decade * [1, 2, 5, 10].find((n) => n * decade >= rough * 0.75);
   const first = Math.ceil(low / step);
   const length = Math.min(Math.floor(high / step) - first + 1, 2 * count) || 0;
-  return Array.from({ length }, (_, i) => Number(((first + i) * step).toPrecision(9)));
+  return Array.from({ length }, (_, i) => Number(((first + i) * step).toPrecision(12)));
 }
 
 function ticks({ low, high }, count) {
@@ -60,7 +60,7 @@ const markSize = (pairs) => (pairs > 60 ? 1.8 : 3.2);
 
 function distributions(samples, width) {
   const x = (level) => 48 + (level / 255) * (width - 68);
-  const grid = ticks(samples, width / 100).flatMap(({ label, level }) => [
+  const grid = ticks(samples, width / 110).flatMap(({ label, level }) => [
     svg("line", { class: "grid", x1: x(level), x2: x(level), y1: 6, y2: 166 }),
     svg("text", { x: x(level), y: 182 }, label),
   ]);
@@ -120,7 +120,7 @@ function figure(title, keys, paint) {
 
 function charts(samples) {
   const unit = samples.unit && `, in ${samples.unit}`;
-  const key = (text, tone = "") => html("small", { class: tone }, text);
+  const key = (text, tone = "calm") => html("small", { class: tone }, text);
   const far = samples.sides.flat().filter(offChart).length;
   return html("div", { class: "sides" },
     figure(`Distributions${unit}`, [key("median and middle half")], (width) => distributions(samples, width)),
@@ -184,11 +184,6 @@ function start(table) {
   filter.addEventListener("input", refilter);
   verdict.addEventListener("change", refilter);
   more.addEventListener("click", () => showMore(STEP)?.focus({ preventScroll: true }));
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === filter || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    filter.focus();
-  });
   byId("controls").hidden = false;
   refilter();
   table.querySelector("tbody[data-codes] button")?.click();

@@ -106,7 +106,8 @@ func packSamples(c *Case) *htmlSamples {
 		return nil
 	}
 	low, high := chartRange(pairs)
-	if !isFinite(high-low) || high == low {
+	s := scaleFor(smallestSize(c, high), c.Unit)
+	if span := (high - low) / s.factor; !isFinite(span) || span == 0 {
 		return nil
 	}
 	codes := make([]byte, 0, 2*len(pairs))
@@ -122,8 +123,7 @@ func packSamples(c *Case) *htmlSamples {
 			}
 		}
 	}
-	s := scaleFor(smallestSize(c, high), c.Unit)
-	show := func(v float64) string { return strconv.FormatFloat(v/s.factor, 'g', 9, 64) }
+	show := func(v float64) string { return strconv.FormatFloat(v/s.factor, 'g', 12, 64) }
 	return &htmlSamples{base64.RawURLEncoding.EncodeToString(codes), show(low), show(high), shortWord(s.unit)}
 }
 

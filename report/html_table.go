@@ -14,6 +14,8 @@ type htmlTable struct {
 	RestCount   string
 	Ticks       []htmlTick
 	Legend      string
+	// Threshold is set when all the cases share it.
+	Threshold string
 }
 
 // An htmlCase is a line of the table and what unfolds under it.
@@ -42,9 +44,20 @@ func (h *htmlWriter) table() htmlTable {
 			t.Legend = higherLegend
 		}
 	}
+	t.Threshold = sharedThreshold(cases)
 	n := min(len(cases), htmlRows)
 	t.First, t.Rest, t.RestCount = cases[:n], cases[n:], counted(h.rows[n:])
 	return t
+}
+
+func sharedThreshold(cases []htmlCase) string {
+	shared := ""
+	for _, c := range cases {
+		if shared = cmp.Or(shared, c.Threshold); c.Threshold != "" && c.Threshold != shared {
+			return ""
+		}
+	}
+	return shared
 }
 
 func (h *htmlWriter) line(w row) htmlCase {
@@ -56,8 +69,8 @@ func (h *htmlWriter) line(w row) htmlCase {
 	if whole := wholeText(c.name); whole != out.Name {
 		out.WholeName = whole
 	}
-	if threshold := cmp.Or(w.Threshold, h.Policy.Threshold); c.change != "" {
-		out.Threshold = percent(threshold)
+	if c.change != "" {
+		out.Threshold = percent(w.Threshold)
 	}
 	// Under its own row, a note need not name the case.
 	subject := h.name(onTarget(w.ID(), w.Target)) + ": "

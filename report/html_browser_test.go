@@ -1,0 +1,214 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/org/magpie-action/internal/plain"
+)
+
+func TestHTMLInChromium(t *testing.T) {
+	browser := chromium(t)
+	for name, test := range map[string]func(*tab){
+		"layout": testLayout, "contrast": testContrast, "forest": testForest, "charts": testCharts, "keyboard": testKeyboard,
+		"large": testLarge, "no scripts": testNoScripts, "hostile": testHostile, "policy": testPolicy,
+	} {
+		t.Run(name, func(t *testing.T) { test(newTab(browser, t)) })
+	}
+}
+
+const overflows = `document.documentElement.scrollWidth > innerWidth`
+
+func testLayout(b *tab) {
+	for _, name := range slices.Sorted(maps.Keys(scenes)) {
+		r := sampled(scenes[name]())
+		b.open(page(b.t, r))
+		expect(b, `shown("h1")[0].textContent`, r.Headline())
+		for width, scheme := range map[int64]string{1280: "light", 1100: "dark", 360: "dark"} {
+			b.resize(width)
+			b.prefer(scheme)
+			b.settle()
+			if eval[bool](b, overflows) {
+				b.t.Errorf("%s is wider than a window of %d", name, width)
+			}
+			b.screenshot(fmt.Sprint(name, "-", width))
+		}
+	}
+}
+
+// testContrast holds all text to WCAG's level AA, against what is painted behind it.
+func testContrast(b *tab) {
+	const measure = `
+		const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+		const luminance = (colors) => {
+			for (const color of colors) { pen.fillStyle = color; pen.fillRect(0, 0, 1, 1); }
+			const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => v <= 10 ? v / 3294 : (v / 269 + 0.0521) ** 2.4);
+			return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+		};
+		const behind = (e) => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : [];
+		const ratio = (e) => luminance([getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"]]) / luminance(behind(e));
+		shown("main *").filter((e) => e.firstChild instanceof Text && e.firstChild.data.trim()).map(ratio)`
+	b.open(page(b.t, sampled(scenes["hostile"]())))
+	b.settle()
+	b.prefer("light")
+	if worst := 1 / slices.Max(eval[[]float64](b, measure)); worst < 4.5 {
+		b.t.Errorf("dark text on light has a contrast of %.2f", worst)
+	}
+	b.prefer("dark")
+	if worst := slices.Min(eval[[]float64](b, measure)); worst < 4.5 {
+		b.t.Errorf("light text on dark has a contrast of %.2f", worst)
+	}
+}
+
+func testForest(b *tab) {
+	rate := func(c *Case) { c.Better = "higher" }
+	b.open(page(b.t, decided([]Case{
+		measured("slower", "", Regression, 1, 0.06, 0.005, 9),
+		edited(measured("lower rate", "", Regression, 1, -0.049, 0.005, 9), rate),
+		edited(measured("own rule", "", OK, 1, 0.07, 0.005, 9), func(c *Case) { c.Threshold = 0.1 }),
+		measured("faster", "", Improvement, 1, -0.1, 0.005, 9),
+		edited(measured("higher rate", "", Improvement, 1, 0.1, 0.005, 9), rate),
+	}, nil)))
+	expect(b, `all("#cases > tbody").filter((row) => {
+		const [zone, dot] = ["rect", "circle"].map((s) => row.querySelector(s).getBoundingClientRect());
+		return [[dot.x + dot.width / 2, zone.left, zone.right], [dot.y, zone.top, zone.bottom]].every(([at, from, to]) => from < at && at < to);
+	}).map((row) => row.querySelector("code").textContent)`, []string{"slower", "lower rate"})
+}
+
+// testCharts reads the marks against the axes, as a person would.
+func testCharts(b *tab) {
+	c := measured("k", "", Regression, 0.011, 0.27, 0.01, 5)
+	c.Samples = [][2]float64{{0.010, 0.014}, {0.012, 0.015}, {0.011, 0.013}, {0.0105, 7}, {0.0115, 0.014}}
+	b.open(page(b.t, decided([]Case{c}, nil)))
+	b.settle()
+	expect(b, `all("figcaption").map((e) => e.firstChild.data)`, []string{"Distributions, in ms", "Pairs over time, in ms"})
+	expect(b, `shown("figcaption")[1].textContent.endsWith("1 off the scale")`, true)
+	for i, want := range [][]float64{{10, 10.5, 11, 11.5, 12, 13, 14, 14, 15}, {10, 12, 11, 10.5, 11.5, 14, 15, 13, 14}} {
+		got := eval[[]float64](b, fmt.Sprintf(`
+			const chart = all("figure")[%d], at = (e) => { const r = e.getBBox(); return [r.x + r.width / 2, r.y + r.height / 2][%[1]d]; };
+			const [p, q] = chart.querySelectorAll(".grid"), value = (line) => Number(line.nextSibling.textContent);
+			[...chart.querySelectorAll(".mark")].map((m) => value(p) + (at(m) - at(p)) / (at(q) - at(p)) * (value(q) - value(p)))`, i))
+		if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 0.05 }) {
+			b.t.Errorf("chart %d shows %.2f, want %v", i, got, want)
+		}
+	}
+}
+
+func testKeyboard(b *tab) {
+	b.open(page(b.t, sampled(scenes["regression"]())))
+	b.press(kb.Tab, kb.Tab, kb.Tab, "SGEMM 256") // past the two links
+	b.wantNames("sgemm/N=256")
+	expect(b, `all("#count")[0].textContent`, "1 of 4 cases")
+	b.press(kb.Tab, kb.Tab, kb.Enter)
+	b.settle()
+	expect(b, `[document.activeElement.ariaExpanded, String(shown("figure .mark").length)]`, []string{"true", "48"})
+	b.press(" ")
+	expect(b, `shown("figure").length`, 0)
+	b.press(kb.Tab, kb.Enter)
+	expect(b, `shown("#logs pre").map((e) => e.textContent)`, []string{"$ bench_command\nbase of sgemm", "$ bench_command\nhead of sgemm"})
+
+	b.focus("#filter")
+	b.press(kb.End, "x")
+	b.wantNames()
+	b.press(strings.Repeat(kb.Backspace, 10), kb.Tab, kb.ArrowDown, kb.ArrowDown)
+	b.wantNames("softmax/rows=4096")
+}
+
+func testLarge(b *tab) {
+	r := largeReport()
+	var want []string
+	for _, w := range r.rows() {
+		want = append(want, w.ID())
+	}
+	b.open(page(b.t, r))
+	b.settle()
+	b.wantNames(want[:htmlRows]...)
+	b.screenshot("large")
+	b.focus("#more")
+	b.press(kb.Enter)
+	b.wantNames(want[:htmlRows+200]...)
+	expect(b, `document.activeElement.querySelector("code").textContent`, want[htmlRows])
+
+	last := want[len(want)-1]
+	b.focus("#filter")
+	b.press(last, kb.Tab, kb.Tab, kb.Enter)
+	b.settle()
+	b.wantNames(last)
+	expect(b, `[shown("figure .mark, figure path.median").length, shown("#more").length]`, []int{4 * 200, 0})
+}
+
+func testNoScripts(b *tab) {
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	b.check(err)
+	r := sampled(manyCases(htmlRows+10, 9))
+	b.open(page(b.t, r))
+	b.screenshot("no-scripts")
+	expect(b, `shown("h1, noscript p").map((e) => e.textContent)`, []string{r.Headline(), "Turn scripts on for the rest: 10 ok."})
+	expect(b, `[shown("#cases circle").length, shown("input, select, button").length]`, []int{htmlRows, 0})
+	if got, want := b.names()[0], r.rows()[0].ID(); got != want {
+		b.t.Errorf("the first row is %s, want %s", got, want)
+	}
+}
+
+func testHostile(b *tab) {
+	for i, text := range htmlAttacks {
+		b.open(page(b.t, saying(text)))
+		eval[bool](b, `all("[aria-expanded=false]").forEach((e) => e.click()); all("details").forEach((e) => e.open = true); true`)
+		b.resize(360)
+		b.settle()
+		expect(b, overflows, false)
+		b.resize(1280)
+		b.settle()
+		b.screenshot(fmt.Sprint("attack-", i))
+		expect(b, overflows, false)
+		expect(b, `[all("img, a:not(nav a), u, [onfocus], [style]").length, all("script, style").length, shown("figure").length]`, []int{0, 2, 2})
+		expect(b, `shown("#logs pre")[1].textContent`, plain.Block(text))
+		expect(b, `shown("#run h2")[0].textContent`, "This run")
+	}
+}
+
+// testPolicy shows that markup would do nothing, even if some got into the page.
+func testPolicy(b *tab) {
+	const markup = `<script>window.ran = true</script><img src="/image"><link rel="stylesheet" href="/sheet"><style>h1 { display: none }</style>`
+	b.open(strings.Replace(page(b.t, scenes["regression"]()), "<main>", "<main>"+markup, 1))
+	expect(b, `fetch("/data").then(() => "fetched", () => "refused")`, "refused")
+	expect(b, `["ran" in window, shown("h1").length == 1]`, []bool{false, true})
+	for _, problem := range b.takeProblems() {
+		if strings.HasPrefix(problem, "the server") {
+			b.t.Error(problem)
+		}
+	}
+}
+
+// BenchmarkHTMLInChromium times a large page until its first chart is drawn,
+// beside a small one.
+func BenchmarkHTMLInChromium(b *testing.B) {
+	browser := chromium(b)
+	for _, n := range []int{50, 5000} {
+		html := page(b, sampled(manyCases(n, 200)))
+		b.Run(fmt.Sprint("open/", n), func(b *testing.B) {
+			tab := newTab(browser, b)
+			for b.Loop() {
+				tab.open(html)
+				tab.settle()
+			}
+		})
+		b.Run(fmt.Sprint("filter/", n), func(b *testing.B) {
+			tab := newTab(browser, b)
+			tab.open(html)
+			tab.focus("#filter")
+			for i := 0; b.Loop(); i++ {
+				tab.press([]string{"1", kb.Backspace}[i%2])
+				tab.settle()
+			}
+		})
+	}
+}
