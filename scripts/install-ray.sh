@@ -30,13 +30,17 @@ if [ -x "$dir/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$dir" ]; then
 fi
 
 # Newer releases of click break the command line of older releases of Ray.
-click='click'
-if [ "$(echo "$version" | cut -d. -f2)" -lt 50 ]; then
-  click='click<8.2'
+click='click<8.2'
+
+# conda-forge lags, so unless a release was asked for, its newest will do.
+at_most=
+if [ -z "${1:-${MAGPIE_TEST_RAY_VERSION:-}}" ]; then
+  at_most='<'
 fi
 
 works() {
-  "$dir/bin/python" -c 'import aiohttp, grpc' && "$dir/bin/ray" --version | grep -qF "$version"
+  "$dir/bin/ray" --version >&2 &&
+    "$dir/bin/python" -c 'import aiohttp, grpc, ray; print(ray.__version__)' >"$dir/.version"
 }
 
 install_with() {
@@ -49,7 +53,7 @@ install_with() {
   micromamba)
     command -v micromamba >/dev/null &&
       micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
-        "ray-default=$version" "ray-client=$version" "$click"
+        "ray-default$at_most=$version" "$click"
     ;;
   esac
 }

@@ -9,6 +9,7 @@
 package raytest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -26,16 +27,16 @@ import (
 //go:embed ray-version
 var pinned string
 
-// Version returns the release of Ray to test with: $MAGPIE_TEST_RAY_VERSION,
-// or else the pinned one.
-func Version() string {
-	if v := os.Getenv("MAGPIE_TEST_RAY_VERSION"); v != "" {
-		return v
-	}
-	return strings.TrimSpace(pinned)
-}
+func wanted() string { return cmp.Or(os.Getenv("MAGPIE_TEST_RAY_VERSION"), strings.TrimSpace(pinned)) }
 
-func installDir() string { return filepath.Join(testenv.Root(), ".tools", "ray-"+Version()) }
+func installDir() string { return filepath.Join(testenv.Root(), ".tools", "ray-"+wanted()) }
+
+// Version returns the release of Ray to test with: $MAGPIE_TEST_RAY_VERSION, or
+// else the pinned one or the older one that was installed in its place.
+func Version() string {
+	installed, _ := os.ReadFile(filepath.Join(installDir(), ".version"))
+	return cmp.Or(strings.TrimSpace(string(installed)), wanted())
+}
 
 // Installed reports whether scripts/install-ray.sh has installed [Version].
 func Installed() bool {
@@ -53,7 +54,9 @@ type Options struct {
 	Workers []NodeOptions
 	// NoDashboard leaves only Ray's Python protocols.
 	NoDashboard bool
-	NoAuth      bool
+	// NoAuth turns the token off, but only in a network of our own, because
+	// Ray opens some ports on every interface whatever its nodes' addresses.
+	NoAuth bool
 }
 
 // Standard returns a head with no CPUs and two workers, each with two CPUs and
@@ -85,7 +88,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 		return nil, fmt.Errorf("no Ray %s in %s: run scripts/install-ray.sh", Version(), installDir())
 	}
 	c := &Cluster{}
-	if !opts.NoAuth {
+	if !opts.NoAuth || !Isolated() {
 		c.Token = rand.Text()
 	}
 	// Not $TMPDIR: Ray's sockets go here, and their paths may not pass 107 bytes.

@@ -215,6 +215,12 @@ func testSecondPush(t *testing.T, files map[string]string, check string, limit i
 	var uploaded atomic.Int64
 	address := proxy(t, c, countUploads(&uploaded))
 	p := newProject(t, c, setup{files: files, check: check})
+	// A copy, because other packages' tests may rebuild the original meanwhile.
+	binary, err := os.ReadFile(testenv.Magpie(t))
+	if err := errors.Join(err, os.WriteFile(filepath.Join(p.notes, "magpie"), binary, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	p.env = append(p.env, "MAGPIE_WORKER_BINARY="+filepath.Join(p.notes, "magpie"))
 	push := func(what string) int64 {
 		p.env = append(p.env, "HOME="+t.TempDir())
 		p.start(address).wantRegression()

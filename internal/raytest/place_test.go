@@ -1,6 +1,7 @@
 package raytest_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -86,7 +87,7 @@ func TestNoNodeFits(t *testing.T) {
 func TestMixedCluster(t *testing.T) {
 	c := ownCluster(t, raytest.Options{NoAuth: true, Head: raytest.NodeOptions{CPUs: 8, GPUs: 2}})
 	p := newProject(t, nil, setup{ray: "wait_for_nodes: 1"})
-	p.env = append(p.env, "RAY_AUTH_TOKEN=for-another-cluster")
+	p.env = append(p.env, "RAY_AUTH_TOKEN="+cmp.Or(c.Token, "for-another-cluster"))
 	r := p.start(c.Address)
 	r.says("waiting for 1 workers, of which 0 are alive")
 	plain := addWorker(t, c, raytest.NodeOptions{CPUs: 4})
@@ -122,9 +123,9 @@ const autoscaling = `cluster_name: test
 max_workers: 2
 idle_timeout_minutes: 0.1
 provider: {type: fake_multinode, use_node_id_as_ip: true, disable_node_updaters: true, disable_launch_config_check: true, gcs_address: %q}
-head_node_type: head
+head_node_type: ray.head.default
 available_node_types:
-  head: {resources: {CPU: 0}, node_config: {}, min_workers: 0, max_workers: 0}
+  ray.head.default: {resources: {CPU: 0}, node_config: {}, min_workers: 0, max_workers: 0}
   gpu: {resources: {CPU: 2, GPU: 1, object_store_memory: 100000000}, node_config: {}, min_workers: 0, max_workers: 1}
 upscaling_speed: 1
 auth: {}
@@ -155,8 +156,9 @@ func TestScaleFromZero(t *testing.T) {
 		Args: []string{"--autoscaling-config=" + file, "--port=6379"},
 		Env: []string{
 			"RAY_FAKE_CLUSTER=1", "AUTOSCALER_UPDATE_INTERVAL_S=1",
+			"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0", // new nodes take 127.0.0.1, and look for no route out
 			"RAY_OVERRIDE_NODE_ID_FOR_TESTING=fffffffffffffffffffffffffffffffffffffffffffffffffff00000",
-			"RAY_CLOUD_INSTANCE_ID=fffffffffffffffffffffffffffffffffffffffffffffffffff00000", "RAY_NODE_TYPE_NAME=head",
+			"RAY_CLOUD_INSTANCE_ID=fffffffffffffffffffffffffffffffffffffffffffffffffff00000", "RAY_NODE_TYPE_NAME=ray.head.default",
 		},
 	}})
 	client := dial(t, c)
