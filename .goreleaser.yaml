@@ -14,7 +14,6 @@ builds:
 # action/install.sh downloads the archives and the checksums by these names.
 archives:
   - name_template: "magpie_{{ .Os }}_{{ .Arch }}"
-    files: [LICENSE, README.md]
 checksum:
   name_template: checksums.txt
 

@@ -22,7 +22,7 @@ inputs:
   ray-address:
     description: The Ray cluster's dashboard, such as http://head:8265.
   ray-token:
-    description: The cluster's token. It is sent to ray-address alone.
+    description: The cluster's token. It is never sent to an address from the config.
   threshold:
     description: The slowdown that blocks, such as 3%. It replaces gate.threshold.
   fail-on-regression:

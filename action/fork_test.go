@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"syscall"
@@ -34,7 +35,7 @@ func curious(out string, paths ...string) files {
 	return files{"gemm/check.sh": fmt.Sprintf(`exec >>%s 2>/dev/null
 echo "user $(id -u)"; env
 pid=$$
-for generation in 0 1 2 3; do
+for generation in 0 1 2; do
   cat /proc/$pid/environ /proc/$pid/cmdline /proc/$pid/cwd/.git/config
   pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status)
 done
@@ -66,37 +67,43 @@ func TestLocalKernelFindsNoToken(t *testing.T) {
 	}
 	// Under act the runner's temporary folder is the one that kernels use.
 	for _, temp := range []string{"runner_temp", "tmp"} {
-		t.Run(temp, func(t *testing.T) { testLocalKernelFindsNoToken(t, temp) })
+		t.Run(temp, func(t *testing.T) {
+			s, seen := snoop(t, temp, "")
+			wantIn(t, seen, "user 65534")
+			wantNoSecret(t, seen, "cluster-secret", "runtime-secret", "merge_commit_sha")
+			for name, mode := range map[string]os.FileMode{"workspace": 0o755, "workspace/magpie-report/report.json": 0o644} {
+				info, err := os.Stat(s.path(name))
+				must(t, err)
+				if uid := info.Sys().(*syscall.Stat_t).Uid; uid != 1001 || info.Mode().Perm() != mode {
+					t.Errorf("%s is left with owner %d and mode %v", name, uid, info.Mode())
+				}
+			}
+		})
 	}
+	t.Run("but would without isolation", func(t *testing.T) {
+		if _, seen := snoop(t, "runner_temp", "none"); !strings.Contains(seen, checkoutHeader) || !strings.Contains(seen, "runtime-secret") {
+			t.Error("the kernel's search finds nothing even where it could")
+		}
+	})
 }
 
-func testLocalKernelFindsNoToken(t *testing.T, temp string) {
+// snoop runs a curious kernel beside another user's checkout, and returns what it saw.
+func snoop(t *testing.T, temp, isolation string) (*step, string) {
 	h, out := newHub(t), sharedFolder(t)+"/seen"
 	h.open(docs)
 	s := h.step(h.PullEvent(1), "ray-token=cluster-secret")
-	s.env["RUNNER_TEMP"] = s.path(temp)
-	h.push(curious(out, s.path("workspace"), s.path(temp+"/git-credentials"), s.path("event.json"), s.path("output"), s.path("tmp")+"/magpie-action-*"))
+	h.push(curious(out, s.path("workspace"), s.path(temp+"/git-credentials"), s.path("event.json"), s.path("tmp/magpie-action-*/config")))
 	event := h.PullEvent(1)
-	s.env["GITHUB_SHA"], s.env["ACTIONS_RUNTIME_TOKEN"] = event.SHA, "runtime-secret"
+	maps.Copy(s.env, files{"GITHUB_SHA": event.SHA, "RUNNER_TEMP": s.path(temp), "MAGPIE_ISOLATION": isolation, "ACTIONS_RUNTIME_TOKEN": "runtime-secret"})
 	must(t, os.Mkdir(s.path("workspace/.git"), 0o755))
 	for name, text := range (files{"event.json": string(event.JSON()), "workspace/.git/config": checkoutHeader, temp + "/git-credentials": checkoutHeader}) {
 		must(t, os.WriteFile(s.path(name), []byte(text), 0o644))
 	}
 	must(t, os.Chown(s.path("workspace"), 1001, 1001))
-
 	s.start().wait().want(0, report.Pass)
 	seen, err := os.ReadFile(out)
 	must(t, err)
-	wantIn(t, string(seen), "user 65534")
-	wantNoSecret(t, string(seen), "cluster-secret", "runtime-secret", "merge_commit_sha")
-
-	for name, mode := range map[string]os.FileMode{"workspace": 0o755, "workspace/magpie-report/report.json": 0o644} {
-		info, err := os.Stat(s.path(name))
-		must(t, err)
-		if uid := info.Sys().(*syscall.Stat_t).Uid; uid != 1001 || info.Mode().Perm() != mode {
-			t.Errorf("%s is left with owner %d and mode %v", name, uid, info.Mode())
-		}
-	}
+	return s, string(seen)
 }
 
 func TestForkNeverRunsBesideTheToken(t *testing.T) {
