@@ -17,7 +17,7 @@ const svg = (tag, attributes, ...children) =>
 // Charts
 
 const SIDES = ["base", "head"];
-const FIRST_LEVEL = 1, LAST_LEVEL = 254; // as in html_plot.go
+const FIRST_LEVEL = 1, LAST_LEVEL = 254; // as in html_samples.go
 const offChart = (level) => level < FIRST_LEVEL || level > LAST_LEVEL;
 
 function unpack(data) {
@@ -60,7 +60,7 @@ const markSize = (pairs) => (pairs > 60 ? 1.8 : 3.2);
 
 function distributions(samples, width) {
   const x = (level) => 48 + (level / 255) * (width - 68);
-  const grid = ticks(samples, width / 110).flatMap(({ label, level }) => [
+  const grid = ticks(samples, Math.max(3, width / 100)).flatMap(({ label, level }) => [
     svg("line", { class: "grid", x1: x(level), x2: x(level), y1: 6, y2: 166 }),
     svg("text", { x: x(level), y: 182 }, label),
   ]);
@@ -84,7 +84,7 @@ function distributions(samples, width) {
 }
 
 function overTime(samples, width) {
-  const pairs = samples.sides[0].length, values = ticks(samples, 4);
+  const pairs = samples.sides[0].length, values = ticks(samples, 5);
   const left = 12 + 7 * Math.max(3, ...values.map(({ label }) => label.length));
   const x = (i) => left + ((i + 0.5) / pairs) * (width - left - 8);
   const y = (level) => 160 - (level / 255) * 148;

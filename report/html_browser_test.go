@@ -32,7 +32,8 @@ func testLayout(b *tab) {
 		r := sampled(scenes[name]())
 		b.open(page(b.t, r))
 		expect(b, `shown("h1")[0].textContent`, r.Headline())
-		for width, scheme := range map[int64]string{1280: "light", 1100: "dark", 360: "dark"} {
+		// 1160 is the narrowest window that gets a table.
+		for width, scheme := range map[int64]string{1160: "light", 360: "dark"} {
 			b.resize(width)
 			b.prefer(scheme)
 			b.settle()
@@ -77,6 +78,7 @@ func testForest(b *tab) {
 		measured("faster", "", Improvement, 1, -0.1, 0.005, 9),
 		edited(measured("higher rate", "", Improvement, 1, 0.1, 0.005, 9), rate),
 	}, nil)))
+	expect(b, `all("thead text").map((e) => e.textContent)`, []string{"-20%", "-5%", "0%", "+5%", "+25%"})
 	expect(b, `all("#cases > tbody").filter((row) => {
 		const [zone, dot] = ["rect", "circle"].map((s) => row.querySelector(s).getBoundingClientRect());
 		return [[dot.x + dot.width / 2, zone.left, zone.right], [dot.y, zone.top, zone.bottom]].every(([at, from, to]) => from < at && at < to);

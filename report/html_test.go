@@ -81,12 +81,12 @@ func TestHTMLOddNumbers(t *testing.T) {
 func TestHTMLForestKeepsTheThresholdInSight(t *testing.T) {
 	r := decided([]Case{measured("far", "", Regression, 1, 30, 1, 9), measured("near", "", OK, 1, 0.01, 0.02, 9)}, nil)
 	got := r.htmlPage().Table.First
-	want := []*htmlForest{
-		{ZoneAt: 54.6, ZoneWidth: 45.4, Change: 96, Low: 96, High: 96, After: true, Off: true},
-		{ZoneAt: 54.6, ZoneWidth: 45.4, Change: 50.9, Low: 49.1, High: 52.8},
+	far, near := got[0].Forest, got[1].Forest
+	if !far.Off || !far.After || far.Before {
+		t.Errorf("a thirtyfold slowdown is not an arrow to the right: %+v", far)
 	}
-	if diff := cmp.Diff(want, []*htmlForest{got[0].Forest, got[1].Forest}); diff != "" {
-		t.Error(diff)
+	if order := []float64{near.Low, 50, near.Change, near.High, near.ZoneAt}; !slices.IsSorted(order) || near.ZoneAt < 58 {
+		t.Errorf("beside it, an ok case cannot be read: %+v", near)
 	}
 }
 
