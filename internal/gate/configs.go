@@ -68,6 +68,7 @@ func (c *change) choosePolicy(target *config.File) {
 	policy := *file
 	policy.Gate.Threshold = cmp.Or(c.Threshold, policy.Gate.Threshold)
 	c.policy = &policy
+	c.limitPolicy()
 	g := policy.Gate
 	c.rep.Policy = report.Policy{
 		Source: source, SHA: sha, Threshold: g.Threshold, FalseAlarmRate: g.FalseAlarmRate,

@@ -37,6 +37,9 @@ func (c *change) execute(ctx context.Context, task *modes.Task) error {
 		c.warn("the config's targets were not used, because the kernels ran locally")
 	}
 	pools, err := Pools(opts, c.policy.Targets, c.Targets)
+	if err == nil {
+		err = c.Limits.admit(pools)
+	}
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ type Request struct {
 	// worker can reuse builds. They default to the folder and its branch.
 	Project, Change string
 	Where           Where
+	// Limits, if set, bounds what the policy may ask for.
+	Limits *Limits
 	// Progress, if set, is told what the run is doing.
 	Progress func(modes.Event)
 }
