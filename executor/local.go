@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -84,6 +85,11 @@ func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error
 	// is stopped once, by the driver.
 	attr := &syscall.SysProcAttr{Setsid: true}
 	cmd := exec.CommandContext(ctx, self, "worker", "pipe")
+	if runtime.GOOS == "linux" {
+		// This is still the same program after an upgrade, and needs no right to
+		// enter its folder.
+		cmd.Path = "/proc/self/exe"
+	}
 	if l.unprivileged {
 		if env, err = asNobody(env, attr); err != nil {
 			return nil, err
