@@ -41,7 +41,7 @@ apt install --yes --download-only --no-install-recommends --reinstall $missing
 for package in "$scratch"/archives/*.deb; do
   # Some packages put libraries in /lib, which Debian merges with /usr/lib.
   dpkg-deb --fsys-tarfile "$package" >"$scratch/files.tar"
-  tar --extract --file "$scratch/files.tar" --directory "$dir" --transform 's,^\./lib/,./usr/lib/,S'
+  tar --extract --file "$scratch/files.tar" --directory "$dir" --transform 's,^\./lib\(/\|$\),./usr/lib\1,S'
 done
 # One name for the libraries' folder, whatever the architecture.
 ln -sfn "usr/lib/$(cc -dumpmachine)" "$dir/lib"
