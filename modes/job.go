@@ -2,10 +2,7 @@ package modes
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/program"
@@ -138,25 +135,10 @@ func (p *planner) compileJob(cell []config.Binding, shared []*job) (*job, error)
 	}, refuseSharedInstall(e.Compile, p.venv)
 }
 
-var (
-	installsTree = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\bpip3? install\b[^;&|\n]* (-e|--editable|['"]?\.(/\S*|\[\S*)?['"]?)(\s|;|$)|\bsetup\.py (install|develop)\b`)
-	})
-	installsAside = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`venv|virtualenv|--target|--prefix|--root|--install-dir| -t |PYTHONUSERBASE`)
-	})
-)
-
-// refuseSharedInstall catches a build that would put each side's package in
-// the machine's one Python, where the later would replace the earlier.
+// refuseSharedInstall stops what the loader only warns of.
 func refuseSharedInstall(c config.Command, venv bool) error {
-	text := strings.Join(words(c), " ")
-	if venv || !strings.Contains(text, "install") && !strings.Contains(text, "develop") {
-		return nil
-	}
-	if installsTree().MatchString(text) && !installsAside().MatchString(text) {
-		return usage.Errorf("%q would install base and head over each other, and both would run the same code: "+
-			"put it under builds, with venv: true", text)
+	if err := config.CheckInstall(c, venv); err != nil {
+		return usage.Errorf("%w", err)
 	}
 	return nil
 }

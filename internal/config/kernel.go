@@ -90,6 +90,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 	if len(k.Bench) == 0 && len(k.Testcase) == 0 && !got["bench_command"].failed() && !got["testcase_command"].failed() {
 		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
 	}
+	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))
 	for _, axis := range k.Matrix {
 		if _, both := k.Env[axis.Name]; both {
 			got["matrix"].errorf("%s is in both matrix and env: keep one of the two", shorten(axis.Name))
@@ -176,5 +177,6 @@ func readBuild(v value) Build {
 	if len(b.Command) == 0 && !command.failed() {
 		v.errorf("build %s has nothing to run: add a command", quote(v.key))
 	}
+	command.warnOfInstall(b.Command, b.Venv)
 	return b
 }

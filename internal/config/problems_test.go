@@ -190,6 +190,9 @@ func TestWarnings(t *testing.T) {
 		{gate("rules: [{match: other/*, threshold: 9%}]"), 2, "fits no case"},
 		{gate("rules: [{match: k*, min_delta: 2}]"), 2, "means 2 seconds"},
 		{"gate: {}", 1, "no kernels"},
+		{kernel("compile_command: [python3, -m, pip, install, .]"), 4, "with venv: true"},
+		{kernel() + "builds: {lib: pip install -e .}", 5, "with venv: true"},
+		{kernel() + "builds:\n  lib:\n    command: python setup.py develop", 7, "with venv: true"},
 		{kernel("prof_command: ncu ./t"), 4, "prof_command is skipped"},
 		{kernel("bench_target: {module: m}"), 4, "bench_target is skipped"},
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
@@ -203,6 +206,18 @@ func TestWarnings(t *testing.T) {
 	warnings := mustParse(t, "benchmark:\n  profiler:\n    tracelens: {enabled: true}").Warnings
 	if got := strings.Join(warnings, "\n"); !strings.Contains(got, "m.yaml:3: TraceLens is skipped") {
 		t.Errorf("no warning of TraceLens in:\n%s", got)
+	}
+}
+
+func TestInstallsThatKeepTheSidesApart(t *testing.T) {
+	for _, text := range []string{
+		kernel("build: lib", "compile_command: pip install -e ./ops") + "builds: {lib: {command: pip install -e ., venv: true}}",
+		kernel("compile_command: pip install --target out ."),
+		kernel("compile_command: pip install numpy && make -C ."),
+	} {
+		if warnings := mustParse(t, text).Warnings; len(warnings) > 0 {
+			t.Errorf("%s\ngot %q", text, warnings)
+		}
 	}
 }
 
