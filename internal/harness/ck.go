@@ -10,11 +10,12 @@ import (
 // operator. ck_tile describes the problem and the time on one line.
 
 var (
-	ckTiming = lazyRegexp(`(?i)([-+\w.]+) ms,(?: *(\S+) TFlops,?)?(?: *(\S+) GB/s,?)?`)
-	ckTensor = lazyRegexp(`(\w+) *: dim \d+, lengths \{([\d, ]+)\}`)
-	ckLength = lazyRegexp(`^(length) = ([\d,]*\d)`)
-	ckPair   = lazyRegexp(`(\w+) *[=:] *([^\s,]+)`)
-	ckFamily = lazyRegexp(`^[A-Za-z][A-Za-z0-9]*`)
+	ckTiming   = lazyRegexp(`(?i)([-+\w.]+) ([mu]s),(?: *(\S+) TFlops,?)?(?: *(\S+) ([GT]B/s),?)?`)
+	ckTensor   = lazyRegexp(`(\w+) *: dim \d+, lengths \{([\d, ]+)\}`)
+	ckLength   = lazyRegexp(`^(length) = ([\d,]*\d)`)
+	ckPair     = lazyRegexp(`(\w+) *[=:] *([^\s,]+(?:,\d+\b)*)`)
+	ckKernel   = lazyRegexp(`, [a-z]\w*_\w+(?:,|$)`)
+	ckOperator = lazyRegexp(`^[A-Za-z][A-Za-z0-9]*`)
 )
 
 const ckBestBlock = "Best configuration parameters:"
@@ -33,13 +34,15 @@ func isCK(in *input) bool {
 
 // A ckLine is a line with a time in it.
 type ckLine struct {
-	before, after     string
-	ms, tflops, bytes string
-	shape             string // from the lines above
+	before, after       string
+	time, tflops, bytes string
+	timeUnit, bytesUnit string
+	shape               string // from the lines above
+	wrong               bool   // by a line below
 }
 
 func parseCKLine(line string) (ckLine, bool) {
-	if !strings.Contains(line, " ms,") || len(line) > maxName {
+	if !containsAny(line, " ms,", " us,") || len(line) > maxName {
 		return ckLine{}, false
 	}
 	m := ckTiming().FindStringSubmatch(line)
@@ -47,8 +50,8 @@ func parseCKLine(line string) (ckLine, bool) {
 		return ckLine{}, false
 	}
 	before, after, _ := strings.Cut(line, m[0])
-	l := ckLine{before: before, after: strings.TrimSpace(after), ms: m[1], tflops: m[2], bytes: m[3]}
-	_, isNumber := parseFloat(l.ms)
+	l := ckLine{before: before, after: strings.TrimSpace(after), time: m[1], timeUnit: m[2], tflops: m[3], bytes: m[4], bytesUnit: m[5]}
+	_, isNumber := parseFloat(l.time)
 	tile := l.bytes != "" && (l.tflops != "" || strings.HasPrefix(before, "["))
 	return l, isNumber && (tile || containsAny(before, "Perf", "perf ="))
 }
@@ -79,12 +82,19 @@ func (g *ckLog) scan(line string) {
 		return
 	}
 	if strings.Contains(line, ckBestBlock) {
-		g.block = &ckLine{}
+		g.block = &ckLine{timeUnit: "ms", bytesUnit: "GB/s"}
 	} else if l, ok := parseCKLine(line); ok {
 		g.scanTiming(l)
+	} else if n := len(g.candidates); n > 0 && ckWrong(line) {
+		g.candidates[n-1].wrong = true
 	} else if strings.Contains(line, "length") {
 		g.scanShape(line)
 	}
+}
+
+// ckWrong reports whether a line says that the result before it was wrong.
+func ckWrong(line string) bool {
+	return containsAny(line, "valid:n", "verification result is: fail", "verification result is:fail")
 }
 
 // scanBlock reads a line of the block that the convolution profilers end with,
@@ -96,7 +106,7 @@ func (g *ckLog) scanBlock(line string) bool {
 	case "name":
 		g.block.after = strings.TrimSpace(value)
 	case "avg_time":
-		g.block.ms = first
+		g.block.time = first
 	case "tflops":
 		g.block.tflops = first
 	case "GB/s":
@@ -137,7 +147,11 @@ func (g *ckLog) scanTiming(l ckLine) {
 }
 
 func (g *ckLog) best(l ckLine) {
-	g.record(cmp.Or(ckProblem(l.before), joinPairs(g.shape), "best"), l)
+	problem, tuning := ckParameters(l.before)
+	if tuning != "" {
+		l.after += ", " + tuning
+	}
+	g.record(cmp.Or(problem, joinPairs(g.shape), "best"), l)
 	g.candidates, g.shape, g.shapeUsed = nil, nil, false
 }
 
@@ -145,19 +159,22 @@ func (g *ckLog) best(l ckLine) {
 func (g *ckLog) flush() {
 	for _, l := range g.candidates {
 		if strings.HasSuffix(strings.TrimRight(l.before, ": "), "Perf") {
-			// The operator says which problem this is, and its tuning does not.
-			g.record(joinName(ckFamily().FindString(l.after), l.shape), l)
+			// Only the operator hints at the problem, and even that may be swapped for another.
+			r := g.record(joinName(ckOperator().FindString(l.after), l.shape), l)
+			r.family = "Perf " + l.shape
+			r.ranAt(uint64(len(g.c.rows)))
 			continue
 		}
-		problem, kernel, _ := strings.Cut(l.before, ", fmha_")
-		if kernel != "" {
-			l.after = "fmha_" + kernel + l.after
+		problem := l.before
+		if at := ckKernel().FindStringIndex(problem); at != nil {
+			problem, l.after = problem[:at[0]], problem[at[0]:]+l.after
 		}
 		types, _, _ := strings.Cut(problem, " ")
-		if !strings.Contains(types, "|") {
+		if !strings.HasPrefix(types, "[") || !containsAny(types, "|", "fp", "bf", "int") { // not a log's prefix
 			types = ""
 		}
-		name := joinName(strings.Trim(types, "[]"), ckProblem(problem))
+		parameters, _ := ckParameters(problem)
+		name := joinName(strings.Trim(types, "[]"), parameters)
 		if name == "" {
 			name = strings.Trim(problem, ":, ")
 		}
@@ -166,30 +183,35 @@ func (g *ckLog) flush() {
 	g.candidates = nil
 }
 
-// ckProblem returns the parameters in text, less those that tuning chose.
-func ckProblem(text string) string {
-	var pairs []pair
+// ckParameters parts the parameters in text from those that tuning chose.
+func ckParameters(text string) (problem, tuning string) {
+	var given, chosen []pair
 	for _, m := range ckPair().FindAllStringSubmatch(text, -1) {
-		if key := strings.ToLower(m[1]); key != "kbatch" && key != "splitk" && key != "perf" {
-			pairs = append(pairs, pair{m[1], m[2]})
+		if key := strings.ToLower(m[1]); inList(key, "kbatch splitk grid_size strategy") {
+			chosen = append(chosen, pair{m[1], m[2]})
+		} else if key != "perf" {
+			given = append(given, pair{m[1], m[2]})
 		}
 	}
-	return joinPairs(pairs)
+	return joinPairs(given), joinPairs(chosen)
 }
 
-func (g *ckLog) record(name string, l ckLine) {
+func (g *ckLog) record(name string, l ckLine) *row {
 	r := g.c.row(g.seen.next(name))
 	label, verified, _ := strings.Cut(l.after, "valid:")
 	if strings.HasPrefix(verified, "n") {
 		r.fail("its result is wrong (valid:n)")
+	} else if l.wrong {
+		r.fail("its result failed verification")
 	}
-	if ms, _ := parseFloat(l.ms); ms == 0 {
+	if time, _ := parseFloat(l.time); time == 0 {
 		r.fail("the time is 0 ms: timing is off (see the time_kernel argument) or the launch failed")
-	} else if ms > 1e38 { // the largest float32, which the search for the best starts from
+	} else if time > 1e38 { // the largest float32, which the search for the best starts from
 		r.fail("no instance supports the problem")
 	}
 	label = strings.Trim(label, ", ")
-	g.c.addText(r, l.ms, decimalPoint, sample{metric: "time", unit: "ms", role: primary, label: label})
+	g.c.addText(r, l.time, decimalPoint, sample{metric: "time", unit: l.timeUnit, role: primary, label: label})
 	g.c.addText(r, l.tflops, decimalPoint, sample{metric: "flops", unit: "TFLOP/s", label: label})
-	g.c.addText(r, l.bytes, decimalPoint, sample{metric: "bandwidth", unit: "GB/s", label: label})
+	g.c.addText(r, l.bytes, decimalPoint, sample{metric: "bandwidth", unit: l.bytesUnit, label: label})
+	return r
 }

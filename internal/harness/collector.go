@@ -49,6 +49,7 @@ type row struct {
 	settings        []pair // what may have to be added to the name: see variant
 	series          []*series
 	failed, skipped string // reasons
+	kinship
 }
 
 type seriesKey struct {

@@ -31,17 +31,17 @@ func inList(word, list string) bool {
 
 // What the names of columns commonly mean.
 const (
-	timeWords     = "time latency duration elapsed runtime median mean avg average"
+	timeWords     = "time latency duration elapsed runtime wall median med mean avg average"
 	spreadWords   = "std stddev stdev sd variance noise cv iqr"
 	errorWords    = "err error diff"
 	sideWords     = "min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999"
 	rowNames      = "name benchmark case test"
 	nameColumns   = rowNames + " op operation kernel shape dtype size m n k batch batchsize seqlen threads"
 	labelColumns  = "kernelname kernelname1 kernelname2 kernelid solidx solutionindex libtype splitk kbatch instance bestconfig algo label"
-	statusColumns = "status result check valid passed correct"
+	statusColumns = "status disposition result check valid passed correct"
 	// These differ from one run to the next, so they must not reach a name.
 	volatileColumns = "iterations iters iter samples runs run rep reps repetition trial pid processid timestamp date datetime " +
-		"host hostname commit sha version build note notes comment comments"
+		"host hostname commit sha version build note notes comment comments runid gitsha gitcommit commithash buildid buildnumber buildcommit"
 )
 
 // cutBrackets splits "Triton (GB/s)" or "time [ms]".
@@ -67,34 +67,78 @@ func cutBrackets(name string) (base, inside string, ok bool) {
 func headerUnit(name string) (metric, unit string) {
 	if base, inside, ok := cutBrackets(name); ok {
 		if unit = labelUnit(inside); unit != "" {
-			return base, unit
+			return strings.TrimRight(base, "_"), unit
 		}
 	}
+	return name, unitInName(strings.ReplaceAll(name, " / ", "/"))
+}
+
+// unitInName finds a time or a rate among the words of a name such as fwd_ms,
+// "avg GB/s" or tok_s.
+func unitInName(name string) string {
 	parts := strings.FieldsFunc(name, func(r rune) bool { return r == ' ' || r == '_' || r == '-' })
-	if n := len(parts); n > 0 {
-		candidates := []string{strings.Join(parts[max(n-3, 0):], " "), parts[n-1], parts[0]}
-		if n > 1 && parts[n-1] == "s" { // gb_s
-			candidates = append(candidates, parts[n-2]+"/s")
+	n := len(parts)
+	if n == 0 {
+		return ""
+	}
+	last := parts[n-1]
+	if what, per, ok := strings.Cut(last, "/"); ok && hasWord(what, timeWords) { // time/ms
+		if timeFactor(per) == 0 {
+			return ""
 		}
-		if what, per, ok := strings.Cut(name, "/"); ok && hasWord(what, timeWords) { // time/ms
-			return name, labelUnit(per)
-		}
-		for i, text := range candidates {
-			// Alone, S, H and min are sizes and statistics, and flops is a count.
-			vague := inList(strings.ToLower(text), "s h min ps flops") && (text != "s" || n == 1 || !hasWord(name, timeWords))
-			if u := lookupUnit(text); (u.isTime() || u.isRate()) && !vague && (i > 0 || strings.Contains(text, " per ")) {
-				return name, text
-			}
+		return per
+	}
+	candidates := []string{last, parts[0]}
+	switch {
+	case n > 2 && strings.EqualFold(parts[n-2], "per"):
+		candidates = []string{strings.Join(parts[n-3:], " "), parts[0]}
+	case n > 1 && timeFactor(last) == 1 && isCounted(parts[n-2]): // gb_s, but not fwd_s
+		return parts[n-2] + "/s"
+	}
+	for _, text := range candidates {
+		// Alone, S, H and min are sizes and statistics, and flops is a count.
+		vague := inList(strings.ToLower(text), "s h min ps flops") && (text != "s" || n == 1 || !hasWord(name, timeWords))
+		if lookupUnit(text).direction() != "" && !vague {
+			return text
 		}
 	}
-	return name, ""
+	return ""
+}
+
+// isCounted reports whether a word names something that rates count.
+func isCounted(word string) bool {
+	return inList(rateUnit(word, seconds).base, "B/s FLOP/s ops/s tok/s req/s items/s elements/s samples/s images/s img/s frames/s it/s iters/s rows/s")
+}
+
+var labelSeparator = lazyRegexp(` / | \| | or | and | & |, `)
+
+// unitsListed counts the different times and rates in a label such as "ms / TFLOPS".
+func unitsListed(label string) int {
+	seen := map[string]bool{}
+	for _, part := range labelSeparator().Split(label, 8) {
+		if u := lookupUnit(soleUnit(part)); u.direction() != "" {
+			seen[u.name] = true
+		}
+	}
+	return len(seen)
 }
 
 // labelUnit finds the unit in the label of an axis, such as "ms" or "Time (ms)".
+// A label that lists several has none.
 func labelUnit(label string) string {
-	_, inside, _ := cutBrackets(label)
+	if unit := soleUnit(label); unit != "" && unitsListed(label) <= 1 {
+		return unit
+	}
+	return ""
+}
+
+func soleUnit(label string) string {
+	base, inside, _ := cutBrackets(label)
 	last := label[strings.LastIndexByte(label, ' ')+1:]
-	for _, text := range []string{inside, last, label} {
+	if containsAny(label, " / ", " per ") { // in "tokens / sec", the last word is no time
+		last = unitInName(strings.ReplaceAll(label, " / ", "/"))
+	}
+	for _, text := range []string{inside, last, base} {
 		if lookupUnit(text).known && !inList(text, "min B") {
 			return text
 		}
@@ -195,7 +239,7 @@ func outcome(cell string) string {
 		return ""
 	}
 	switch word := strings.ToLower(strings.TrimRight(cell, "!.")); {
-	case inList(word, "fail failed failure error oom timeout crash crashed mismatch wrong ❌"):
+	case inList(word, "fail failed failure error oom timeout crash crashed mismatch wrong incorrect ❌"):
 		return "failed"
 	case inList(word, "skip skipped unsupported"):
 		return "skipped"

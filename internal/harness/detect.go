@@ -66,6 +66,7 @@ func advice(text string) string {
 		{"Name (time in ", "This looks like pytest-benchmark: add --benchmark-json FILE and name FILE in bench_output"},
 		{"# Benchmark Results", "This looks like nvbench: add --json FILE and name FILE in bench_output"},
 		{" t/s |", "This looks like llama-bench: add -o json"},
+		{",avg_ts,stddev_ts", "This looks like llama-bench: add -o json"},
 		{"Serving Benchmark Result", "Add --save-result (vLLM) or --output-file (SGLang) and name the file in bench_output"},
 		{"{'name':", "This looks like a Python value: print it with json.dumps"},
 	} {

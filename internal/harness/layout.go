@@ -124,6 +124,7 @@ func (t *table) tidy() {
 			}
 		}
 	}
+	t.dropMisleadingLabel()
 	if slices.Contains(t.header, "...") {
 		t.reject(errAbridged)
 	}

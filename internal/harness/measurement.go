@@ -39,6 +39,8 @@ type Result struct {
 	Skipped      []Row         `json:"skipped,omitempty"`
 	// Failed lists the rows that reported an error or gave no valid number.
 	Failed []Row `json:"failed,omitempty"`
+
+	families map[string]family
 }
 
 // A Row is a benchmark that was listed without a measurement.

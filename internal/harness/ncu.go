@@ -35,7 +35,7 @@ func readNCU(c *collector, in *input) {
 }
 
 func readNCUDetails(c *collector, p *profile) {
-	kernel, grid, section := p.column("kernelname"), p.column("gridsize"), p.column("sectionname")
+	id, kernel, grid, section := p.column("id"), p.column("kernelname"), p.column("gridsize"), p.column("sectionname")
 	metric, unit, value := p.column("metricname"), p.column("metricunit"), p.column("metricvalue", "average")
 	if value < 0 {
 		return
@@ -48,6 +48,7 @@ func readNCUDetails(c *collector, p *profile) {
 		}
 		s := ncuSample(name, field(record, unit))
 		r := rows.row(c, field(record, kernel), dimensions(field(record, grid)))
+		noteLaunch(r, field(record, id))
 		c.addText(r, field(record, value), style, c.bySection(r, s, field(record, section)))
 	}
 }
@@ -65,7 +66,7 @@ func (c *collector) bySection(r *row, s sample, section string) sample {
 // readNCURaw reads --page raw, which has a column for each metric and their
 // units in its first row.
 func readNCURaw(c *collector, p *profile) {
-	kernel, grid := p.column("kernelname"), p.column("gridsize")
+	id, kernel, grid := p.column("id"), p.column("kernelname"), p.column("gridsize")
 	var metrics []int
 	for i, name := range p.header {
 		if strings.Contains(name, "__") && !strings.HasPrefix(name, "device__attribute") {
@@ -79,6 +80,7 @@ func readNCURaw(c *collector, p *profile) {
 			continue
 		}
 		r := rows.row(c, field(record, kernel), dimensions(field(record, grid)))
+		noteLaunch(r, field(record, id))
 		for _, i := range metrics {
 			c.addText(r, field(record, i), style, ncuSample(p.header[i], field(units, i)))
 		}

@@ -42,7 +42,7 @@ func (p *plan) describeValues(config Table, isPlot bool) {
 // same timing are not.
 func (p *plan) assignRoles(values []int, isPlot bool) {
 	var main []int
-	hasMedian := slices.ContainsFunc(values, func(i int) bool { return hasWord(p.header[i], "median p50") })
+	hasMedian := slices.ContainsFunc(values, func(i int) bool { return hasWord(p.header[i], "median med p50") })
 	for _, i := range values {
 		s, name := &p.samples[i], p.samples[i].metric
 		switch {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -92,6 +93,16 @@ func (p *profile) style(c *collector, columns ...int) numberStyle {
 		}
 	}
 	return decimalPoint
+}
+
+// noteLaunch records the number that the profiler gave a launch, if it gave one.
+func noteLaunch(r *row, id string) {
+	if id == "" {
+		return
+	}
+	if turn, err := strconv.ParseUint(id, 10, 64); err == nil {
+		r.ranAt(turn)
+	}
 }
 
 // field returns a cell, or "" for a column that the record lacks.

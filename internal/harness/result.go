@@ -12,6 +12,7 @@ import (
 func (c *collector) result(format string) *Result {
 	c.nameVariants()
 	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
+	var kin []*row
 	for _, r := range c.rows {
 		measurements := r.measurements()
 		switch {
@@ -23,8 +24,12 @@ func (c *collector) result(format string) *Result {
 			res.Failed = append(res.Failed, Row{r.name, "it has no valid number"})
 		default:
 			res.Measurements = append(res.Measurements, measurements...)
+			if r.family != "" {
+				kin = append(kin, r)
+			}
 		}
 	}
+	res.families = families(kin)
 	return res
 }
 

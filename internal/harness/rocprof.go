@@ -71,6 +71,7 @@ func readRocprofTrace(c *collector, p *profile) {
 			total = c.row(allKernels)
 		}
 		r := rows.row(c, field(record, kernel), field(record, x)+"x"+field(record, y)+"x"+field(record, z))
+		noteLaunch(r, previous)
 		// Timestamps are too large for a float64 to keep their nanoseconds.
 		from, errFrom := strconv.ParseUint(field(record, start), 10, 64)
 		to, errTo := strconv.ParseUint(field(record, end), 10, 64)

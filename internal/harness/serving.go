@@ -42,6 +42,9 @@ func servingMain(run gjson.Result) string {
 			}
 		}
 	}
+	if has(run, "request_throughput") && !has(run, "output_throughput") && !has(run, "total_output_tokens") {
+		return "request_throughput" // embeddings have no output
+	}
 	return "output_throughput"
 }
 
@@ -70,7 +73,7 @@ func servingSample(key string) (sample, bool) {
 		s.unit = "req/s"
 	case slices.Contains([]string{"input_throughput", "output_throughput", "total_throughput", "total_token_throughput"}, key):
 		s.unit = tokensRate
-	case slices.Contains([]string{"completed", "total_input_tokens", "total_output_tokens", "total_output_tokens_retokenized"}, key):
+	case slices.Contains([]string{"completed", "successful_requests", "total_input_tokens", "total_output_tokens", "total_output_tokens_retokenized"}, key):
 		s.better = Equal
 	case key == "duration":
 		s.unit, s.better = seconds, Info

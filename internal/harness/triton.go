@@ -38,21 +38,48 @@ func (t *table) isPlot() bool {
 // they do in recent versions, and the unit in that label. Without such columns
 // it returns the number of columns.
 func (t *table) providers() (first int, unit string) {
-	first = len(t.header)
-	_, label, ok := cutBrackets(t.header[first-1])
-	for ok && first > 1 {
-		if _, other, ok := cutBrackets(t.header[first-1]); !ok || other != label {
-			break
-		}
-		first--
-	}
+	first, label := t.sharedLabel()
 	unit = labelUnit(label)
-	// In older versions, "Torch (jit)" is the whole name of a provider.
-	unlabelled := unit == "" && label != "" && first == len(t.header)-1 && t.content(first-1) == fractions
+	// In older versions, "Torch (jit)" or "Triton [FP16]" is the whole name of a provider.
+	unlabelled := unit == "" && label != "" &&
+		(strings.HasSuffix(t.header[first], "]") || first == len(t.header)-1 && t.content(first-1) == fractions)
 	if unlabelled || namesUnit(t.header[:first]) {
 		return len(t.header), ""
 	}
 	return first, unit
+}
+
+// sharedLabel returns what the last columns all hold in brackets, and the first
+// of them.
+func (t *table) sharedLabel() (first int, label string) {
+	for first = len(t.header); first > 1; first-- {
+		_, other, ok := cutBrackets(t.header[first-1])
+		if !ok || first < len(t.header) && other != label {
+			break
+		}
+		label = other
+	}
+	return first, label
+}
+
+// dropMisleadingLabel removes a plot's label from lines that are metrics with
+// units of their own, as in "Time_(ms) (ms / TFLOPS)" beside "TFLOPS (ms / TFLOPS)".
+func (t *table) dropMisleadingLabel() {
+	first, label := t.sharedLabel()
+	if label != "" && unitsListed(label) == 0 {
+		return
+	}
+	shared, differs := lookupUnit(labelUnit(label)), false
+	names := slices.Clone(t.header[first:])
+	for i := range names {
+		names[i], _, _ = cutBrackets(names[i])
+		_, text := headerUnit(names[i])
+		own := lookupUnit(text)
+		differs = differs || own.direction() != "" && (own.base != shared.base || own.factor != shared.factor)
+	}
+	if differs {
+		copy(t.header[first:], names)
+	}
 }
 
 // plotName returns what sets a table's rows apart from those of other tables.

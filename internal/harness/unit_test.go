@@ -46,3 +46,24 @@ func TestUseUnitsOf(t *testing.T) {
 		t.Errorf("got %+v and %+v", a, b)
 	}
 }
+
+// A rate that is taken for a time, or a time for a rate, turns a verdict over.
+func TestDirectionOfColumns(t *testing.T) {
+	for want, names := range map[Direction][]string{
+		Lower: {
+			"us", "fwd_ms", "elapsed_s", "wall_s", "total_sec", "time/ms", "Time / s", "mean ms/op", "ms per token",
+			"Time_(ms)", "fwd (Time / ms)", "fwd (ms / token)", "fwd (Latency in us)", "fwd (Time per call (us))",
+		},
+		Higher: {
+			"gb_s", "avg_gb_s", "mean_tok_s", "tokens_sec", "avg GB/s", "median tokens/s", "tokens / sec", "mean_items_per_second",
+			"fwd (Tokens / sec)", "fwd (tokens per second)", "fwd (Bandwidth GB/s)", "fwd (GB/s (higher is better))",
+		},
+		"": {"fwd_s", "total_s", "S", "flops", "time/iter", "fwd (ms / TFLOPS)", "fwd (Time (ms) or Bandwidth (GB/s))"},
+	} {
+		for _, name := range names {
+			if _, unit := headerUnit(name); lookupUnit(unit).direction() != want {
+				t.Errorf("%q has the unit %q, want one for which %q is better", name, unit, want)
+			}
+		}
+	}
+}

@@ -5,7 +5,7 @@ import "github.com/tidwall/gjson"
 // isVLLM recognises the files of vllm bench serve, throughput and latency.
 func isVLLM(doc gjson.Result) bool {
 	run := firstRecord(doc)
-	return has(run, "output_throughput", "completed") ||
+	return has(run, "output_throughput", "completed") || has(run, "request_throughput", "completed") ||
 		has(run, "tokens_per_second", "total_num_tokens") || has(run, "avg_latency", "latencies")
 }
 
