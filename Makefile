@@ -43,9 +43,9 @@ lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
 	go vet ./...
 	GOOS=darwin go vet ./cmd/magpie
 	go mod tidy -diff
-	$(TOOLS)/bin/golangci-lint run ./...
+	$(TOOLS)/bin/golangci-lint run --build-tags container ./...
 	$(TOOLS)/bin/actionlint .github/workflows/*.yml examples/workflows/*.yml
-	$(PYTHON)/shellcheck .ci/run scripts/*.sh
+	$(PYTHON)/shellcheck .ci/run action/install.sh scripts/*.sh
 	$(PYTHON)/ruff check .
 	$(PYTHON)/ruff format --check .
 	$(PYTHON)/mypy
