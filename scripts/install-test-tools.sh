@@ -51,7 +51,7 @@ ln -sfn "usr/lib/$(cc -dumpmachine)" "$dir/lib"
 cat >"$dir/fonts.conf" <<'END'
 <fontconfig>
   <dir prefix="relative">usr/share/fonts</dir>
-  <cachedir prefix="relative">font-cache</cachedir>
+  <cachedir prefix="xdg">fontconfig</cachedir>
   <alias><family>sans-serif</family><prefer><family>DejaVu Sans</family></prefer></alias>
   <alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias>
 </fontconfig>
@@ -61,6 +61,7 @@ cat >"$root/.tools/bin/chromium" <<'END'
 #!/bin/sh
 dir=$(cd "$(dirname "$0")/../system" && pwd)
 export LD_LIBRARY_PATH="$dir/lib:$dir/lib/pulseaudio" FONTCONFIG_FILE="$dir/fonts.conf"
+export XDG_CACHE_HOME="$dir/cache"
 exec "$dir/usr/lib/chromium/chromium-headless-shell" "$@"
 END
 chmod +x "$root/.tools/bin/chromium"
