@@ -81,7 +81,7 @@ func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources,
 		if enough && scout == nil {
 			// An autoscaler adds a node only for a job that is waiting.
 			scout = &rayJob{client: client, id: t.nextJobID(), progress: func(modes.Event) {}}
-			defer scout.cancel(ctx) //nolint:gocritic // once
+			defer scout.cancel(ctx)
 			if err := submit(ctx, client, &ray.Submission{ID: scout.id, Entrypoint: "true", Resources: t.demand.Scout(client.Version)}); err != nil {
 				return resources, err
 			}

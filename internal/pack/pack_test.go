@@ -68,7 +68,7 @@ func (s *store) HasPackage(_ context.Context, name string) (bool, error) {
 
 func (s *store) PutPackage(_ context.Context, name string, zip []byte) error {
 	if !s.asked[name] || len(zip) >= 100<<20 {
-		return errors.New("Ray would refuse this package, or never delete it") //nolint:staticcheck // a name
+		return errors.New("Ray would refuse this package, or never delete it")
 	}
 	s.packs[name] = slices.Clone(zip)
 	s.sent += len(zip)

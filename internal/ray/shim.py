@@ -8,9 +8,11 @@ stdin does.
 
 from __future__ import annotations
 
+import contextlib
 import hmac
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -18,6 +20,7 @@ import tempfile
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import parse_qsl, urlsplit
 
@@ -253,6 +256,20 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def local_releases() -> set[str]:
+    """Returns the release of each raylet on this machine, or "" where it is unclear."""
+    releases = set()
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            program = path.read_text(errors="replace").split("\0")[0]
+            if program.endswith("/raylet"):
+                source = Path(program.split("/core/src/")[0], "_version.py")
+                text = source.read_text() if os.access(source, os.R_OK) else ""
+                found = re.search(r'^version = "(.*)"', text, re.MULTILINE)
+                releases.add(found[1] if found else "")
+    return releases
+
+
 def check_reachable(address: str) -> None:
     """Fails at once where ray.init would keep trying in silence, or crash."""
     if address != "auto":
@@ -271,8 +288,15 @@ def check_reachable(address: str) -> None:
                 )
             ):
                 raise ConnectionError(error) from error
-        if not IS_CLIENT and not ray._private.services.find_node_ids():
+    if not IS_CLIENT and os.path.exists("/proc/self"):
+        releases = local_releases()
+        if not releases and address != "auto":
             give_up("node", "")
+        if releases and not releases & {ray.__version__, ""}:
+            theirs = min(releases)
+            give_up(
+                "version", f"this Python has Ray {ray.__version__}, the node {theirs}"
+            )
 
 
 def connect() -> None:
@@ -288,6 +312,10 @@ def connect() -> None:
         text = f"{type(error).__name__}: {error}"
         if "mismatch" in text.lower() or "differ" in text.lower():
             give_up("version", error)
+        if "client connection timeout" in text:  # although the port is open
+            give_up(
+                "connect", f"no answer to Ray {ray.__version__}; releases must match"
+            )
         if "authenticat" in text.lower():
             give_up("token", "authentication failed")
         give_up(

@@ -184,6 +184,8 @@ func TestShimNamesWhatIsWrong(t *testing.T) {
 			t.Fatal(err)
 		}
 		p.env = append(p.env, "MAGPIE_PYTHON="+python)
-		p.start(c.GCS).wantExit(3, want, "install the cluster's release")
+		for _, address := range []string{c.GCS, c.Client} {
+			p.start(address).wantExit(3, want, "install the cluster's release")
+		}
 	}
 }

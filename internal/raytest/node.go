@@ -53,11 +53,8 @@ func (c *Cluster) newNode(ip string, opts NodeOptions, role []string) (*Node, er
 		n.args = append(n.args, "--resources="+string(resources))
 	}
 	if opts.Labels != nil {
-		var labels []string
-		for key, value := range opts.Labels {
-			labels = append(labels, key+"="+value)
-		}
-		n.args = append(n.args, "--labels="+strings.Join(labels, ","))
+		labels, _ := json.Marshal(opts.Labels) // the only form that older releases take
+		n.args = append(n.args, "--labels="+string(labels))
 	}
 	// Nothing else is inherited: no proxy, no credential, no RAY_ADDRESS.
 	n.env = slices.Concat(c.Env(), []string{
