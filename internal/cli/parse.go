@@ -68,6 +68,7 @@ func (o *parseOptions) run(ctx context.Context, stdin io.Reader, stdout, stderr 
 	if err != nil {
 		return err
 	}
+	opts.KeepRepetitions = o.format == "json"
 	res, err := o.read(stdin, opts)
 	if res == nil || len(res.Measurements) == 0 {
 		return usage.Errorf("%w", err)

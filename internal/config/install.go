@@ -9,7 +9,17 @@ import (
 
 var (
 	installsTree = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\bpip3? install\b[^;&|\n]* (-e|--editable|['"]?\.(/\S*|\[\S*)?['"]?)(\s|;|$)|\bsetup\.py (install|develop)\b`)
+		const (
+			pip  = `\bpip[\d.]*(?: +-\S+)* +install\b[^;&|\n]* `
+			tree = `['"]?(?:\.\.?|\$\{?(?:MAGPIE_ROOT|PWD)\}?|dist)['"]?(?:/\S*|\[\S*)?['"]?`
+		)
+		return regexp.MustCompile(pip + `(?:-v*e(?:\.\S*)?|--editable(?:=\S+)?|` + tree + `)(?:[\s;)]|$)` +
+			`|\bsetup\.py(?: +[\w=-]+)* +(?:install|develop)\b`)
+	})
+	// notInstalled matches a line's continuation, and the arguments of pip that
+	// may look like the tree without being it.
+	notInstalled = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\\\n| (?:-[rcf]|--(?:requirement|constraint|find-links|cache-dir|log)) +\S+| -e +['"]?git\+\S+`)
 	})
 	installsAside = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`venv|virtualenv|--target|--prefix|--root|--install-dir| -t |PYTHONUSERBASE`)
@@ -28,7 +38,7 @@ func CheckInstall(c Command, venv bool) error {
 	if venv || !strings.Contains(text, "install") && !strings.Contains(text, "develop") {
 		return nil
 	}
-	if installsTree().MatchString(text) && !installsAside().MatchString(text) {
+	if installsTree().MatchString(notInstalled().ReplaceAllLiteralString(text, " ")) && !installsAside().MatchString(text) {
 		return fmt.Errorf("%s would install base and head over each other, and both would run the same code: "+
 			"put it under builds, with venv: true", quote(text))
 	}

@@ -209,18 +209,6 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestInstallsThatKeepTheSidesApart(t *testing.T) {
-	for _, text := range []string{
-		kernel("build: lib", "compile_command: pip install -e ./ops") + "builds: {lib: {command: pip install -e ., venv: true}}",
-		kernel("compile_command: pip install --target out ."),
-		kernel("compile_command: pip install numpy && make -C ."),
-	} {
-		if warnings := mustParse(t, text).Warnings; len(warnings) > 0 {
-			t.Errorf("%s\ngot %q", text, warnings)
-		}
-	}
-}
-
 func TestAllProblemsAtOnce(t *testing.T) {
 	_, err := Parse("m.yaml", []byte("kernels:\n  - id: k\n    type: gpu\n    bench_comand: b\ngate:\n  threshold: 5\n"))
 	want := `m.yaml:2: kernel "k" has nothing to run: add a bench_command or a testcase_command

@@ -33,8 +33,8 @@ func inList(word, list string) bool {
 const (
 	timeWords     = "time latency duration elapsed runtime wall median med mean avg average"
 	spreadWords   = "std stddev stdev sd variance noise cv iqr"
-	errorWords    = "err error diff"
-	sideWords     = "min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999"
+	errorWords    = "err error diff errratio err1 err2"
+	sideWords     = "min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999 us1 us2"
 	rowNames      = "name benchmark case test"
 	nameColumns   = rowNames + " op operation kernel shape dtype size m n k batch batchsize seqlen threads"
 	labelColumns  = "kernelname kernelname1 kernelname2 kernelid solidx solutionindex libtype splitk kbatch instance bestconfig algo label"
@@ -82,6 +82,9 @@ func unitInName(name string) string {
 		return ""
 	}
 	last := parts[n-1]
+	if name == "us1" || name == "us2" { // the stages of aiter's fused MoE
+		return "us"
+	}
 	if what, per, ok := strings.Cut(last, "/"); ok && hasWord(what, timeWords) { // time/ms
 		if timeFactor(per) == 0 {
 			return ""

@@ -9,6 +9,9 @@ import (
 // hyperfine 1 puts the statistics in each result, and hyperfine 2 puts them
 // under summary. Both give the same names here.
 
+// temporarySuffix matches the end of what mktemp -t bench.XXXXXX or /tmp/out.$$ gives.
+var temporarySuffix = lazyRegexp(`(\btmp/[\w-]+\.)(?:[A-Za-z0-9]{6,}|\d+)\b`)
+
 func isHyperfine(doc gjson.Result) bool { return has(doc, "results.0.command") }
 
 func readHyperfine(c *collector, docs []gjson.Result) {
@@ -21,6 +24,8 @@ func readHyperfine(c *collector, docs []gjson.Result) {
 				parameters = append(parameters, pair{key, value.String()})
 			}
 			name := cmp.Or(result.Get("name").Str, result.Get("command").String())
+			// Commands that differ only in what is left out must still be numbered.
+			name = temporarySuffix().ReplaceAllString(c.withoutPaths(name), "${1}X")
 			r := c.variant(name+seen.suffix(name+"\n"+joinPairs(parameters)), parameters...)
 			if summary := result.Get("summary"); summary.Exists() {
 				checkExitCodes(c, r, result.Get("measurements.#.exit_code"))

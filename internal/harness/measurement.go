@@ -29,6 +29,9 @@ type Measurement struct {
 	// Label names the implementation that was chosen, which may differ
 	// between the sides.
 	Label string `json:"label,omitempty"`
+	// Repetitions holds the values of which Value is the median, in the
+	// output's order, if there were several and the options ask for them.
+	Repetitions []float64 `json:"repetitions,omitempty"`
 }
 
 // A Result is what one run of a benchmark reported. No two of its

@@ -19,6 +19,8 @@ type Options struct {
 	Metrics []Metric `json:",omitempty"`
 	// Roots lists folders that belong to one side, and so are kept out of names.
 	Roots []string `json:"-"`
+	// KeepRepetitions fills in [Measurement.Repetitions].
+	KeepRepetitions bool `json:"-"`
 }
 
 // Table names the columns of a CSV, Markdown or aligned table.

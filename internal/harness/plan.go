@@ -81,12 +81,16 @@ func newPlan(t *table, config Table, isPlot bool) (*plan, error) {
 
 func (p *plan) assignByName(config Table) {
 	long := len(config.Metrics) == 0 && p.column("value") >= 0
+	labels := labelColumns
+	if p.column("kernelName1") >= 0 { // aiter's tuner chose these, which elsewhere may be swept
+		labels += " blockm ksplit run1stage"
+	}
 	for i, name := range p.header {
 		switch id := columnID(name); {
 		case p.jobs[i] != open:
 		case inList(id, volatileColumns):
 			p.jobs[i] = unused
-		case inList(id, labelColumns) && len(config.Labels) == 0 && (id != "kernelname" || i > 0):
+		case inList(id, labels) && len(config.Labels) == 0 && (id != "kernelname" || i > 0):
 			p.jobs[i] = labelJob
 		case inList(id, statusColumns) && p.content(i) != fractions && p.content(i) != quantities:
 			p.jobs[i] = statusJob

@@ -14,7 +14,7 @@ func (c *collector) result(format string) *Result {
 	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
 	var kin []*row
 	for _, r := range c.rows {
-		measurements := r.measurements()
+		measurements := r.measurements(c.opts.KeepRepetitions)
 		switch {
 		case r.failed != "":
 			res.Failed = append(res.Failed, Row{r.name, r.failed})
@@ -35,7 +35,7 @@ func (c *collector) result(format string) *Result {
 
 // measurements fails the row if a metric that gates is invalid. Any other
 // invalid metric is only left out: a CPU time of 0 spoils no GPU time.
-func (r *row) measurements() []Measurement {
+func (r *row) measurements(keepRepetitions bool) []Measurement {
 	var out []Measurement
 	chosen := r.chosenCandidate()
 	for _, se := range r.series {
@@ -44,12 +44,16 @@ func (r *row) measurements() []Measurement {
 			gates = *se.setting.Gate
 		}
 		gates = gates && se.better != Info && se.better != Equal
+		var repetitions []float64
+		if keepRepetitions && len(se.values) > 1 && !se.summed {
+			repetitions = slices.Clone(se.values) // reduce sorts them
+		}
 		value := se.reduce()
 		switch {
 		case se.invalid == "" && finite(value):
 			out = append(out, Measurement{
 				Name: r.name, Metric: se.metric, Value: value, Unit: se.to.name,
-				Better: se.better, Gates: gates, Exact: se.exact, Label: se.label,
+				Better: se.better, Gates: gates, Exact: se.exact, Label: se.label, Repetitions: repetitions,
 			})
 		case gates:
 			r.fail(cmp.Or(se.invalid, se.metric+" overflows") + ", which is not a measurement")

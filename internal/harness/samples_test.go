@@ -30,7 +30,7 @@ var sampleMetrics = map[string]string{
 }
 
 // TestRecordedValues checks the values that come with the recorded files. Each
-// is a benchmark's first repetition, so it is looked for before they are reduced.
+// is a benchmark's first repetition.
 func TestRecordedValues(t *testing.T) {
 	dir := samplesDir(t)
 	file, err := os.Open(filepath.Join(dir, "expected.tsv"))
@@ -62,25 +62,18 @@ func TestRecordedValues(t *testing.T) {
 
 // firstValue returns the first value of a metric in the first row that matches.
 func firstValue(t *testing.T, path, part, metric string, reduced bool) (float64, string) {
-	text, err := readFile(path, MaxOutput)
-	if err != nil {
+	res, err := ReadFiles([]string{path}, Options{KeepRepetitions: true})
+	if res == nil {
 		t.Fatal(err)
 	}
-	c := newCollector(Options{})
-	if _, err := c.read([]*input{{text: cleanText(text)}}); err != nil {
-		t.Fatal(err)
-	}
-	c.nameVariants()
-	for _, r := range c.rows {
-		for _, se := range r.series {
-			if !strings.Contains(r.name, part) || metric != "" && se.metric != metric {
-				continue
-			}
-			if reduced {
-				return se.reduce(), se.to.name
-			}
-			return se.values[0], se.to.name
+	for _, m := range res.Measurements {
+		if !strings.Contains(m.Name, part) || metric != "" && m.Metric != metric {
+			continue
 		}
+		if reduced || m.Repetitions == nil {
+			return m.Value, m.Unit
+		}
+		return m.Repetitions[0], m.Unit
 	}
 	t.Fatal("no such measurement")
 	return 0, ""

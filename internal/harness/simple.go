@@ -13,11 +13,11 @@ import (
 
 func isSimple(doc gjson.Result) bool {
 	first := firstRecord(doc)
-	if has(first, "unit") {
-		return has(first, "name") || has(first, "value")
+	hasOutcome := has(first, "value") || has(first, "error") || has(first, "skipped")
+	if !doc.IsArray() { // with any less, it is more likely a line of a JSON log
+		return has(first, "unit", "value") || has(first, "unit", "name") && hasOutcome
 	}
-	// Without a unit, a lone object is more likely a line of a JSON log.
-	return doc.IsArray() && has(first, "name") && (has(first, "value") || has(first, "error") || has(first, "skipped"))
+	return has(first, "unit", "value") || has(first, "name") && (hasOutcome || has(first, "unit"))
 }
 
 func readSimple(c *collector, docs []gjson.Result) {
