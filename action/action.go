@@ -13,15 +13,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/sethvargo/go-githubactions"
 
 	"github.com/org/magpie-action/internal/forge"
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/review"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/report"
 )
 
 const (
@@ -37,7 +36,7 @@ type job struct {
 	log    *logger
 	runner *githubactions.GitHubContext
 	in     inputs
-	github *forge.Client
+	repo   review.Repo
 }
 
 // Run does the step that the process's environment describes, writes its log to
@@ -52,7 +51,7 @@ func Run(ctx context.Context, w io.Writer) int {
 	}
 	switch {
 	case err != nil:
-		j.record(failure(err))
+		j.record(review.Failure(err))
 		return gate.ExitStatus(nil, err)
 	case p == nil:
 		return 0
@@ -69,7 +68,8 @@ func (j *job) setUp() (err error) {
 	if j.runner, err = j.log.commands.Context(); err != nil {
 		return usage.Errorf("reading the workflow's context: %w", err)
 	}
-	j.github, err = forge.New(forge.Options{
+	j.repo.Server, j.repo.Name = j.runner.ServerURL, j.runner.Repository
+	j.repo.Client, err = forge.New(forge.Options{
 		APIURL: j.runner.APIURL, Repository: j.runner.Repository, Token: j.in.githubToken,
 		Retrying: func(err error, wait time.Duration) {
 			j.log.printf("Trying again in %s: %v", wait.Round(100*time.Millisecond), err)
@@ -81,15 +81,11 @@ func (j *job) setUp() (err error) {
 	return nil
 }
 
-func (j *job) repoURL() string {
-	return strings.TrimSuffix(j.runner.ServerURL, "/") + "/" + j.runner.Repository
-}
-
 func (j *job) runURL() string {
 	if j.runner == nil || j.runner.RunID == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s/actions/runs/%d", j.repoURL(), j.runner.RunID)
+	return fmt.Sprintf("%s/actions/runs/%d", j.repo.URL(), j.runner.RunID)
 }
 
 func (j *job) carryOut(ctx context.Context, p *plan) int {
@@ -108,27 +104,20 @@ func (j *job) carryOut(ctx context.Context, p *plan) int {
 	rep, err := j.judge(ctx, p)
 	if !keepOpen() {
 		<-closed
-		j.record(failure(errors.New("the run was cancelled before it reached a verdict")))
+		j.record(review.Failure(errors.New("the run was cancelled before it reached a verdict")))
 		return gate.ExitStatus(nil, ctx.Err())
 	}
 
-	if errors.Is(err, errUnapproved) {
-		j.record(failure(fmt.Errorf("%w: someone with write access can comment /magpie benchmark %s", err, p.subject.SHA)))
+	if errors.Is(err, review.ErrUnapproved) {
+		j.record(review.Failure(fmt.Errorf("%w: someone with write access can comment /magpie benchmark %s", err, p.Subject.SHA)))
 		post.hold(lingering)
 		return gate.ExitBlocked
 	}
 	status := gate.ExitStatus(rep, err)
 	if err != nil {
-		rep = failure(err)
+		rep = review.Failure(err)
 	}
 	j.record(rep)
 	post.finish(lingering, rep)
 	return status
-}
-
-// failure returns the report of a run that ended before it measured.
-func failure(err error) *report.Report {
-	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: "compare", Error: err.Error(), Cases: []report.Case{}}
-	rep.Decide()
-	return rep
 }

@@ -90,11 +90,11 @@ func TestRealPayloads(t *testing.T) {
 		switch {
 		case p == nil:
 			got[file] = "none"
-		case p.subject.Pull != 0 && e.PullRequest.Fork():
+		case p.Subject.Pull != 0 && e.PullRequest.Fork():
 			got[file] = "fork"
-		case p.subject.Pull != 0:
+		case p.Subject.Pull != 0:
 			got[file] = "pull"
-		case p.base != "":
+		case p.Base != "":
 			got[file] = "exact"
 		default:
 			got[file] = "branch"

@@ -10,10 +10,11 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/review"
 	"github.com/org/magpie-action/internal/usage"
 )
 
-const defaultCheckName = "Magpie"
+const defaultCheckName = review.CheckName
 
 // inputs holds the step's inputs. Their defaults are here as well as in
 // action.yml, which a step that names the image directly does without.

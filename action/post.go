@@ -3,9 +3,9 @@ package action
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/review"
 	"github.com/org/magpie-action/report"
 )
 
@@ -16,24 +16,19 @@ const maxLogAnnotations = 9
 // warnings.
 type poster struct {
 	*job
-	plan    *plan
-	subject forge.Subject
+	plan *review.Plan
 	// check is nil when the run must not decide the check, or cannot.
 	check  *forge.Check
 	denied bool
 }
 
 func (j *job) newPoster(p *plan) *poster {
-	post := &poster{job: j, plan: p, subject: p.subject}
-	if post.custom() {
-		post.subject.Name += " (on request)" // which gives it a comment of its own
-	} else {
-		post.check = j.github.NewCheck(p.subject, j.runURL())
+	post := &poster{job: j, plan: p.Plan}
+	if !p.Custom() {
+		post.check = j.repo.NewCheck(p.Subject, j.runURL())
 	}
 	return post
 }
-
-func (p *poster) custom() bool { return p.plan.command != nil && p.plan.command.Custom() }
 
 func (p *poster) start(ctx context.Context) {
 	if p.check == nil {
@@ -57,43 +52,24 @@ func (p *poster) cancel(ctx context.Context) {
 
 // hold asks for a fork's commit to be approved.
 func (p *poster) hold(ctx context.Context) {
-	const title = "Waiting for a maintainer"
-	body := fmt.Sprintf("Commit %.7s comes from a fork, so it has not run, and the check blocks until it has. "+
-		"Someone with write access can read it and then comment `/magpie benchmark %s`.\n", p.subject.SHA, p.subject.SHA)
 	if p.check != nil {
-		p.note(p.check.Hold(ctx, title, body))
+		p.note(p.check.Hold(ctx, review.HoldTitle, p.plan.HoldText()))
 	}
-	p.comment(ctx, p.github.Comment, "### Magpie: "+title+"\n\n"+body)
+	p.comment(func() error { return p.repo.PostHold(ctx, p.plan) })
 }
 
 func (p *poster) finish(ctx context.Context, rep *report.Report) {
-	footer := p.footer(rep)
-	body := p.markdown(rep, forge.MaxBody-len(footer)) + footer
+	body := p.repo.Body(p.plan, rep, p.runURL())
 	annotated := false
 	if p.check != nil {
 		err := p.check.Finish(ctx, rep, body)
 		p.note(err)
 		annotated = err == nil
 	}
-	if !annotated && !p.custom() {
+	if !annotated && !p.plan.Custom() {
 		p.annotateInLog(rep)
 	}
-	if rep.Verdict == report.Pass && len(rep.Kernels) == 0 && p.plan.command == nil {
-		p.comment(ctx, p.github.Amend, body)
-	} else {
-		p.comment(ctx, p.github.Comment, body)
-	}
-}
-
-// footer says what the report cannot know about its place.
-func (p *poster) footer(rep *report.Report) string {
-	switch {
-	case p.custom():
-		return "\n_Run on request, with settings of its own. It does not change the check._\n"
-	case rep.Head.SHA != "" && rep.Head.SHA != p.subject.SHA && p.subject.Pull != 0:
-		return fmt.Sprintf("\n<sub>Head is this pull request's commit %s, merged into base.</sub>\n", p.subject.SHA)
-	}
-	return ""
+	p.comment(func() error { return p.repo.Post(ctx, p.plan, rep, body) })
 }
 
 func (p *poster) annotateInLog(rep *report.Report) {
@@ -108,10 +84,10 @@ func (p *poster) annotateInLog(rep *report.Report) {
 }
 
 // comment is the last step of posting, and so also gives any advice.
-func (p *poster) comment(ctx context.Context, write func(context.Context, forge.Subject, string) error, body string) {
+func (p *poster) comment(write func() error) {
 	// A custom run has no other place to answer.
-	if p.subject.Pull != 0 && (p.in.comment || p.custom()) {
-		p.note(write(ctx, p.subject, body))
+	if p.plan.Subject.Pull != 0 && (p.in.comment || p.plan.Custom()) {
+		p.note(write())
 	}
 	if p.denied {
 		const advice = "The token may not write the check or the comment, so the verdict is in this summary and the step's exit status: " +

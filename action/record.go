@@ -34,7 +34,7 @@ func (j *job) record(rep *report.Report) {
 	if j.runner == nil {
 		return
 	}
-	j.summarize(j.markdown(rep, maxSummary))
+	j.summarize(j.repo.Markdown(rep, maxSummary, j.runURL()))
 	path, err := j.save(rep)
 	if err != nil {
 		j.log.warnf("Could not save the report: %v", err)
@@ -47,12 +47,6 @@ func (j *job) record(rep *report.Report) {
 		j.log.commands.SetOutput("improvements", strconv.Itoa(rep.Count(report.Improvement)))
 		j.log.commands.SetOutput("report-json", path)
 	})
-}
-
-func (j *job) markdown(rep *report.Report, maxBytes int) string {
-	var b strings.Builder
-	_ = rep.WriteMarkdown(&b, report.MarkdownOptions{MaxBytes: maxBytes, RepoURL: j.repoURL(), DetailsURL: j.runURL()})
-	return b.String()
 }
 
 func (j *job) summarize(markdown string) {

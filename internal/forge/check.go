@@ -24,7 +24,21 @@ type Check struct {
 	id         int64
 	// asked means that GitHub may have made the run, even if id is zero.
 	asked bool
+	// resumed means that another process may have written it, up to its end.
+	resumed bool
+	buttons []*github.CheckRunAction
 }
+
+// A Button on an ended check sends its App an event. GitHub allows three, with
+// 20 characters of ID and of Label, and 40 of Description.
+type Button struct{ ID, Label, Description string }
+
+// The states of a check run, in the order that it goes through them.
+const (
+	queued     = "queued"
+	inProgress = "in_progress"
+	completed  = "completed"
+)
 
 // NewCheck returns a check run that GitHub does not know of yet. Ending it
 // creates it if [Check.Start] has not.
@@ -32,12 +46,33 @@ func (c *Client) NewCheck(s Subject, detailsURL string) *Check {
 	return &Check{client: c, subject: s, detailsURL: detailsURL, externalID: externalPrefix(s.Pull) + rand.Text()}
 }
 
+// ResumeCheck is [Client.NewCheck] for a run that may exist already. All that
+// are made with one key are the same run.
+func (c *Client) ResumeCheck(s Subject, detailsURL, key string) *Check {
+	return &Check{client: c, subject: s, detailsURL: detailsURL, externalID: externalPrefix(s.Pull) + key, resumed: true}
+}
+
 // externalPrefix holds the pull request's number, since checks belong to
 // commits, and GitHub does not link a fork's to its pull request.
 func externalPrefix(pull int) string { return fmt.Sprintf("magpie:%d:", pull) }
 
+// PullOf returns the pull request in a check run's external id, which is zero
+// for a check outside one, and whether the id is of our making.
+func PullOf(externalID string) (pull int, ours bool) {
+	_, err := fmt.Sscanf(externalID, "magpie:%d:", &pull)
+	return pull, err == nil
+}
+
+// Offer adds a button, to show once the check has ended.
+func (k *Check) Offer(b Button) {
+	k.buttons = append(k.buttons, &github.CheckRunAction{Identifier: b.ID, Label: b.Label, Description: b.Description})
+}
+
+// Queue shows the check as waiting, unless it has got further.
+func (k *Check) Queue(ctx context.Context) error { return k.save(ctx, queued, nil, nil) }
+
 // Start shows the check as running.
-func (k *Check) Start(ctx context.Context) error { return k.save(ctx, nil, nil) }
+func (k *Check) Start(ctx context.Context) error { return k.save(ctx, inProgress, nil, nil) }
 
 // Finish ends the check with a decided report, and markdown to show for it.
 func (k *Check) Finish(ctx context.Context, rep *report.Report, markdown string) error {
@@ -76,7 +111,12 @@ func (k *Check) Hold(ctx context.Context, title, markdown string) error {
 
 // Cancel ends the check with no verdict, which blocks the merge.
 func (k *Check) Cancel(ctx context.Context) error {
-	return k.end(ctx, "cancelled", newOutput("Cancelled", "The run was cancelled before it reached a verdict."))
+	return k.Abandon(ctx, "The run was cancelled before it reached a verdict.")
+}
+
+// Abandon is [Check.Cancel] with a reason, in Markdown.
+func (k *Check) Abandon(ctx context.Context, why string) error {
+	return k.end(ctx, "cancelled", newOutput("Cancelled", why))
 }
 
 func newOutput(title, markdown string) *github.CheckRunOutput {
@@ -87,25 +127,25 @@ func newOutput(title, markdown string) *github.CheckRunOutput {
 }
 
 func (k *Check) end(ctx context.Context, conclusion string, output *github.CheckRunOutput) error {
-	err := k.save(ctx, &conclusion, output)
+	err := k.save(ctx, completed, &conclusion, output)
 	if status(err) == http.StatusUnprocessableEntity {
 		// Whatever GitHub found amiss in the text, the check must not stay open.
-		return k.save(ctx, &conclusion, newOutput(output.GetTitle(), "GitHub refused the text of this report. The run's log has it."))
+		return k.save(ctx, completed, &conclusion, newOutput(output.GetTitle(), "GitHub refused the text of this report. The run's log has it."))
 	}
 	return err
 }
 
-// save makes the run exist, and ends it unless conclusion is nil.
-func (k *Check) save(ctx context.Context, conclusion *string, output *github.CheckRunOutput) error {
+// save makes the run exist, and brings it as far as state.
+func (k *Check) save(ctx context.Context, state string, conclusion *string, output *github.CheckRunOutput) error {
 	err := k.client.retry(ctx, func(again bool) error {
-		if k.asked && (again || k.id == 0) {
+		if k.resumed || k.asked && (again || k.id == 0) {
 			// Annotations add up, so an update must not be repeated either.
 			run, err := k.lookUp(ctx)
-			if err != nil || run != nil && (conclusion == nil || run.GetStatus() == "completed") {
+			if err != nil || run != nil && (state == queued || run.GetStatus() == state || run.GetStatus() == completed) {
 				return err
 			}
 		}
-		return k.write(ctx, conclusion, output)
+		return k.write(ctx, state, conclusion, output)
 	})
 	if err != nil {
 		return fmt.Errorf("writing the check run: %w", err)
@@ -113,20 +153,17 @@ func (k *Check) save(ctx context.Context, conclusion *string, output *github.Che
 	return nil
 }
 
-func (k *Check) write(ctx context.Context, conclusion *string, output *github.CheckRunOutput) error {
-	c, state := k.client, "in_progress"
-	if conclusion != nil {
-		state = "completed"
-	}
+func (k *Check) write(ctx context.Context, state string, conclusion *string, output *github.CheckRunOutput) error {
+	c := k.client
 	if k.id != 0 {
 		_, _, err := c.api.Checks.UpdateCheckRun(ctx, c.owner, c.repo, k.id, github.UpdateCheckRunOptions{
-			Name: k.subject.Name, Status: &state, Conclusion: conclusion, Output: output,
+			Name: k.subject.Name, Status: &state, Conclusion: conclusion, Output: output, Actions: k.buttons,
 		})
 		return err
 	}
 	options := github.CreateCheckRunOptions{
 		Name: k.subject.Name, HeadSHA: k.subject.SHA, ExternalID: &k.externalID,
-		Status: &state, Conclusion: conclusion, Output: output,
+		Status: &state, Conclusion: conclusion, Output: output, Actions: k.buttons,
 	}
 	if k.detailsURL != "" {
 		options.DetailsURL = &k.detailsURL
@@ -172,7 +209,12 @@ func (c *Client) listChecks(ctx context.Context, s Subject) ([]*github.CheckRun,
 		if err != nil {
 			return nil, err
 		}
-		runs, options.Page = append(runs, list.CheckRuns...), resp.NextPage
+		for _, run := range list.CheckRuns {
+			if c.app == "" || run.GetApp().GetSlug() == c.app {
+				runs = append(runs, run)
+			}
+		}
+		options.Page = resp.NextPage
 	}
 	return runs, nil
 }

@@ -32,6 +32,15 @@ type Options struct {
 	// Repository has the form OWNER/NAME.
 	Repository string
 	Token      string
+	// TokenSource, if set, gives the token for each request in place of Token,
+	// and Rejected is told when GitHub does not know that one.
+	TokenSource func(context.Context) (string, error)
+	Rejected    func()
+	// App is the slug of the App that the token speaks for, if that is known.
+	// The check runs of others are then not believed.
+	App string
+	// Once leaves it to the caller to try again: see [Final] and [Wait].
+	Once bool
 	// Retrying, if set, is told of each failure that will be tried again.
 	Retrying func(err error, wait time.Duration)
 }
@@ -40,6 +49,8 @@ type Options struct {
 type Client struct {
 	api         *github.Client
 	owner, repo string
+	app         string
+	tries       uint
 	retrying    func(error, time.Duration)
 	// second is the unit of every wait, which tests shorten.
 	second   time.Duration
@@ -52,9 +63,9 @@ type Client struct {
 // A Subject is what a check and a comment are about.
 type Subject struct {
 	// Name is the check's name. Gates of different names keep separate comments.
-	Name string
-	SHA  string
-	Pull int // zero outside a pull request
+	Name string `json:"name"`
+	SHA  string `json:"sha"`
+	Pull int    `json:"pull,omitempty"` // zero outside a pull request
 }
 
 // New returns a client. It makes no call.
@@ -67,13 +78,38 @@ func New(o Options) (*Client, error) {
 	if !ok {
 		return nil, fmt.Errorf("%q is not a repository's OWNER/NAME", o.Repository)
 	}
-	api := github.NewClient(&http.Client{Transport: &transport{base, o.Token}, Timeout: 30 * time.Second})
+	api := github.NewClient(&http.Client{Transport: &transport{base, o}, Timeout: 30 * time.Second})
 	api.BaseURL, api.UserAgent = base, "magpie/"+strings.Trim(version.String(), "()")
-	return &Client{api: api, owner: owner, repo: repo, retrying: o.Retrying, second: time.Second, patience: patience}, nil
+	c := &Client{api: api, owner: owner, repo: repo, app: o.App, tries: maxTries, retrying: o.Retrying, second: time.Second, patience: patience}
+	if o.App != "" {
+		c.login = o.App + "[bot]"
+	}
+	if o.Once {
+		c.tries = 1
+	}
+	return c, nil
 }
 
 // Forbidden reports whether err means that the token lacks a permission.
 func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
+
+// Final reports whether err is a refusal that neither time nor a new token mends.
+func Final(err error) bool {
+	code := status(err)
+	return code/100 == 4 && code != http.StatusUnauthorized && code != http.StatusTooManyRequests
+}
+
+// Wait returns how long GitHub wants to be left alone after err, or zero.
+func Wait(err error) time.Duration {
+	transient, ok := errors.AsType[*transientError](err)
+	switch {
+	case !ok:
+		return 0
+	case transient.limited && transient.wait == 0:
+		return time.Minute
+	}
+	return time.Duration(min(transient.wait, 3600)) * time.Second
+}
 
 // status returns the HTTP status of a final refusal, or else zero.
 func status(err error) int {

@@ -15,7 +15,8 @@ import (
 )
 
 // A History is what the finished runs on one commit of a pull request left
-// behind. It believes any App that may write checks in the repository.
+// behind. Without [Options.App] it believes any App that may write checks in
+// the repository.
 type History struct {
 	client   *Client
 	subject  Subject

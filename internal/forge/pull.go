@@ -14,6 +14,7 @@ import (
 type Pull struct {
 	Number int    `json:"number"`
 	State  string `json:"state"`
+	Draft  bool   `json:"draft"`
 	Head   struct {
 		SHA  string      `json:"sha"`
 		Repo *repository `json:"repo"`
@@ -77,6 +78,17 @@ func (c *Client) MergeBase(ctx context.Context, base, head string) (string, erro
 		return "", fmt.Errorf("finding the merge base of %s and %s: %w", base, head, err)
 	}
 	return reply.Commit.SHA, nil
+}
+
+// HasFile reports whether a SHA or a ref has a file.
+func (c *Client) HasFile(ctx context.Context, rev, path string) (bool, error) {
+	err := c.retry(ctx, func(bool) error {
+		return c.get(ctx, "contents/"+path+"?ref="+url.QueryEscape(rev), nil)
+	})
+	if err != nil && status(err) != http.StatusNotFound {
+		return false, fmt.Errorf("looking for %s: %w", path, err)
+	}
+	return err == nil, nil
 }
 
 // CanWrite reports whether a user has write access to the repository. With an

@@ -40,8 +40,8 @@ func (e *transientError) Unwrap() error { return e.error }
 // errors before go-github sees them. That library overlooks a 429, and after
 // some limits refuses every call for up to an hour.
 type transport struct {
-	api   *url.URL
-	token string
+	api *url.URL
+	Options
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -49,8 +49,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("refusing a redirect away from %s", t.api.Host)
 	}
 	req = req.Clone(req.Context())
-	if t.token != "" {
-		req.Header.Set("Authorization", "Bearer "+t.token)
+	token := t.Token
+	if t.TokenSource != nil {
+		var err error
+		if token, err = t.TokenSource(req.Context()); err != nil {
+			return nil, err
+		}
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := http.DefaultTransport.RoundTrip(req)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
@@ -60,6 +67,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, &transientError{error: err}
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusUnauthorized && t.Rejected != nil {
+		t.Rejected()
+	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
 	if err != nil {
 		return nil, &transientError{error: err}
@@ -120,7 +130,7 @@ func (c *Client) retry(ctx context.Context, op func(again bool) error) error {
 			return none, &backoff.RetryAfterError{Duration: time.Duration(min(wait, math.MaxInt32)) * c.second}
 		}
 		return none, last
-	}, backoff.WithBackOff(pace), backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(c.patience),
+	}, backoff.WithBackOff(pace), backoff.WithMaxTries(c.tries), backoff.WithMaxElapsedTime(c.patience),
 		backoff.WithNotify(func(_ error, wait time.Duration) {
 			if c.retrying != nil {
 				c.retrying(last, wait)

@@ -16,14 +16,18 @@ type Check struct {
 	App       string    `json:"-"`
 	Completed time.Time `json:"-"`
 
-	Name       string `json:"name"`
-	SHA        string `json:"head_sha"`
-	ExternalID string `json:"external_id"`
-	DetailsURL string `json:"details_url"`
-	Status     string `json:"status"`
-	Conclusion string `json:"conclusion"`
-	Output     Output `json:"output"`
+	Name       string   `json:"name"`
+	SHA        string   `json:"head_sha"`
+	ExternalID string   `json:"external_id"`
+	DetailsURL string   `json:"details_url"`
+	Status     string   `json:"status"`
+	Conclusion string   `json:"conclusion"`
+	Output     Output   `json:"output"`
+	Actions    []Action `json:"actions"`
 }
+
+// An Action is a button on a check run.
+type Action struct{ Label, Description, Identifier string }
 
 // Output is what a check run shows.
 type Output struct {

@@ -18,6 +18,8 @@ type Fault struct {
 	Before func(*http.Request)
 	// Applied lets the call take effect before the fault's answer is given.
 	Applied bool
+	// After, if set, runs once the call is applied. It may block.
+	After func(*http.Request)
 	// Hangup closes the connection with no answer.
 	Hangup bool
 	// Status, unless zero, is answered with Header and Message.
@@ -66,6 +68,9 @@ func (f *Fault) serve(w http.ResponseWriter, r *http.Request, api http.Handler) 
 	if f.Applied {
 		api.ServeHTTP(httptest.NewRecorder(), r)
 	}
+	if f.After != nil {
+		f.After(r)
+	}
 	switch {
 	case f.Hangup:
 		panic(http.ErrAbortHandler)
@@ -77,5 +82,18 @@ func (f *Fault) serve(w http.ResponseWriter, r *http.Request, api http.Handler) 
 		_ = json.NewEncoder(w).Encode(object{"message": f.Message})
 	default:
 		api.ServeHTTP(w, r)
+	}
+}
+
+// SetDown has the server answer everything, git included, with 502, or ends that.
+func (s *Server) SetDown(down bool) { s.down.Store(down) }
+
+func (s *Server) unlessDown(h http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.down.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		h.ServeHTTP(w, r)
 	}
 }

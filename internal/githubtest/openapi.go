@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -55,7 +56,13 @@ func validateRequest(r *http.Request) (*routers.Route, error) {
 	if router == nil {
 		return nil, err
 	}
-	route, params, err := router.FindRoute(r)
+	routed := r
+	if repo, path, ok := strings.Cut(r.URL.Path, "/contents/"); ok {
+		// The router takes no slash in a parameter.
+		routed = r.Clone(r.Context())
+		routed.URL.Path = repo + "/contents/" + strings.ReplaceAll(path, "/", "-")
+	}
+	route, params, err := router.FindRoute(routed)
 	if err != nil {
 		return nil, err
 	}

@@ -7,15 +7,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/org/magpie-action/internal/testenv"
 )
 
-// A pull is a pull request against main.
+// A pull is a pull request, against main unless it has another target.
 type pull struct {
-	number            int
-	base, head, merge string
-	fork, closed      bool
+	number              int
+	base, head, merge   string
+	fork, closed, draft bool
+	target              string
+	updated             time.Time
 }
 
 func (s *Server) gitBackend() http.Handler {
@@ -33,7 +36,7 @@ func (s *Server) gitBackend() http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, token, _ := r.BasicAuth()
-		if _, ok := actors[token]; !ok || user != "x-access-token" {
+		if _, ok := s.actorOf(token); !ok || user != "x-access-token" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -60,7 +63,7 @@ func (s *Server) OpenForkPull(head string) int { return s.open(head, true) }
 func (s *Server) open(head string, fork bool) int {
 	s.mu.Lock()
 	number := len(s.pulls) + 1
-	s.pulls = append(s.pulls, &pull{number: number, fork: fork, base: s.Repo.Git("rev-parse", "main")})
+	s.pulls = append(s.pulls, &pull{number: number, fork: fork, target: "main", base: s.Repo.Git("rev-parse", "main")})
 	s.mu.Unlock()
 	s.Push(number, head)
 	return number
@@ -76,13 +79,29 @@ func (s *Server) Push(number int, head string) {
 	defer s.mu.Unlock()
 	p := s.pulls[number-1]
 	p.head, p.merge = head, merge
+	_, p.updated = s.tick()
 }
 
 // Close closes a pull request.
-func (s *Server) Close(number int) {
+func (s *Server) Close(number int) { s.edit(number, func(p *pull) { p.closed = true }) }
+
+// Reopen undoes [Server.Close].
+func (s *Server) Reopen(number int) { s.edit(number, func(p *pull) { p.closed = false }) }
+
+// SetDraft makes a pull request a draft, or ready for review.
+func (s *Server) SetDraft(number int, draft bool) { s.edit(number, func(p *pull) { p.draft = draft }) }
+
+// Retarget gives a pull request another target branch.
+func (s *Server) Retarget(number int, branch string) {
+	s.edit(number, func(p *pull) { p.target = branch })
+}
+
+func (s *Server) edit(number int, change func(*pull)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pulls[number-1].closed = true
+	p := s.pulls[number-1]
+	change(p)
+	_, p.updated = s.tick()
 }
 
 // Merge returns a new commit that merges head into main, and moves no branch.
@@ -121,9 +140,9 @@ func (p *pull) object() object {
 		source = object{"id": 2, "full_name": "visitor/kernels", "fork": true}
 	}
 	return object{
-		"number": p.number, "state": state, "merge_commit_sha": p.merge,
+		"number": p.number, "state": state, "merge_commit_sha": p.merge, "draft": p.draft, "updated_at": p.updated,
 		"head": object{"sha": p.head, "ref": "change", "repo": source},
-		"base": object{"sha": p.base, "ref": "main", "repo": repository()},
+		"base": object{"sha": p.base, "ref": p.target, "repo": repository()},
 	}
 }
 
@@ -139,6 +158,13 @@ func (s *Server) compare(c *call) (int, any) {
 		return notFound()
 	}
 	return http.StatusOK, object{"merge_base_commit": object{"sha": sha}}
+}
+
+func (s *Server) getFile(c *call) (int, any) {
+	if _, ok := s.git("cat-file", "-e", "--end-of-options", c.URL.Query().Get("ref")+":"+c.PathValue("path")); !ok {
+		return notFound()
+	}
+	return http.StatusOK, loose{"type": "file", "path": c.PathValue("path")}
 }
 
 // Grant gives a user "admin", "write" or "read" access.

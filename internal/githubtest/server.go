@@ -1,6 +1,6 @@
 // Package githubtest is a stand-in for GitHub that real clients reach over
 // HTTP: one private repository with its git data, pull requests, comments,
-// check runs and collaborators.
+// check runs and collaborators, and one App with its webhook.
 //
 // It keeps state, enforces the limits and permissions that GitHub does, and
 // misbehaves on request (see [Server.Inject]). A call to a route that it lacks
@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,6 +70,8 @@ type Server struct {
 	access   map[string]string
 	calls    []string
 	faults   []*Fault
+	app      app
+	down     atomic.Bool
 }
 
 // New starts a server laid out like github.com.
@@ -87,12 +90,14 @@ func start(t testing.TB, apiPath string) *Server {
 		clock:  time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC),
 		lastID: 1 << 53, // so that an id that passes through a float64 is spoilt
 		access: map[string]string{},
+		app:    app{tokens: map[string]actor{}},
 	}
 	const repo = "/repos/" + Repository
 	for pattern, h := range map[string]handler{
 		"GET /user": s.getUser,
 		"GET " + repo + "/collaborators/{user}/permission": s.getPermission,
 		"GET " + repo + "/pulls/{number}":                  s.getPull,
+		"GET " + repo + "/contents/{path...}":              s.getFile,
 		"GET " + repo + "/compare/{range}":                 s.compare,
 		"GET " + repo + "/issues/{number}/comments":        s.listComments,
 		"POST " + repo + "/issues/{number}/comments":       s.createComment,
@@ -105,12 +110,15 @@ func start(t testing.TB, apiPath string) *Server {
 		"PATCH " + repo + "/check-runs/{id}":               s.updateCheck,
 		"/":                                                s.unknown,
 	} {
-		s.routes.Handle(pattern, s.authorized(h))
+		s.routes.Handle(pattern, s.answer(s.actorOf, h))
 	}
+	s.appRoutes()
 	mux := http.NewServeMux()
+	mux.HandleFunc("POST /settings/apps/new", s.takeManifest)
+	mux.HandleFunc("POST /organizations/acme/settings/apps/new", s.takeManifest)
 	mux.Handle("/"+Repository+".git/", s.gitBackend())
 	mux.Handle(apiPath+"/", http.StripPrefix(apiPath, http.HandlerFunc(s.serveAPI)))
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(s.unlessDown(mux))
 	t.Cleanup(server.Close)
 	s.URL, s.APIURL = server.URL, server.URL+apiPath
 	return s
@@ -137,6 +145,10 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 // An object is a JSON object in a reply or an event.
 type object = map[string]any
 
+// A loose object is not held to the OpenAPI description, whose schema for it
+// is a union that [complete] cannot fill in.
+type loose object
+
 // A call is an authenticated request.
 type call struct {
 	*http.Request
@@ -147,16 +159,17 @@ type call struct {
 // A handler runs with the server locked, and returns a status and a JSON value.
 type handler func(*call) (int, any)
 
-func (s *Server) authorized(h handler) http.HandlerFunc {
+// answer serves h to the tokens that identify knows.
+func (s *Server) answer(identify func(token string) (actor, bool), h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		conform := s.checkRequest(r)
-		status, reply := s.dispatch(h, w.Header(), r)
+		status, reply := s.dispatch(identify, h, w.Header(), r)
 		var body []byte
 		if reply != nil {
 			body, _ = json.Marshal(reply)
 			w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		}
-		if status < http.StatusBadRequest && body != nil {
+		if _, isLoose := reply.(loose); status < http.StatusBadRequest && body != nil && !isLoose {
 			body = conform(status, body)
 		}
 		w.WriteHeader(status)
@@ -164,8 +177,8 @@ func (s *Server) authorized(h handler) http.HandlerFunc {
 	}
 }
 
-func (s *Server) dispatch(h handler, reply http.Header, r *http.Request) (int, any) {
-	who, ok := actors[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
+func (s *Server) dispatch(identify func(string) (actor, bool), h handler, reply http.Header, r *http.Request) (int, any) {
+	who, ok := identify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	switch {
 	case !ok:
 		return refuse(http.StatusUnauthorized, "Bad credentials")

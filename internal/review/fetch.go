@@ -1,4 +1,4 @@
-package action
+package review
 
 import (
 	"context"
@@ -17,13 +17,13 @@ import (
 
 // gitEnv lets git read from this GitHub server alone with the token, which so
 // reaches neither the disk nor a command line.
-func (j *job) gitEnv() []string {
-	server := strings.TrimSuffix(j.runner.ServerURL, "/") + "/"
-	settings := [][2]string{{"remote.origin.url", j.repoURL() + ".git"}} // for submodules with relative URLs
+func (r Repo) gitEnv(token string) []string {
+	server := strings.TrimSuffix(r.Server, "/") + "/"
+	settings := [][2]string{{"remote.origin.url", r.URL() + ".git"}} // for submodules with relative URLs
 	if u, err := url.Parse(server); err == nil {
 		settings = append(settings, [2]string{"url." + server + ".insteadOf", "git@" + u.Hostname() + ":"})
 	}
-	if token := j.in.githubToken; token != "" {
+	if token != "" {
 		login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
 		settings = append(settings, [2]string{"http." + server + ".extraheader", "Authorization: Basic " + login})
 	}
@@ -34,7 +34,7 @@ func (j *job) gitEnv() []string {
 	return env
 }
 
-// A clone holds single commits of the repository, with no history. The
+// A clone holds single commits of the repository, with no history. A
 // workflow's checkout is never read: it may be absent, or the wrong commit.
 type clone struct {
 	*git.Repo
@@ -65,49 +65,49 @@ func (c *clone) get(ctx context.Context, rev string) (string, error) {
 	return commit.SHA, err
 }
 
-// fetch downloads the plan's commits into r.Dir, and names them in r.
-func (j *job) fetch(ctx context.Context, p *plan, r *gate.Request) error {
-	repo, err := git.InitBare(ctx, r.Dir, r.GitEnv)
+// fetch downloads the plan's commits into req.Dir, and names them in req.
+func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) error {
+	repo, err := git.InitBare(ctx, req.Dir, req.GitEnv)
 	if err != nil {
 		return err
 	}
 	defer repo.Close()
-	c := &clone{repo, j.repoURL() + ".git", map[string]string{}}
-	if r.Policy, err = c.get(ctx, p.target); err != nil {
+	c := &clone{repo, r.URL() + ".git", map[string]string{}}
+	if req.Policy, err = c.get(ctx, p.Target); err != nil {
 		return err
 	}
 	var base string
-	if r.Head, base, err = c.head(ctx, p); err != nil {
+	if req.Head, base, err = c.head(ctx, p); err != nil {
 		return err
 	}
 	switch {
-	case p.base != "":
-		if r.Base, err = c.get(ctx, p.base); usage.Is(err) {
-			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.base, err)
+	case p.Base != "":
+		if req.Base, err = c.get(ctx, p.Base); usage.Is(err) {
+			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.Base, err)
 		}
 		return err
 	case base == "":
-		if base, err = j.github.MergeBase(ctx, r.Policy, r.Head); err != nil {
+		if base, err = r.MergeBase(ctx, req.Policy, req.Head); err != nil {
 			return err
 		}
 	}
-	if base == r.Head && p.subject.Pull == 0 && j.runner.EventName != "push" {
-		return usage.Errorf("under %s this commit has nothing to be compared with: set the input base to a branch, a tag or a full SHA, such as the last release", j.runner.EventName)
+	if base == req.Head && p.NeedsChange {
+		return ErrNoChange
 	}
-	r.Base, err = c.get(ctx, base)
+	req.Base, err = c.get(ctx, base)
 	return err
 }
 
 // head downloads what runs as head. If that is GitHub's test merge commit it
 // also returns the tip that was merged, since any other base would blame the
 // pull request for the target's changes.
-func (c *clone) head(ctx context.Context, p *plan) (head, base string, err error) {
-	if isSHA(p.merge) && p.merge != p.subject.SHA {
+func (c *clone) head(ctx context.Context, p *Plan) (head, base string, err error) {
+	if IsSHA(p.Merge) && p.Merge != p.Subject.SHA {
 		var parents []string
-		if head, err = c.get(ctx, p.merge); err == nil {
+		if head, err = c.get(ctx, p.Merge); err == nil {
 			parents, err = c.Parents(ctx, head)
 		}
-		if len(parents) == 2 && parents[1] == p.subject.SHA {
+		if len(parents) == 2 && parents[1] == p.Subject.SHA {
 			return head, parents[0], nil
 		}
 		// By the time an old run is repeated, its merge commit may be gone.
@@ -115,6 +115,6 @@ func (c *clone) head(ctx context.Context, p *plan) (head, base string, err error
 			return "", "", err
 		}
 	}
-	head, err = c.get(ctx, p.subject.SHA)
+	head, err = c.get(ctx, p.Subject.SHA)
 	return head, "", err
 }
