@@ -1,0 +1,231 @@
+// Package bot is Magpie as a GitHub App, for any number of installations.
+//
+// The webhook stores each delivery and answers. Tasks then act on the events
+// and tell GitHub how runs stand, in order for each pull request, and are tried
+// again until GitHub has heard. Runs wait in a queue of their own, and go
+// through the same code as the Action's. All of it is in the database, and every
+// step can be done twice, so after a crash the bot just starts again.
+package bot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/ghapp"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// lastWords is how long a stopping bot goes on telling GitHub what has happened.
+const lastWords = 3 * time.Second
+
+type bot struct {
+	Options
+	store   *store.Store
+	app     *ghapp.App
+	metrics *metrics
+
+	tasksDue, runsDue bell
+	// large and pages hold a token for each large body being read and each page
+	// being made, which bounds their memory.
+	large, pages chan struct{}
+	// refusing means that the last delivery could not be stored, and refused
+	// that one has not been since the last catching up.
+	refusing, refused atomic.Bool
+
+	mu      sync.Mutex
+	running map[string]*attempt // by the run's id
+	// stalled holds, by a run's id, when it first failed to start.
+	stalled sync.Map
+}
+
+// Run serves until ctx is done. It then starts no more runs, gives those under
+// way Options.Drain to end, and leaves the rest queued for its next start.
+func Run(ctx context.Context, o Options) error {
+	b, err := open(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer b.store.Close()
+	listener, err := net.Listen("tcp", b.Listen)
+	if err != nil {
+		return usage.Errorf("--listen: %w", err)
+	}
+	b.Log.Info("listening", "address", listener.Addr().String(), "jobs", b.Jobs, "on_ray", b.RayAddress != "")
+	return b.serve(ctx, listener)
+}
+
+func open(ctx context.Context, o Options) (*bot, error) {
+	if err := o.complete(); err != nil {
+		return nil, err
+	}
+	b := &bot{
+		Options: o, tasksDue: newBell(), runsDue: newBell(), running: map[string]*attempt{},
+		large: make(chan struct{}, 1), pages: make(chan struct{}, 2),
+	}
+	site, err := ghapp.ParseSite(o.APIURL)
+	if err != nil {
+		return nil, err
+	}
+	key, err := os.ReadFile(o.PrivateKeyFile)
+	if err != nil {
+		return nil, usage.Errorf("MAGPIE_PRIVATE_KEY_FILE: %w", err)
+	}
+	if b.app, err = ghapp.New(site, o.AppID, key); err != nil {
+		return nil, err
+	}
+	if err := o.checkIsolation(); err != nil {
+		return nil, err
+	}
+	if b.store, err = store.Open(ctx, o.DataDir); err != nil {
+		return nil, err
+	}
+	b.metrics = newMetrics(b.store)
+	// The git processes of a killed bot may still be writing here.
+	_ = os.RemoveAll(b.scratch())
+	if err := errors.Join(os.MkdirAll(b.scratch(), 0o700), b.store.Recover()); err != nil {
+		return nil, errors.Join(err, b.store.Close())
+	}
+	return b, nil
+}
+
+func (b *bot) scratch() string { return filepath.Join(b.DataDir, "clones") }
+
+func (b *bot) serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: b.routes(), ErrorLog: slog.NewLogLogger(b.Log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	served := make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		stop()
+	}()
+
+	measuring, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer interrupt()
+	talking, hush := context.WithCancel(context.WithoutCancel(ctx))
+	defer hush()
+	var runners, others sync.WaitGroup
+	for range b.Jobs {
+		runners.Go(func() { b.takeRuns(ctx, measuring) })
+	}
+	others.Go(func() { b.doTasks(talking) })
+	others.Go(func() { b.keepUp(ctx) })
+
+	<-ctx.Done()
+	b.Log.Info("draining", "limit", b.Drain.String())
+	defer time.AfterFunc(b.Drain, interrupt).Stop()
+	runners.Wait()
+	// Deliveries are taken to the last, since GitHub does not try them again.
+	defer time.AfterFunc(lastWords, hush).Stop()
+	if server.Shutdown(talking) != nil {
+		_ = server.Close()
+	}
+	for due, _ := b.store.Due(1); len(due) > 0 && sleep(talking, 20*time.Millisecond); {
+		due, _ = b.store.Due(1)
+	}
+	hush()
+	others.Wait()
+	b.Log.Info("stopped")
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving: %w", err)
+	}
+	return nil
+}
+
+// A repo is a repository, as one installation of the App reaches it.
+type repo struct {
+	review.Repo
+	installation, id int64
+	// pagesURL is what a run's id is added to for its page.
+	pagesURL string
+}
+
+func (b *bot) repo(ctx context.Context, installation, id int64, name string) (*repo, error) {
+	self, err := b.app.Identity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client, err := forge.New(forge.Options{
+		APIURL: b.app.API, Repository: name, App: self.Slug, Once: true,
+		TokenSource: func(ctx context.Context) (string, error) { return b.app.Token(ctx, installation) },
+		Rejected:    func() { b.app.Forget(installation) },
+	})
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	root := cmp.Or(b.PublicURL, strings.TrimSuffix(self.HookURL, "/webhook"))
+	return &repo{review.Repo{Client: client, Server: b.app.Web, Name: name}, installation, id, strings.TrimSuffix(root, "/") + "/runs/"}, nil
+}
+
+// passing reports whether trying again later may mend err.
+func passing(err error) bool {
+	return err != nil && !usage.Is(err) && !forge.Final(err) && !errors.Is(err, ghapp.ErrUninstalled)
+}
+
+// survive, when deferred, turns a panic into an error that is not tried again.
+// One stored event could otherwise stop the bot at every start.
+func survive(log *slog.Logger, err *error) {
+	if cause := recover(); cause != nil {
+		log.Error("panic", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		*err = usage.Errorf("the bot has a bug, and its log has the details")
+	}
+}
+
+// A bell wakes one sleeper, now or when the next lies down.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (c bell) ring() {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// wait also ends after a second, by when postponed work may have come due.
+func (c bell) wait(ctx context.Context) {
+	select {
+	case <-c:
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// insist repeats a write until the disk takes it or ctx is done.
+func insist(ctx context.Context, log *slog.Logger, write func() error) {
+	for err := write(); err != nil; err = write() {
+		log.Error("cannot write to the database", "error", err)
+		if !sleep(ctx, 2*time.Second) {
+			return
+		}
+	}
+}

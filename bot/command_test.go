@@ -1,0 +1,109 @@
+package bot_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/org/magpie-action/internal/bottest"
+	"github.com/org/magpie-action/internal/githubtest"
+)
+
+func TestAnswers(t *testing.T) {
+	r := start(t)
+	p := r.Propose(slower)
+	for command, want := range map[string]string{
+		"/magpie help":                       "/magpie cancel",
+		"/magpie benchmrak":                  "did you mean benchmark",
+		"/magpie analyze":                    "does not run analyze",
+		"/magpie status":                     "Nothing has run",
+		"/magpie cancel":                     "Nothing is queued",
+		"/magpie accept why not":             "nothing to accept",
+		"/magpie benchmark base=pull/1/head": "nobody approved",
+	} {
+		r.has(r.ask("maintainer", command), want)
+	}
+	r.has(r.ask("visitor", "/magpie benchmark"), "write access")
+	r.has(r.ask("stranger", "/magpie benchmark"), "write access")
+	r.Inject(githubtest.Fault{Call: "permission", Times: 1, Status: http.StatusForbidden, Message: "Resource not accessible by integration"})
+	r.has(r.ask("maintainer", "/magpie benchmark"), "did not act")
+
+	before := len(r.Calls())
+	r.Grant("other[bot]", "write")
+	edited := r.CommentEvent(1, "maintainer", "/magpie benchmark")
+	edited.Payload["action"] = "edited"
+	r.do(edited)
+	r.do(r.CommentEvent(1, "other[bot]", "/magpie benchmark"))
+	r.do(r.CommentEvent(1, "maintainer", "> /magpie benchmark"))
+	r.do(r.CommentEvent(1, "maintainer", "```\n/magpie benchmark\n```"))
+	if calls := r.Calls()[before:]; len(calls) > 0 {
+		t.Errorf("what is no command led to %q", calls)
+	}
+	r.want(p.SHA, "")
+}
+
+func TestStatusAndCancel(t *testing.T) {
+	r := start(t)
+	p := r.Propose(endless)
+	r.SetDraft(1, true)
+	r.ask("maintainer", "/magpie compare")
+	if reactions := r.Comments(1)[0].Reactions; !slices.Equal(reactions, []string{"eyes"}) {
+		t.Errorf("the command has the reactions %q", reactions)
+	}
+	r.AwaitStates(p.SHA, "in_progress")
+	r.has(r.ask("maintainer", "/magpie benchmark"), "under way already")
+	r.has(r.ask("maintainer", "/magpie status"), "running", r.Checks(p.SHA)[0].DetailsURL)
+	r.has(r.ask("maintainer", "/magpie accept early"), "yet to end")
+	r.has(r.ask("maintainer", "/magpie cancel"), "Cancelled")
+	r.Settle()
+	r.has(r.want(p.SHA, "cancelled").Output.Summary, "maintainer cancelled")
+}
+
+func TestCustomRunLeavesTheCheck(t *testing.T) {
+	r := start(t)
+	p := r.Open(slower)
+	r.Settle()
+	for command, want := range map[string]string{
+		"/magpie benchmark threshold=50%": "50%",
+		"/magpie benchmark ge* base=main": "gemm",
+		"/magpie benchmark target=h100":   "no target matches",
+	} {
+		r.do(r.CommentEvent(1, "maintainer", command))
+		posted := r.Posted(1)
+		if len(posted) != 2 {
+			t.Fatalf("after %s the comments are %q", command, posted)
+		}
+		r.has(posted[1], "does not change the check", want)
+	}
+	r.want(p.SHA, "failure")
+}
+
+func TestAcceptAndButtons(t *testing.T) {
+	r := start(t)
+	p := r.Open(slower)
+	r.Settle()
+	old := r.want(p.SHA, "failure")
+	r.do(r.Event("check_suite", map[string]any{
+		"action": "rerequested", "check_suite": map[string]any{"head_sha": p.SHA}, "sender": map[string]any{"login": "maintainer"},
+	}))
+	latest := r.want(p.SHA, "failure failure")
+	r.do(r.Press(latest, "visitor", "accept"))
+	r.do(r.Press(old, "maintainer", "accept"))
+	r.want(p.SHA, "failure failure")
+
+	r.do(r.Press(latest, "maintainer", "accept"))
+	accepted := r.want(p.SHA, "failure failure success")
+	r.has(r.onlyComment(1), "maintainer")
+	if n := strings.Count(r.Log(), "started a run"); n != 2 {
+		t.Errorf("%d runs were measured, want 2", n)
+	}
+
+	r.do(r.Press(accepted, "maintainer", "rerun"))
+	_, page := bottest.Get(r.want(p.SHA, "failure failure success success").DetailsURL)
+	r.has(page, "with the button")
+
+	next := r.push(bottest.Takes(13))
+	r.do(r.Changed(1, "synchronize"))
+	r.want(next, "failure")
+}

@@ -1,0 +1,115 @@
+package bot
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/store"
+)
+
+// An event is the part of a payload that the bot reads, and stores.
+type event struct {
+	Name string `json:"magpie_event"`
+	review.Event
+	Installation struct {
+		ID int64 `json:"id"`
+	} `json:"installation"`
+	Repository struct {
+		ID   int64  `json:"id"`
+		Name string `json:"full_name"`
+	} `json:"repository"`
+	Sender  review.User `json:"sender"`
+	Changes struct {
+		Base *struct{} `json:"base"`
+	} `json:"changes,omitzero"`
+	CheckRun struct {
+		Name       string    `json:"name"`
+		SHA        string    `json:"head_sha"`
+		ExternalID string    `json:"external_id"`
+		Completed  time.Time `json:"completed_at"`
+	} `json:"check_run,omitzero"`
+	CheckSuite struct {
+		SHA string `json:"head_sha"`
+	} `json:"check_suite,omitzero"`
+	Button struct {
+		ID string `json:"identifier"`
+	} `json:"requested_action,omitzero"`
+}
+
+// actions lists what the bot acts on, for each event.
+var actions = map[string][]string{
+	"pull_request":  {"opened", "synchronize", "reopened", "ready_for_review", "edited", "closed"},
+	"issue_comment": {"created"},
+	"merge_group":   {"checks_requested", "destroyed"},
+	"check_run":     {"rerequested", "requested_action"},
+	"check_suite":   {"rerequested"},
+	"installation":  {"deleted", "suspend"},
+}
+
+func actsOn(name, action string) bool { return slices.Contains(actions[name], action) }
+
+// sift returns what to store of a payload.
+func (b *bot) sift(name, guid string, body []byte) (store.Delivery, error) {
+	d := store.Delivery{GUID: guid, Key: guid}
+	if actions[name] == nil {
+		if !json.Valid(body) {
+			return d, errors.New("the payload is not JSON")
+		}
+		return d, nil
+	}
+	var e event
+	if err := json.Unmarshal(body, &e); err != nil {
+		return d, err
+	}
+	e.Name = name
+	if d.Lane = b.laneOf(&e); d.Lane == "" {
+		return d, nil
+	}
+	switch name {
+	case "issue_comment":
+		d.Key = fmt.Sprint("comment:", e.Comment.ID)
+	case "pull_request":
+		// Its body holds the time. A button pressed twice sends the same twice.
+		d.Key = fmt.Sprintf("body:%x", sha256.Sum256(body))
+	}
+	var err error
+	d.Event, err = json.Marshal(e)
+	return d, err
+}
+
+// laneOf returns "" for an event that asks for nothing.
+func (b *bot) laneOf(e *event) string {
+	repo := e.Repository.ID
+	switch {
+	case !actsOn(e.Name, e.Action) || e.Installation.ID == 0:
+	case e.Name == "installation":
+		return fmt.Sprint("installation/", e.Installation.ID)
+	case e.Name == "pull_request" && e.PullRequest != nil && (e.Action != "edited" || e.Changes.Base != nil):
+		return lane(repo, forge.Subject{Pull: e.PullRequest.Number})
+	case e.Name == "issue_comment" && e.Commands():
+		return lane(repo, forge.Subject{Pull: e.Issue.Number})
+	case e.Name == "merge_group" && e.MergeGroup != nil:
+		return lane(repo, forge.Subject{SHA: e.MergeGroup.HeadSHA})
+	case e.Name == "check_suite":
+		return lane(repo, forge.Subject{SHA: e.CheckSuite.SHA})
+	case e.Name == "check_run" && e.CheckRun.Name == b.CheckName:
+		if pull, ours := forge.PullOf(e.CheckRun.ExternalID); ours {
+			return lane(repo, forge.Subject{Pull: pull, SHA: e.CheckRun.SHA})
+		}
+	}
+	return ""
+}
+
+// lane names a pull request, or else a commit. What concerns one happens in order.
+func lane(repo int64, s forge.Subject) string {
+	if s.Pull != 0 {
+		return fmt.Sprintf("%d/pull/%d", repo, s.Pull)
+	}
+	return fmt.Sprintf("%d/commit/%s", repo, s.SHA)
+}

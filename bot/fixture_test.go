@@ -1,0 +1,33 @@
+package bot_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/org/magpie-action/internal/bottest"
+)
+
+// datedPulls returns a rig whose commits are the same each time.
+func datedPulls(t *testing.T) (r *rig, pulls []bottest.Pull) {
+	t.Setenv("GIT_AUTHOR_DATE", "2026-01-01T00:00:00Z")
+	t.Setenv("GIT_COMMITTER_DATE", "2026-01-01T00:00:00Z")
+	r = bare(t, bottest.Project())
+	if !hasNobody() {
+		r.onRay()
+	}
+	return r, []bottest.Pull{r.Propose(slower), r.Propose(harmless), r.Propose(bottest.Takes(5))}
+}
+
+// The database was left by a bot that had finished the first pull request, was
+// running the second, and had yet to act on a command with a threshold on the third.
+func TestDatabaseOfVersion1(t *testing.T) {
+	r, pulls := datedPulls(t)
+	must(t, os.Mkdir(r.DataDir, 0o700))
+	must(t, os.CopyFS(r.DataDir, os.DirFS("testdata/v1")))
+	r.Flags = append(r.Flags, "--retention", "876000h")
+	r.Start()
+	r.Audit(pulls[1])
+	r.has(r.onlyComment(3), "30%", "does not change the check")
+	_, page := bottest.Get(r.Address + "/runs/XETGYSG4QYJSTGCGIWXK3JHAFO")
+	r.has(page, "gemm", "25")
+}

@@ -1,0 +1,169 @@
+package bot
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/report"
+)
+
+// A handling is one try at acting on an event.
+type handling struct {
+	*bot
+	event
+	task *store.Task
+	repo *repo
+	log  *slog.Logger
+}
+
+func (h *handling) handle(ctx context.Context) (err error) {
+	switch {
+	case h.Name == "installation":
+		h.app.Forget(h.Installation.ID)
+		runs, err := h.store.LiveOf(h.Installation.ID)
+		if err != nil {
+			return err
+		}
+		return h.cancel("The App was uninstalled or suspended.", runs...)
+	case h.Name == "merge_group" && h.Action == "destroyed":
+		_, err := h.cancelLane("The merge group was dissolved.", everything)
+		return err
+	}
+	h.log = h.log.With("repository", h.Repository.Name)
+	if h.repo, err = h.bot.repo(ctx, h.Installation.ID, h.Repository.ID, h.Repository.Name); err != nil {
+		return err
+	}
+	switch h.Name {
+	case "pull_request":
+		return h.onPull(ctx)
+	case "merge_group":
+		return h.onQueue(ctx)
+	case "issue_comment":
+		return h.onComment(ctx)
+	}
+	return h.onButton(ctx)
+}
+
+// onPull goes by the pull request as it is now, since deliveries come late and
+// out of order.
+func (h *handling) onPull(ctx context.Context) error {
+	pull, err := h.repo.Pull(ctx, h.PullRequest.Number)
+	if err != nil {
+		return err
+	}
+	if pull.State != "open" {
+		_, err := h.cancelLane("The pull request was closed.", everything)
+		return err
+	}
+	p := review.ForPull(h.CheckName, pull)
+	if err := h.cancelOutdated(p); err != nil || pull.Draft || h.Action == "closed" {
+		return err
+	}
+	latest, err := h.store.Latest(h.task.Lane)
+	if err != nil {
+		return err
+	}
+	// A late word of a push is no reason to measure the same again.
+	again := h.Action != "opened" && h.Action != "synchronize"
+	if latest != nil && !outdated(latest, p) && (latest.Live() || latest.State != store.Cancelled && !again) {
+		return nil
+	}
+	if p.Approved, err = h.store.Approved(h.task.Lane, p.Subject.SHA); err != nil {
+		return err
+	}
+	return h.startIfConfigured(ctx, p)
+}
+
+func (h *handling) onQueue(ctx context.Context) error {
+	p, err := review.ForQueue(h.CheckName, &h.Event)
+	if err != nil {
+		return err
+	}
+	if latest, err := h.store.Latest(h.task.Lane); err != nil || latest != nil && latest.State != store.Cancelled {
+		return err
+	}
+	return h.startIfConfigured(ctx, p)
+}
+
+func (h *handling) startIfConfigured(ctx context.Context, p *review.Plan) error {
+	if ok, err := h.configured(ctx, p); !ok {
+		return err
+	}
+	return h.start(p, nil)
+}
+
+// configured reports whether the target has a config, or the change adds one. A
+// stranger's fork cannot draw the bot into a repository that way.
+func (h *handling) configured(ctx context.Context, p *review.Plan) (bool, error) {
+	revisions := []string{p.Target}
+	if !p.Fork || p.Approved {
+		revisions = append(revisions, p.Subject.SHA)
+	}
+	for _, rev := range revisions {
+		for _, name := range config.Names {
+			if ok, err := h.repo.HasFile(ctx, rev, name); ok || err != nil {
+				return ok, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// start queues a run, or with a report adds a finished one.
+func (h *handling) start(p *review.Plan, rep *report.Report) error {
+	waiting, err := h.store.Waiting(h.repo.id)
+	if err != nil {
+		return err
+	}
+	if rep == nil && waiting >= h.MaxQueued {
+		rep = review.Failure(fmt.Errorf("this repository has %d runs waiting, which is the bot's limit: run this again when some have ended", waiting))
+	}
+	run := &store.Run{
+		Cause: h.task.Cause, Installation: h.repo.installation, Repo: h.repo.id, RepoName: h.repo.Name,
+		Lane: lane(h.repo.id, p.Subject), SHA: p.Subject.SHA, Custom: p.Custom(), Approved: p.Fork && p.Approved,
+	}
+	if run.Plan, err = json.Marshal(p); err != nil {
+		return err
+	}
+	if err := h.store.Add(run, rep); err != nil {
+		return err
+	}
+	h.log.Info("added a run", "pull", p.Subject.Pull, "commit", run.SHA)
+	h.runsDue.ring()
+	return nil
+}
+
+// planOf returns an empty plan for one that cannot be read, which then fails
+// like any that names no commit.
+func planOf(run *store.Run) *review.Plan {
+	var p review.Plan
+	_ = json.Unmarshal(run.Plan, &p)
+	return &p
+}
+
+func outdated(run *store.Run, now *review.Plan) bool {
+	return run.SHA != now.Subject.SHA || planOf(run).Target != now.Target
+}
+
+func everything(*store.Run) bool { return true }
+
+func (h *handling) cancelOutdated(now *review.Plan) error {
+	_, err := h.cancelLane("The pull request has a newer commit or another target.", func(run *store.Run) bool { return outdated(run, now) })
+	return err
+}
+
+// cancelLane cancels those of the event's live runs that match, and counts them.
+func (h *handling) cancelLane(why string, match func(*store.Run) bool) (n int, err error) {
+	runs, err := h.store.LiveIn(h.task.Lane)
+	for _, run := range runs {
+		if err == nil && match(run) {
+			n, err = n+1, h.cancel(why, run)
+		}
+	}
+	return n, err
+}

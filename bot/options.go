@@ -1,0 +1,126 @@
+package bot
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/ghapp"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// Options holds the operator's settings, which docs/bot.md describes under the
+// names of their flags. The first four are required. Elsewhere zero means the
+// default.
+type Options struct {
+	AppID          int64
+	PrivateKeyFile string
+	WebhookSecret  string
+	DataDir        string
+
+	APIURL    string
+	Listen    string
+	PublicURL string
+	CheckName string
+
+	// RayAddress is the cluster's http or https URL. Without one, kernels run
+	// on this machine as the user nobody, which needs root.
+	RayAddress string
+	// Jobs is how many runs go on at once.
+	Jobs int
+	// MaxQueued is how many runs of one repository may wait.
+	MaxQueued  int
+	RunTimeout time.Duration
+	// These cap what a repository's config may ask for.
+	MaxPairs, MaxGPUs int
+	MaxTime           time.Duration
+	Pools, PassEnv    []string
+
+	Retention time.Duration
+	Drain     time.Duration
+	Log       *slog.Logger
+}
+
+func (o *Options) complete() error {
+	switch {
+	case o.WebhookSecret == "":
+		return usage.Errorf("MAGPIE_WEBHOOK_SECRET is not set, so anyone could pose as GitHub: set it to the App's webhook secret, or run magpie bot setup")
+	case o.AppID <= 0:
+		return usage.Errorf("MAGPIE_APP_ID is not set to a number: give the App's id, or run magpie bot setup")
+	case o.PrivateKeyFile == "":
+		return usage.Errorf("MAGPIE_PRIVATE_KEY_FILE is not set: give the path of the App's private key, or run magpie bot setup")
+	case o.DataDir == "":
+		return usage.Errorf("--data-dir is missing: name a folder for the bot's database")
+	case o.PublicURL != "" && !ghapp.IsWebURL(o.PublicURL):
+		return usage.Errorf("--public-url is %q: give a whole http or https URL", o.PublicURL)
+	case len(o.CheckName) > forge.MaxName-len(review.CustomSuffix):
+		return usage.Errorf("--check-name has %d bytes: keep it within %d", len(o.CheckName), forge.MaxName-len(review.CustomSuffix))
+	case min(o.Jobs, o.MaxQueued, o.MaxPairs, o.MaxGPUs) < 0, min(o.RunTimeout, o.MaxTime, o.Retention, o.Drain) < 0:
+		return usage.Errorf("a count or a duration is negative: give a positive one, or leave the flag out")
+	}
+	for _, pool := range o.Pools {
+		if kind, _, _ := strings.Cut(pool, ":"); kind != "accelerator" && kind != "label" && kind != "resource" || kind == pool {
+			return usage.Errorf("--pool is %q: use accelerator:TYPE, label:KEY=VALUE or resource:NAME", pool)
+		}
+	}
+	if o.RayAddress == "" {
+		o.Jobs = cmp.Or(o.Jobs, 1) // a second would disturb the first one's timings
+	}
+	o.APIURL = cmp.Or(o.APIURL, ghapp.DefaultAPIURL)
+	o.Listen = cmp.Or(o.Listen, ":8080")
+	o.CheckName = cmp.Or(o.CheckName, review.CheckName)
+	o.Jobs = cmp.Or(o.Jobs, 4)
+	o.MaxQueued = cmp.Or(o.MaxQueued, 200)
+	o.RunTimeout = cmp.Or(o.RunTimeout, 6*time.Hour)
+	o.Retention = cmp.Or(o.Retention, 30*24*time.Hour)
+	o.Drain = cmp.Or(o.Drain, time.Minute)
+	o.Log = cmp.Or(o.Log, slog.Default())
+	return nil
+}
+
+// checkIsolation refuses settings under which a pull request's code could read
+// the key, the secret or the database.
+func (o *Options) checkIsolation() error {
+	if err := os.MkdirAll(o.DataDir, 0o700); err != nil {
+		return usage.Errorf("--data-dir: %w", err)
+	}
+	switch {
+	case ghapp.IsWebURL(o.RayAddress):
+		return nil
+	case o.RayAddress != "":
+		// Ray's Python client unpickles what a node sends it, as the bot's user.
+		return usage.Errorf("--ray-address must be the dashboard's http or https URL, such as http://head:8265: by any other way a node could run code beside the App's key")
+	case len(o.Pools) > 0 || o.MaxGPUs > 0:
+		return usage.Errorf("--pool and --max-gpus choose among Ray's nodes: give --ray-address too")
+	case os.Geteuid() != 0:
+		return usage.Errorf("pull requests would run as the user who can read the App's key: give --ray-address, or start the bot as root so that they run as nobody")
+	}
+	for _, path := range []string{o.PrivateKeyFile, o.DataDir} {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		if info.Mode()&0o077 != 0 || info.Sys().(*syscall.Stat_t).Uid != 0 {
+			return usage.Errorf("%s must be root's alone, since pull requests run on this machine: chown root and chmod go= it", path)
+		}
+	}
+	return nil
+}
+
+// request returns the operator's part of every request to the gate.
+func (o *Options) request() gate.Request {
+	r := gate.Request{
+		Where:  gate.Where{Environment: "ray", RayAddress: o.RayAddress, RemoteOnly: true},
+		Limits: &gate.Limits{MaxPairs: o.MaxPairs, MaxTime: o.MaxTime, MaxGPUs: o.MaxGPUs, Pools: o.Pools, PassEnv: o.PassEnv},
+	}
+	if o.RayAddress == "" {
+		r.Where = gate.Where{Environment: "local", Unprivileged: true}
+	}
+	return r
+}

@@ -1,0 +1,179 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+const (
+	// outagePatience is how long a run keeps trying to start, with GitHub or Ray
+	// out of reach, before it ends as an error.
+	outagePatience = time.Hour
+	// maxCrashes keeps a run that kills the bot from doing so for ever.
+	maxCrashes = 20
+	maxNote    = 500
+)
+
+// An attempt is a run while this process measures it.
+type attempt struct {
+	stop context.CancelFunc
+	// last is the latest event, and started means that a worker has had the task.
+	last    atomic.Pointer[modes.Event]
+	started atomic.Bool
+}
+
+func (a *attempt) progress(e modes.Event) {
+	a.last.Store(&e)
+	if e.Stage != "select" && e.Stage != "connect" && e.Stage != "upload" {
+		a.started.Store(true)
+	}
+}
+
+// takeRuns does one run after another until ctx is done. The last is
+// interrupted when measuring is.
+func (b *bot) takeRuns(ctx, measuring context.Context) {
+	for ctx.Err() == nil {
+		runCtx, stop := context.WithCancel(measuring)
+		a := &attempt{stop: stop}
+		if run := b.claim(a); run == nil {
+			b.runsDue.wait(ctx)
+		} else {
+			b.runsDue.ring() // for another taker
+			b.tasksDue.ring()
+			b.carryOut(runCtx, run, a)
+			b.mu.Lock()
+			if b.running[run.ID] == a {
+				delete(b.running, run.ID)
+			}
+			b.mu.Unlock()
+			b.tasksDue.ring()
+		}
+		stop()
+	}
+}
+
+// claim holds the lock throughout, so that a cancel finds a run either still
+// queued or with its attempt.
+func (b *bot) claim(a *attempt) *store.Run {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	run, err := b.store.Claim()
+	if err != nil {
+		b.Log.Error("cannot start a run", "error", err)
+		return nil
+	}
+	if run != nil {
+		b.running[run.ID] = a
+	}
+	return run
+}
+
+func (b *bot) attemptOf(run *store.Run) *attempt {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.running[run.ID]
+}
+
+// cancel ends runs, and stops their workers.
+func (b *bot) cancel(why string, runs ...*store.Run) error {
+	for _, run := range runs {
+		if err := b.store.End(run, store.Cancelled, why, nil); err != nil {
+			return err
+		}
+		b.stalled.Delete(run.ID)
+		b.metrics.runs.WithLabelValues(string(store.Cancelled)).Inc()
+		b.Log.Info("cancelled a run", "delivery", run.Cause, "repository", run.RepoName, "lane", run.Lane, "why", why)
+		if a := b.attemptOf(run); a != nil {
+			a.stop()
+		}
+	}
+	return nil
+}
+
+// carryOut measures a run and stores what came of it. The log never has a run's
+// id, which opens its page.
+func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
+	log := b.Log.With("delivery", run.Cause, "repository", run.RepoName, "lane", run.Lane, "commit", run.SHA)
+	log.Info("started a run")
+	began := time.Now()
+	rep, err := b.measure(ctx, run, a)
+	if err == nil && rep.Error != "" && !a.started.Load() {
+		err = errors.New(rep.Error)
+	}
+	state, outcome := store.Finished, string(store.Held)
+	first, _ := b.stalled.LoadOrStore(run.ID, time.Now())
+	switch age := time.Since(first.(time.Time)); {
+	case ctx.Err() != nil:
+		// The bot is stopping, or else the run is cancelled and stays so.
+		b.stalled.Delete(run.ID)
+		insist(ctx, log, func() error { return b.store.Requeue(run, "The bot was restarted.", 0) })
+		return
+	case errors.Is(err, review.ErrUnapproved):
+		state = store.Held
+	case passing(err) && !a.started.Load() && age < outagePatience:
+		log.Warn("will try a run again", "error", err)
+		wait := min(max(age/4, time.Second), time.Minute)
+		insist(ctx, log, func() error { return b.store.Requeue(run, "It could not start: "+err.Error(), wait) })
+		return
+	case rep == nil:
+		rep = review.Failure(err)
+	}
+	b.stalled.Delete(run.ID)
+	if rep != nil {
+		outcome = string(rep.Verdict)
+	}
+	insist(ctx, log, func() error { return b.store.End(run, state, "", rep) })
+	b.metrics.runs.WithLabelValues(outcome).Inc()
+	b.metrics.runTime.Observe(time.Since(began).Seconds())
+	log.Info("ended a run", "outcome", outcome, "seconds", time.Since(began).Seconds())
+}
+
+func (b *bot) measure(ctx context.Context, run *store.Run, a *attempt) (_ *report.Report, err error) {
+	defer survive(b.Log, &err)
+	if run.Crashes >= maxCrashes {
+		a.started.Store(true)
+		return nil, fmt.Errorf("the bot died %d times during this run: its operator should look at its log and its memory limit", run.Crashes)
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.RunTimeout)
+	defer cancel()
+	r, err := b.repo(ctx, run.Installation, run.Repo, run.RepoName)
+	if err != nil {
+		return nil, err
+	}
+	means := review.Means{Request: b.request(), Scratch: b.scratch()}
+	means.Request.Progress = a.progress
+	if means.Token, err = b.app.ReadToken(ctx, run.Installation, run.Repo); err != nil {
+		return nil, err
+	}
+	rep, err := r.Measure(ctx, planOf(run), means)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		a.started.Store(true)
+		err = fmt.Errorf("the run was stopped after %v, which is the limit that the bot's operator has set", b.RunTimeout)
+	}
+	return rep, err
+}
+
+// standing says in plain text how a run stands.
+func (b *bot) standing(run *store.Run) string {
+	text := string(run.State) + ". " + run.Note
+	switch run.State {
+	case store.Held:
+		text = "waiting for a maintainer to approve the fork's commit."
+	case store.Running:
+		text = "running."
+		if a := b.attemptOf(run); a != nil && a.last.Load() != nil {
+			e := a.last.Load()
+			text = fmt.Sprintf("running (%s: %s).", e.Stage, e.Text)
+		}
+	}
+	return plain.Truncate(plain.Line(text), maxNote)
+}

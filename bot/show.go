@@ -1,0 +1,102 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/report"
+)
+
+// show brings GitHub's check and comment up to how a run stands now.
+func (b *bot) show(ctx context.Context, id string) error {
+	run, err := b.store.Run(id)
+	if run == nil || run.Custom && run.State != store.Finished {
+		return err
+	}
+	r, err := b.repo(ctx, run.Installation, run.Repo, run.RepoName)
+	if err != nil {
+		return err
+	}
+	p := planOf(run)
+	check := r.ResumeCheck(p.Subject, r.pagesURL+run.ID, run.ID)
+	switch run.State {
+	case store.Queued:
+		return check.Queue(ctx)
+	case store.Running:
+		return check.Start(ctx)
+	case store.Cancelled:
+		check.Offer(rerunButton)
+		return check.Abandon(ctx, plain.Prose(run.Note))
+	case store.Held:
+		check.Offer(approveButton)
+		if err := check.Hold(ctx, review.HoldTitle, p.HoldText()); err != nil {
+			return err
+		}
+		return b.comment(run, func() error { return r.PostHold(ctx, p) })
+	}
+
+	rep, err := b.decided(ctx, r, run, p)
+	if err != nil {
+		return err
+	}
+	body := r.Body(p, rep, r.pagesURL+run.ID)
+	if !run.Custom {
+		check.Offer(rerunButton)
+		if p.Subject.Pull != 0 && slices.ContainsFunc(rep.Cases, acceptable) {
+			check.Offer(acceptButton)
+		}
+		// With the check refused for good, the comment is all the more needed.
+		if err = check.Finish(ctx, rep, body); passing(err) {
+			return err
+		}
+	}
+	if p.Subject.Pull == 0 {
+		return err
+	}
+	if postErr := b.comment(run, func() error { return r.Post(ctx, p, rep, body) }); postErr != nil {
+		return postErr
+	}
+	return err
+}
+
+func acceptable(c report.Case) bool {
+	return c.Verdict == report.Regression && c.Accepted == nil && !c.ReportOnly
+}
+
+// decided returns a run's report with the acceptances applied, and keeps it so.
+func (b *bot) decided(ctx context.Context, r *repo, run *store.Run, p *review.Plan) (*report.Report, error) {
+	rep, err := b.store.Report(run.ID)
+	if err != nil || !slices.ContainsFunc(rep.Cases, acceptable) {
+		return rep, err
+	}
+	accepted := func(c report.Case) bool { return c.Accepted != nil }
+	if slices.ContainsFunc(rep.Cases, accepted) {
+		return rep, nil // that was done by an earlier try, or by the acceptance itself
+	}
+	switch err := r.ApplyAcceptances(ctx, p, rep); {
+	case passing(err):
+		return nil, err
+	case err != nil:
+		review.WarnUnaccepted(rep, err)
+	case slices.ContainsFunc(rep.Cases, accepted):
+		return rep, b.store.Revise(run.ID, rep)
+	}
+	return rep, nil
+}
+
+// comment calls post, unless the comment is by now a newer run's to write.
+func (b *bot) comment(run *store.Run, post func() error) error {
+	latest, err := b.store.Latest(run.Lane)
+	if err != nil || !run.Custom && latest != nil && latest.ID != run.ID && latest.State == store.Finished {
+		return err
+	}
+	if err := post(); !errors.Is(err, forge.ErrOutdated) {
+		return err
+	}
+	return nil
+}
