@@ -71,6 +71,7 @@ type rayTask struct {
 	warnings []string
 
 	jobs    int       // submitted so far
+	pinned  bool      // the latest job asks for the preferred node
 	salt    int       // of its packages' names
 	startBy time.Time // when the wait for a node ends
 }

@@ -17,8 +17,7 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// A rayJob is a handle on a submitted job. It needs only the job's id, so it
-// serves a process other than the one that submitted it just as well.
+// A rayJob is a handle on a submitted job.
 type rayJob struct {
 	client   *ray.Client
 	id       string

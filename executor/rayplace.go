@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
@@ -62,7 +63,7 @@ func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources,
 	var scout *rayJob
 	for last := ""; ; {
 		nodes, err := client.Nodes(ctx)
-		resources, ok := t.demand.Place(nodes, client.Version)
+		resources, ok := t.preferring(nodes).Place(nodes, client.Version)
 		enough := ray.Workers(nodes) >= t.cfg.WaitForNodes
 		if ok && enough && (err == nil || errors.Is(err, ray.ErrNodesHidden)) {
 			return resources, nil
@@ -92,6 +93,21 @@ func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources,
 	}
 }
 
+// pinPatience is how long a job waits for its preferred node before it takes any.
+const pinPatience = 30 * time.Second
+
+// preferring returns the demand, pinned to the preferred node for the task's
+// first job alone, so that a node which dies or fills up costs no more than a wait.
+func (t *rayTask) preferring(nodes []ray.Node) ray.Demand {
+	d, ip := t.demand, t.cfg.Placement.PreferNode
+	t.pinned = t.jobs == 0 && slices.ContainsFunc(d.Candidates(nodes), func(n ray.Node) bool { return n.IP == ip })
+	if t.pinned {
+		d.Custom = maps.Clone(d.Custom)
+		d.Custom["node:"+ip] = ray.Trace
+	}
+	return d
+}
+
 // awaitStart returns once the job has left the queue, and meanwhile says what
 // it waits for. Ray itself does not tell a busy cluster from an unfit one.
 func (t *rayTask) awaitStart(ctx context.Context, job *rayJob) error {
@@ -100,6 +116,9 @@ func (t *rayTask) awaitStart(ctx context.Context, job *rayJob) error {
 	for next := began.Add(quiet); ; {
 		if record, err := job.status(ctx); err != nil || record.Status != ray.Pending {
 			return err
+		}
+		if t.pinned && time.Since(began) > pinPatience {
+			return errNeverPlaced
 		}
 		if now := time.Now(); now.After(next) || now.After(t.startBy) {
 			next = now.Add(every)

@@ -88,8 +88,7 @@ func keepWorker(ctx context.Context, job, shell string) error {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace
 	if err = cmd.Run(); err != nil {
-		// Run ends by killing every process that this one has adopted.
-		_, _ = proc.Run(context.WithoutCancel(ctx), &proc.Spec{Path: "/bin/sh", Argv: []string{"sh", "-c", ":"}, Dir: "/", Timeout: time.Minute})
+		proc.Sweep()
 	}
 	return err
 }

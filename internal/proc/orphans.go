@@ -40,6 +40,10 @@ func enter() (leave func()) {
 	}
 }
 
+// Sweep kills every child, for a caller that has started one by other means and
+// seen it die.
+func Sweep() { enter()() }
+
 // sweepTime bounds the wait for a process that cannot die, as one stuck in a
 // GPU driver cannot.
 const sweepTime = 5 * time.Second
