@@ -37,7 +37,7 @@ type bot struct {
 	Options
 	store   *store.Store
 	app     *ghapp.App
-	metrics *metrics
+	metrics *meters
 
 	tasksDue, runsDue bell
 	// large and pages hold a token for each large body being read and each page
@@ -94,7 +94,7 @@ func open(ctx context.Context, o Options) (*bot, error) {
 	if b.store, err = store.Open(ctx, o.DataDir); err != nil {
 		return nil, err
 	}
-	b.metrics = newMetrics(b.store)
+	b.metrics = newMeters()
 	// The git processes of a killed bot may still be writing here.
 	_ = os.RemoveAll(b.scratch())
 	if err := errors.Join(os.MkdirAll(b.scratch(), 0o700), b.store.Recover()); err != nil {

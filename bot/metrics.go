@@ -1,55 +1,44 @@
 package bot
 
 import (
+	"fmt"
 	"net/http"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/org/magpie-action/internal/store"
+	// Prometheus's own client would add over a millisecond to every start of
+	// this program, the worker's included.
+	"github.com/VictoriaMetrics/metrics"
 )
 
-// No metric names a repository, since anyone who reaches the bot can read them.
-type metrics struct {
-	handler                 http.Handler
-	deliveries, tasks, runs *prometheus.CounterVec
-	redeliveries            prometheus.Counter
-	acknowledge, runTime    prometheus.Histogram
+// No series names a repository, since anyone who reaches the bot can read them.
+type meters struct {
+	*metrics.Set
+	redeliveries         *metrics.Counter
+	acknowledge, runTime *metrics.PrometheusHistogram
 }
 
-func newMetrics(s *store.Store) *metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(load(s), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	add := promauto.With(registry)
-	outcomes := func(name, help string) *prometheus.CounterVec {
-		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"outcome"})
-	}
-	return &metrics{
-		handler:      promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		deliveries:   outcomes("magpie_deliveries_total", "Calls of the webhook."),
-		tasks:        outcomes("magpie_tasks_total", "Tries at a task."),
-		runs:         outcomes("magpie_runs_total", "Runs that have ended."),
-		redeliveries: add.NewCounter(prometheus.CounterOpts{Name: "magpie_redeliveries_total", Help: "Missed deliveries that GitHub was asked for."}),
-		acknowledge:  add.NewHistogram(prometheus.HistogramOpts{Name: "magpie_acknowledge_seconds", Help: "Time to answer the webhook."}),
-		runTime: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "magpie_run_seconds", Help: "Time from a run's start to its verdict.", Buckets: prometheus.ExponentialBuckets(1, 3, 10),
-		}),
+func newMeters() *meters {
+	set := metrics.NewSet()
+	return &meters{
+		Set:          set,
+		redeliveries: set.NewCounter("magpie_redeliveries_total"),
+		acknowledge:  set.NewPrometheusHistogram("magpie_acknowledge_seconds"),
+		runTime:      set.NewPrometheusHistogramExt("magpie_run_seconds", metrics.ExponentialBuckets(1, 3, 10)),
 	}
 }
 
-// load reports the work from one reading, so that zeros throughout mean idle.
-func load(s *store.Store) prometheus.CollectorFunc {
-	return func(out chan<- prometheus.Metric) {
-		l, err := s.Load()
-		gauge := func(name, help string, n int) {
-			if err == nil {
-				out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(n))
-			}
-		}
-		gauge("magpie_tasks_waiting", "Events to act on, and updates that GitHub has yet to get.", l.Tasks)
-		gauge("magpie_runs_queued", "Runs that wait for their turn.", l.Queued)
-		gauge("magpie_runs_running", "Runs under way.", l.Running)
+// count adds one to the deliveries, tasks or runs that had an outcome.
+func (m *meters) count(what, outcome string) {
+	m.GetOrCreateCounter(fmt.Sprintf("magpie_%s_total{outcome=%q}", what, outcome)).Inc()
+}
+
+func (b *bot) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	// These come from one reading, so that zeros throughout mean idle.
+	if load, err := b.store.Load(); err == nil {
+		metrics.WriteGaugeUint64(w, "magpie_tasks_waiting", uint64(load.Tasks))
+		metrics.WriteGaugeUint64(w, "magpie_runs_queued", uint64(load.Queued))
+		metrics.WriteGaugeUint64(w, "magpie_runs_running", uint64(load.Running))
 	}
+	b.metrics.WritePrometheus(w)
+	metrics.WriteProcMetrics(w)
 }

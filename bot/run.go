@@ -90,7 +90,7 @@ func (b *bot) cancel(why string, runs ...*store.Run) error {
 			return err
 		}
 		b.stalled.Delete(run.ID)
-		b.metrics.runs.WithLabelValues(string(store.Cancelled)).Inc()
+		b.metrics.count("runs", string(store.Cancelled))
 		b.Log.Info("cancelled a run", "delivery", run.Cause, "repository", run.RepoName, "lane", run.Lane, "why", why)
 		if a := b.attemptOf(run); a != nil {
 			a.stop()
@@ -132,8 +132,8 @@ func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
 		outcome = string(rep.Verdict)
 	}
 	insist(ctx, log, func() error { return b.store.End(run, state, "", rep) })
-	b.metrics.runs.WithLabelValues(outcome).Inc()
-	b.metrics.runTime.Observe(time.Since(began).Seconds())
+	b.metrics.count("runs", outcome)
+	b.metrics.runTime.UpdateDuration(began)
 	log.Info("ended a run", "outcome", outcome, "seconds", time.Since(began).Seconds())
 }
 

@@ -65,7 +65,7 @@ func (b *bot) doTask(ctx context.Context, t *store.Task) {
 		log.Warn("gave up", "error", err)
 		outcome = "dropped"
 	}
-	b.metrics.tasks.WithLabelValues(outcome).Inc()
+	b.metrics.count("tasks", outcome)
 	insist(ctx, log, settle)
 }
 

@@ -26,7 +26,7 @@ func (b *bot) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /webhook", b.webhook)
 	mux.HandleFunc("GET /healthz", b.health)
-	mux.Handle("GET /metrics", b.metrics.handler)
+	mux.HandleFunc("GET /metrics", b.serveMetrics)
 	mux.HandleFunc("GET /runs/{id}", b.page)
 	return mux
 }
@@ -67,8 +67,8 @@ func (b *bot) webhook(w http.ResponseWriter, r *http.Request) {
 		a = b.receive(r, body)
 	}
 	http.Error(w, a.text, a.status)
-	b.metrics.deliveries.WithLabelValues(a.outcome).Inc()
-	b.metrics.acknowledge.Observe(time.Since(began).Seconds())
+	b.metrics.count("deliveries", a.outcome)
+	b.metrics.acknowledge.UpdateDuration(began)
 }
 
 // readSigned returns the body if it is GitHub's, and else the answer.
