@@ -72,6 +72,7 @@ func (b *bench) underLoad(t testing.TB) {
 	sent := time.Now()
 	r.Settle()
 	behind, peak := time.Since(sent), peakMB(t, r.PID())
+	cpu := r.Metric("process_cpu_seconds_total")
 	r.Kill()
 
 	s, err := store.Open(context.Background(), r.DataDir)
@@ -87,6 +88,7 @@ func (b *bench) underLoad(t testing.TB) {
 	b.row(fmt.Sprintf("%d deliveries a second for %.0f s", rate, b.load.Seconds()), "Stored", fmt.Sprintf("%d of %d", stored, n), "All", stored == n)
 	b.row("", "Acknowledgement: median, p99, worst", ms(quantile(delays, 0.5))+", "+ms(p99)+", "+ms(slices.Max(delays)), "p99 under 100 ms", p99 < 100*time.Millisecond)
 	b.row("", "Peak memory of the bot", fmt.Sprintf("%.0f MB", peak), "Under 150 MB", peak < 150)
+	b.row("", "Its CPU time for each delivery", fmt.Sprintf("%.1f ms", 1000*cpu/float64(n)), "", true)
 	b.row("", "From the last delivery to idle", ms(behind), "", true)
 }
 
