@@ -1,6 +1,7 @@
 package modes
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/org/magpie-action/internal/harness"
@@ -62,6 +63,7 @@ func (r *run) match(c *command) (shared []harness.Measurement) {
 		why := &program.Fault{Reason: "no valid number: " + row.Reason}
 		c.cases = append(c.cases, r.bareCase(k, joinName(c.name, row.Name), report.Failed, why))
 	}
+	h.UseNamesOf(b)
 	h.UseUnitsOf(b)
 	inBase, inHead := byKey(b), byKey(h)
 	headFailed, headSkipped, baseFailed := byName(h.Failed), byName(h.Skipped), byName(b.Failed)
@@ -107,7 +109,7 @@ func noteDifferences(out *report.Case, b, h harness.Measurement) {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("head says that %s is better, and was held to base's %s", h.Better, b.Better))
 	}
 	if b.Label != h.Label {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("the implementation changed from %s to %s", b.Label, h.Label))
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the implementation changed from %s to %s", cmp.Or(b.Label, b.Name), h.Label))
 	}
 }
 

@@ -57,6 +57,7 @@ func (r *run) newSubject(c *command, shared []harness.Measurement) *subject {
 
 // take returns a run's value for each case.
 func (s *subject) take(which sampler.Side, result *harness.Result) ([]float64, error) {
+	result.UseNamesOf(s.halves[base].warm)
 	result.UseUnitsOf(s.halves[base].warm)
 	for i := range s.values {
 		s.values[i] = math.NaN()

@@ -154,10 +154,16 @@ func await(ts *testscript.TestScript, neg bool, args []string) {
 	}
 }
 
-// need puts a real tool's folder on PATH, as testenv.Tool finds it.
+// need puts a real tool's folder on PATH, or skips the script.
 func need(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) == 1, "need PROGRAM")
-	path := testenv.Tool(ts.Value(testKey{}).(testing.TB), args[0])
+	t := ts.Value(testKey{}).(testing.TB)
+	var path string
+	if args[0] == "python3" {
+		path = testenv.Python(t)
+	} else {
+		path = testenv.Tool(t, args[0])
+	}
 	ts.Setenv("PATH", filepath.Dir(path)+string(os.PathListSeparator)+ts.Getenv("PATH"))
 }
 

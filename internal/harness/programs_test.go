@@ -30,15 +30,6 @@ func output(t *testing.T, program string, args ...string) string {
 	return string(out)
 }
 
-// python returns the interpreter that make test sets up, if it has the modules.
-func python(t *testing.T, modules string) string {
-	path := filepath.Join(testenv.Root(), ".tools", "python", "bin", "python")
-	if exec.Command(path, "-c", "import "+modules).Run() != nil {
-		testenv.Missing(t, modules+" in .tools/python")
-	}
-	return path
-}
-
 func checkProgram(t *testing.T, res *Result, format string, low, high float64, names, failed []string) {
 	t.Helper()
 	var gotFailed []string
@@ -105,7 +96,7 @@ func TestRealPytestBenchmark(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "out.json")
-	printed := output(t, python(t, "pytest_benchmark"), "-m", "pytest", "-p", "no:cacheprovider", "--rootdir=.",
+	printed := output(t, testenv.Python(t), "-m", "pytest", "-p", "no:cacheprovider", "--rootdir=.",
 		"--benchmark-storage", dir, "--benchmark-json", file, "sleep_bench.py")
 	res, err := ReadFiles([]string{file}, Options{})
 	if err != nil {
@@ -118,7 +109,7 @@ func TestRealPytestBenchmark(t *testing.T) {
 
 func TestRealPandasTables(t *testing.T) {
 	t.Parallel()
-	layouts := strings.Split(strings.TrimSuffix(output(t, python(t, "pandas, tabulate"), "tables.py"), "\f"), "\f")
+	layouts := strings.Split(strings.TrimSuffix(output(t, testenv.Python(t), "tables.py"), "\f"), "\f")
 	if len(layouts) != 8 {
 		t.Fatalf("got %d layouts, want 8", len(layouts))
 	}

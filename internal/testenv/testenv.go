@@ -30,18 +30,27 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("skipped: %s is missing; make test sets it up", what)
 }
 
-// Tool returns the path of a program from under .tools or from PATH, or calls
-// [Missing].
+// Tool returns the path of a program from .tools/bin or PATH, or calls [Missing].
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	tools := filepath.Join(Root(), ".tools")
-	for _, file := range []string{filepath.Join(tools, "bin", name), filepath.Join(tools, "python", "bin", name), name} {
+	for _, file := range []string{filepath.Join(Root(), ".tools", "bin", name), name} {
 		if path, err := exec.LookPath(file); err == nil {
 			return path
 		}
 	}
 	Missing(t, name)
 	return ""
+}
+
+// Python returns the interpreter that has the packages in
+// scripts/requirements.txt, or calls [Missing].
+func Python(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(Root(), ".tools", "python")
+	if _, err := os.Stat(filepath.Join(dir, ".installed")); err != nil {
+		Missing(t, "the Python environment in .tools/python")
+	}
+	return filepath.Join(dir, "bin", "python")
 }
 
 // ThirdParty returns the path of test data that belongs to others and so is
