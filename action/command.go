@@ -58,11 +58,8 @@ func (j *job) planCommand(ctx context.Context, e *event, command *slash.Command)
 }
 
 func supported(command *slash.Command) error {
-	switch {
-	case command.Verb == slash.Cancel, command.Verb == slash.Status:
+	if command.Verb == slash.Cancel || command.Verb == slash.Status {
 		return usage.Errorf("the Action has no %s command: see or cancel the run on the Actions tab", command.Verb)
-	case command.Target != "":
-		return usage.Errorf("this version cannot choose a target: leave target= out")
 	}
 	return nil
 }

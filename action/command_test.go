@@ -36,6 +36,12 @@ func TestCustomRunLeavesTheGateAlone(t *testing.T) {
 		t.Fatalf("the comments are %q", got)
 	}
 	wantIn(t, h.lastComment(), "scan/fwd", "does not change the check")
+
+	// A commit in neither history may be anybody's.
+	h.say("/magpie compare base="+h.Branch("main", map[string]string{"stranger": "1"})).want(2, report.Error)
+	wantIn(t, h.lastComment(), "nobody approved")
+	h.say("/magpie compare target=h100").want(2, report.Error)
+	wantIn(t, h.lastComment(), "no target matches")
 }
 
 func TestCommentsThatAreNoCommand(t *testing.T) {
@@ -66,7 +72,6 @@ func TestCommandsThatAreRefused(t *testing.T) {
 		{"maintainer", "/magpie bencmark", "did you mean benchmark"},
 		{"maintainer", "/magpie cancel", "Actions tab"},
 		{"maintainer", "/magpie analyze", "does not run analyze"},
-		{"maintainer", "/magpie benchmark target=h100", "cannot choose a target"},
 		{"maintainer", "/magpie benchmark base=pull/2/head", "nobody approved"},
 		{"maintainer", "/magpie benchmark " + strings.Repeat("a", 40), "head, which is now"},
 		{"maintainer", "/magpie accept on purpose", "nothing to accept"},

@@ -136,9 +136,9 @@ func (t *rayTask) attempt(ctx context.Context) (*report.Report, error) {
 		return nil, err
 	}
 
-	defer guard(t.endpoint, submission.ID)()
+	release := guard(t.endpoint, submission.ID)
 	job := &rayJob{client: client, id: submission.ID, progress: t.progress}
-	defer job.cancel(ctx)
+	defer func() { release(job.cancel(ctx)) }()
 	if err := submit(ctx, client, submission); err != nil {
 		return nil, err
 	}

@@ -16,13 +16,14 @@ import (
 const endpointVar = "MAGPIE_RAY_ENDPOINT"
 
 // guard arranges for a job to be stopped if this process is killed before it
-// calls release. Ray would run the job to its end, on a GPU that others wait
+// calls release, or tells release that it could not stop the job itself.
+// Ray would run the job to its end, on a GPU that others wait
 // for. The guard is a shell that waits on a pipe, so it costs next to nothing;
 // should it fail too, the worker still has its deadline.
-func guard(endpoint ray.Endpoint, job string) (release func()) {
+func guard(endpoint ray.Endpoint, job string) (release func(stopped bool)) {
 	self, err := os.Executable()
 	if err != nil || !endpoint.HTTP() { // the shim's jobs end with the shim
-		return func() {}
+		return func(bool) {}
 	}
 	settings, _ := json.Marshal(endpoint)
 	cmd := exec.Command("/bin/sh", "-c", `read -r released || exec "$0" worker ray stop "$1"`, self, job)
@@ -30,23 +31,29 @@ func guard(endpoint ray.Endpoint, job string) (release func()) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {
-		return func() {}
+		return func(bool) {}
 	}
-	return func() {
+	return func(stopped bool) {
+		if !stopped {
+			_ = pipe.Close()
+			go cmd.Wait() //nolint:errcheck // nobody is left to tell
+			return
+		}
 		_, _ = io.WriteString(pipe, "\n")
 		_ = cmd.Wait()
 	}
 }
 
-// stopOrphan is what a guard runs once its driver has died.
+// stopOrphan is what a guard runs once its driver has died or given up.
 func stopOrphan(ctx context.Context, job string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	const patience = 10 * time.Minute
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	var endpoint ray.Endpoint
 	if err := json.Unmarshal([]byte(os.Getenv(endpointVar)), &endpoint); err != nil {
 		return err
 	}
-	client, err := ray.Dial(ctx, endpoint, ray.Options{Patience: 30 * time.Second})
+	client, err := ray.Dial(ctx, endpoint, ray.Options{Wait: patience, Patience: patience})
 	if err != nil {
 		return err
 	}

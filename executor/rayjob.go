@@ -34,6 +34,9 @@ const (
 	maxLog = 1 << 30
 	// logPatience is how long the log of a job that has ended may be out of reach.
 	logPatience = 30 * time.Second
+	// A cancelled Actions job has 7 s, of which a submission that is under way
+	// gets submitTime and the stop gets stopTime.
+	submitTime, stopTime = 2 * time.Second, 4 * time.Second
 )
 
 // pollInterval is brisk at first, so that polling adds about 3% to any wait.
@@ -184,19 +187,21 @@ func lastOutput(message string) string {
 }
 
 // cancel stops the job unless it has ended, and waits a little for that. It
-// works although ctx is done.
-func (j *rayJob) cancel(ctx context.Context) {
+// works although ctx is done, and reports whether the job is known to be stopped.
+func (j *rayJob) cancel(ctx context.Context) bool {
 	if j.ended {
-		return
+		return true
 	}
-	if err := j.stop(context.WithoutCancel(ctx)); err != nil {
+	err := j.stop(context.WithoutCancel(ctx))
+	if err != nil {
 		j.progress(modes.Event{Stage: "stop", Text: err.Error()})
 	}
+	return err == nil
 }
 
 // stop returns an error if the job may still be running.
 func (j *rayJob) stop(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*stopGrace)
+	ctx, cancel := context.WithTimeout(ctx, stopTime)
 	defer cancel()
 	if err := j.client.Stop(ctx, j.id); err != nil && !errors.Is(err, ray.ErrLost) {
 		return fmt.Errorf("%w; it ends by itself, or by ray job stop %s", err, j.id)

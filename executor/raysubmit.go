@@ -138,7 +138,7 @@ func submit(ctx context.Context, client *ray.Client, s *ray.Submission) error {
 	}
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(submitTime, cancel) })()
 	return client.Submit(lingering, s)
 }
 
@@ -183,6 +183,9 @@ func (t *rayTask) totalGPUs() int {
 func (t *rayTask) checkConfig() {
 	if t.cfg.MultiNode || t.cfg.NumNodes > 1 || t.cfg.TotalNumGPUs > 0 || t.cfg.GPUsPerNode > 0 {
 		t.warnf("ray_config's multi_node, num_nodes, total_num_gpus and gpus_per_node reserve nothing, because both sides of a pair must run on one node: use entrypoint_num_gpus")
+	}
+	if len(t.cfg.Metadata) > 0 && !t.endpoint.HTTP() {
+		t.warnf("ray_config's metadata has no effect, because only a job sent to an http address has a record")
 	}
 	for _, name := range deviceVars {
 		if _, set := t.cfg.EnvVars[name]; set && t.overridesReservation(name) {

@@ -34,7 +34,7 @@ jobs:
             exit 1
           fi
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
-      - run: make test
+      - run: make test-full
       - uses: docker/setup-qemu-action@v3
       - uses: docker/setup-buildx-action@v3
       - uses: docker/login-action@v3
@@ -60,11 +60,15 @@ jobs:
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' commit --message "Release $VERSION"
           git tag "$VERSION"
           git push origin "$VERSION"
-      - uses: goreleaser/goreleaser-action@v6
+      - id: binaries
+        uses: goreleaser/goreleaser-action@v6
         with:
           version: "~> v2"
           args: release --clean
         env:
           GITHUB_TOKEN: ${{ github.token }}
+      - name: Take back a tag that has no binaries
+        if: failure() && steps.binaries.outcome == 'failure'
+        run: git push --delete origin "$VERSION"
       - name: Move the major tag
         run: git push --force origin "HEAD:refs/tags/${VERSION%%.*}"

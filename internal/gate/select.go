@@ -21,11 +21,12 @@ const maxChangedFiles = 20
 // task returns the task for the kernels that the change touches, and lists
 // them in the report.
 func (c *change) task(ctx context.Context) (*modes.Task, error) {
-	ids, err := c.candidates()
+	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
 	if err != nil {
 		return nil, err
 	}
-	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
+	c.adoptLater(changed)
+	ids, err := c.candidates()
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 		maps.Copy(task.Head.Builds, c.headFile.Builds)
 	}
 	for _, id := range ids {
-		files, always := touched(id, changed, c.baseFile, c.headFile)
+		files, always := touched(id, changed, c.baseFile, c.headFile, c.policy)
 		info := report.Kernel{
 			ID: id, ChangedFiles: files[:min(len(files), maxChangedFiles)],
 			ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id),
@@ -54,7 +55,6 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
 	}
-	c.noteUnknown(changed)
 	if len(task.Kernels) > 0 {
 		err = c.name(ctx, task)
 	}
@@ -115,22 +115,35 @@ func ownsChangedCode(k config.Kernel, changed []string, onlyKernel bool) bool {
 	return (dir != "." || onlyKernel) && slices.ContainsFunc(changed, func(name string) bool { return glob.Path(code, name) })
 }
 
-// noteUnknown reports the kernels that the change touches and cannot run,
-// because the target branch gained them after the change began.
-func (c *change) noteUnknown(changed []string) {
+// adoptLater deals with the kernels that the target branch gained after the
+// change began. One whose paths the change touches runs by the target's entry on
+// both sides. One with no paths would so block every older change that lacks its
+// files, and is reported as unmeasured.
+func (c *change) adoptLater(changed []string) {
 	for _, k := range c.policy.Kernels {
 		_, inBase := c.baseFile.Kernel(k.ID)
 		_, inHead := c.headFile.Kernel(k.ID)
-		if inBase || inHead || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
+		if inBase || inHead || c.headFile == nil || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
 			continue
 		}
-		if files, always := touched(k.ID, changed, c.policy); len(files) > 0 || always && len(changed) > 0 {
-			c.rep.Cases = append(c.rep.Cases, report.Case{
-				Kernel: k.ID, Verdict: report.Unmeasured,
-				Reason: "the target branch gained this kernel after the change began: merge or rebase to have it measured",
-			})
+		const late = "the target branch gained this kernel after the change began"
+		switch files, always := touched(k.ID, changed, c.policy); {
+		case len(files) > 0:
+			c.headFile = withKernel(c.headFile, k, c.policy.Builds)
+			c.warn("%s: %s, so both sides ran by its entry there; merge or rebase if it needs newer files", k.ID, late)
+		case always && len(changed) > 0:
+			c.rep.Cases = append(c.rep.Cases, report.Case{Kernel: k.ID, Verdict: report.Unmeasured, Reason: late + ": merge or rebase to have it measured"})
 		}
 	}
+}
+
+// withKernel returns a copy of f that has k, and those of builds that f lacks.
+func withKernel(f *config.File, k config.Kernel, builds map[string]config.Build) *config.File {
+	out := *f
+	out.Kernels, out.Builds = append(slices.Clip(f.Kernels), k), map[string]config.Build{}
+	maps.Copy(out.Builds, builds)
+	maps.Copy(out.Builds, f.Builds)
+	return &out
 }
 
 // reaches also takes a path that ends in a slash, for a submodule in which

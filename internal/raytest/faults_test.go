@@ -148,6 +148,28 @@ func TestConnectionLostForGood(t *testing.T) {
 	wantClean(t, c)
 }
 
+func TestStopOutlastsAnOutage(t *testing.T) {
+	c := sharedCluster(t)
+	var down atomic.Bool
+	address := proxy(t, c, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if down.Load() {
+			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	})
+	p := newProject(t, c, setup{check: hold})
+	r := p.start(address)
+	p.held(c)
+	down.Store(true)
+	r.wantInterrupted()
+	down.Store(false)
+	if status := awaitEnd(t, c, r.job()); status != ray.Stopped {
+		t.Errorf("the job is %s", status)
+	}
+	wantClean(t, c)
+}
+
 func TestBadPackage(t *testing.T) {
 	c := sharedCluster(t)
 	altered, err := pack.Zip("data", strings.NewReader("something else"))

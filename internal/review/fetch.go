@@ -85,6 +85,9 @@ func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) error {
 		if req.Base, err = c.get(ctx, p.Base); usage.Is(err) {
 			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.Base, err)
 		}
+		if err == nil && p.Command != nil && IsSHA(p.Base) {
+			err = r.checkAncestor(ctx, req.Base, req.Policy, req.Head)
+		}
 		return err
 	case base == "":
 		if base, err = r.MergeBase(ctx, req.Policy, req.Head); err != nil {
@@ -96,6 +99,17 @@ func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) error {
 	}
 	req.Base, err = c.get(ctx, base)
 	return err
+}
+
+// checkAncestor refuses a commit that is in the history of none of tips. GitHub
+// serves any fork's commit by its SHA.
+func (r Repo) checkAncestor(ctx context.Context, sha string, tips ...string) error {
+	for _, tip := range tips {
+		if common, err := r.MergeBase(ctx, tip, sha); err != nil || common == sha {
+			return err
+		}
+	}
+	return usage.Errorf("base=%.7s may be a fork's code that nobody approved: name a branch, a tag, or a commit of the target or of this pull request", sha)
 }
 
 // head downloads what runs as head. If that is GitHub's test merge commit it
