@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -47,7 +48,7 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-func (o *Options) complete() error {
+func (o *Options) complete() (err error) {
 	switch {
 	case o.WebhookSecret == "":
 		return usage.Errorf("MAGPIE_WEBHOOK_SECRET is not set, so anyone could pose as GitHub: set it to the App's webhook secret, or run magpie bot setup")
@@ -81,7 +82,8 @@ func (o *Options) complete() error {
 	o.Retention = cmp.Or(o.Retention, 30*24*time.Hour)
 	o.Drain = cmp.Or(o.Drain, time.Minute)
 	o.Log = cmp.Or(o.Log, slog.Default())
-	return nil
+	o.DataDir, err = filepath.Abs(o.DataDir)
+	return err
 }
 
 // checkIsolation refuses settings under which a pull request's code could read

@@ -45,9 +45,10 @@ func TestSetup(t *testing.T) {
 	out, w := io.Pipe()
 	go func() { w.CloseWithError(Setup(t.Context(), o, w)) }()
 	lines := bufio.NewScanner(out)
-	for lines.Scan() && !strings.Contains(lines.Text(), "http://") {
+	var start string
+	for !strings.HasPrefix(start, "http://") && lines.Scan() {
+		start = strings.TrimSpace(lines.Text())
 	}
-	start := strings.TrimSpace(lines.Text())
 
 	browser := &http.Client{CheckRedirect: func(r *http.Request, _ []*http.Request) error {
 		if strings.HasSuffix(r.URL.Path, "/installations/new") {
@@ -65,9 +66,10 @@ func TestSetup(t *testing.T) {
 	if page := read(browser.Get(start[:strings.LastIndex(start, "/")] + "/created?code=x&state=other")); !strings.HasPrefix(page, "403") {
 		t.Errorf("with another state the answer is %s", page)
 	}
-	form := regexp.MustCompile(`action="(.*?)".*value="(.*?)"`).FindStringSubmatch(read(browser.Get(start))) //nolint:bodyclose // read does
+	form := regexp.MustCompile(`action="(.*?)".*value="(.*?)"`).FindStringSubmatch(read(browser.Get(start)))     //nolint:bodyclose // read does
 	read(browser.PostForm(html.UnescapeString(form[1]), url.Values{"manifest": {html.UnescapeString(form[2])}})) //nolint:bodyclose // read does
 	for lines.Scan() {
+		t.Log(lines.Text())
 	}
 	must(t, lines.Err())
 

@@ -12,7 +12,7 @@ import (
 const (
 	// HoldTitle heads what [Plan.HoldText] returns.
 	HoldTitle = "Waiting for a maintainer"
-	// CustomSuffix, after the check's name, gives custom runs a comment of their own.
+	// CustomSuffix follows the check's name, to give custom runs a comment of their own.
 	CustomSuffix = " (on request)"
 )
 

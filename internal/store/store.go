@@ -63,6 +63,10 @@ func Open(ctx context.Context, dir string) (_ *Store, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+	// SQLite would make it for all to read, and gives its other files the same mode.
+	if f, err := os.OpenFile(filepath.Join(dir, File), os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = f.Close()
+	}
 	name := (&url.URL{Scheme: "file", Path: filepath.Join(dir, File)}).String() + "?_pragma=busy_timeout(10000)"
 	// Opening connects to nothing, and fails only for an unknown driver.
 	s.writer, _ = sql.Open("sqlite", name+"&_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)&_pragma=temp_store(memory)")

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -34,10 +36,8 @@ func add(t *testing.T, s *Store, repo int64, rep *report.Report) *Run {
 }
 
 func TestClaimIsFair(t *testing.T) {
-	for name, c := range map[string]struct {
-		end  bool
-		want string
-	}{"one at a time": {true, "1231211"}, "all at once": {false, "1231211"}} {
+	// A run of repository 1 that never ends puts that one last.
+	for stuck, want := range map[bool]string{false: "1231211", true: "1232111"} {
 		s := open(t)
 		for _, repo := range []int64{1, 1, 1, 1, 2, 2, 3} {
 			add(t, s, repo, nil)
@@ -45,12 +45,12 @@ func TestClaimIsFair(t *testing.T) {
 		var got string
 		for r, err := s.Claim(); r != nil || err != nil; r, err = s.Claim() {
 			must(t, err)
-			if got += fmt.Sprint(r.Repo); c.end {
+			if got += fmt.Sprint(r.Repo); !stuck || got != "1" {
 				must(t, s.End(r, Cancelled, "", nil))
 			}
 		}
-		if got != c.want {
-			t.Errorf("%s: the repositories ran in the order %s, want %s", name, got, c.want)
+		if got != want {
+			t.Errorf("the repositories ran in the order %s, want %s", got, want)
 		}
 	}
 }
@@ -138,6 +138,9 @@ func TestOpenRefuses(t *testing.T) {
 	dir := t.TempDir()
 	s, err := Open(t.Context(), dir)
 	must(t, err)
+	if info, err := os.Stat(filepath.Join(dir, File+"-wal")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the log of writes is %v, %v", info, err)
+	}
 	if _, err := Open(t.Context(), dir); !usage.Is(err) || !strings.Contains(err.Error(), "another bot") {
 		t.Errorf("opening it twice: %v", err)
 	}
