@@ -16,7 +16,7 @@ RUN CGO_ENABLED=0 GOTOOLCHAIN=auto go build -trimpath -o /magpie \
 
 FROM $BASE
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates g++ gcc git libc6-dev make \
+ && apt-get install --yes --no-install-recommends ca-certificates g++ gcc git git-lfs libc6-dev make \
  && rm -rf /var/lib/apt/lists/*
 
 ARG RAY_VERSION=

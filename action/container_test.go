@@ -48,7 +48,7 @@ func inC(ms float64) files {
 func (e *engine) pullRequest(h *hub) {
 	h.Repo.Commit(inC(10))
 	head := h.open(inC(12.5))
-	wantIn(h.t, e.act(h, "pull-request.yml", h.PullEvent(1), false), "uploading report.json report.md")
+	wantIn(h.t, e.act(h, "pull-request.yml", h.PullEvent(1), false), "uploading report.html report.json report.md")
 	h.wantChecks(head, "failure")
 	wantIn(h.t, h.onlyComment(), "gemm/fwd", "+25")
 

@@ -114,9 +114,9 @@ func TestForkNeverRunsBesideTheToken(t *testing.T) {
 
 	h.run(h.PullTargetEvent(1), "fail-on-regression=false").want(1, report.Error)
 	wantIn(t, h.onlyComment(), "/magpie benchmark "+head)
-	h.say("/magpie benchmark", "ray-address=http://127.0.0.1:1").want(2, report.Error)
+	h.say("/magpie benchmark", "ray-address=http://"+testenv.DownAddress()).want(2, report.Error)
 	wantIn(t, h.lastComment(), "its full SHA")
-	for _, inputs := range [][]string{nil, {"ray-address=ray://127.0.0.1:1"}, {"ray-address=http://127.0.0.1:1", "executor=local"}} {
+	for _, inputs := range [][]string{nil, {"ray-address=ray://" + testenv.DownAddress()}, {"ray-address=http://" + testenv.DownAddress(), "executor=local"}} {
 		h.say("/magpie benchmark "+head, inputs...).want(2, report.Error)
 		wantIn(t, h.lastComment(), "only on Ray")
 	}

@@ -92,7 +92,7 @@ func TestPolicyComesFromTheTargetsTip(t *testing.T) {
 func TestChangeToNoKernelPassesQuietly(t *testing.T) {
 	h := newHub(t)
 	head := h.open(docs)
-	h.run(h.PullEvent(1), "ray-address=http://127.0.0.1:1").want(0, report.Pass)
+	h.run(h.PullEvent(1), "ray-address=http://"+testenv.DownAddress()).want(0, report.Pass)
 	h.wantChecks(head, "success")
 	if got := h.posted(); len(got) > 0 {
 		t.Errorf("it commented: %q", got)
@@ -157,9 +157,9 @@ func TestClusterThatIsDownBlocks(t *testing.T) {
 	h := newHub(t)
 	h.Repo.Commit(files{"magpie.yaml": kernelFile + "ray_config: {start_timeout: 1s}\n"})
 	head := h.open(harmless)
-	h.run(h.PullEvent(1), "ray-address=http://127.0.0.1:1", "fail-on-regression=false").want(3, report.Error)
+	h.run(h.PullEvent(1), "ray-address=http://"+testenv.DownAddress(), "fail-on-regression=false").want(3, report.Error)
 	h.wantChecks(head, "failure")
-	wantIn(t, h.onlyComment(), "127.0.0.1:1")
+	wantIn(t, h.onlyComment(), testenv.DownAddress())
 }
 
 func TestEnterpriseServer(t *testing.T) {

@@ -84,7 +84,7 @@ func (j *job) save(rep *report.Report) (string, error) {
 	if err := gate.Save(rep, dir); err != nil {
 		return "", err
 	}
-	written := []string{dir, filepath.Join(dir, gate.JSONFile), filepath.Join(dir, gate.MarkdownFile)}
+	written := []string{dir, filepath.Join(dir, gate.JSONFile), filepath.Join(dir, gate.MarkdownFile), filepath.Join(dir, gate.HTMLFile)}
 	return filepath.Join(name, gate.JSONFile), handOver(filepath.Dir(dir), written)
 }
 
