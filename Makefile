@@ -17,7 +17,7 @@ export LIBRARY_PATH      := $(call before,$(SYSTEM)/lib,$(LIBRARY_PATH))
 export LD_LIBRARY_PATH   := $(call before,$(SYSTEM)/lib,$(LD_LIBRARY_PATH))
 export CMAKE_PREFIX_PATH := $(call before,$(SYSTEM)/usr,$(CMAKE_PREFIX_PATH))
 
-.PHONY: build demo demo-ray test test-full test-container lint bench dist ray python test-tools clean
+.PHONY: build demo demo-ray demo-bot test test-full test-container lint bench dist ray withray python test-tools clean
 
 build: ## the static binary, bin/magpie
 	go build -o bin/magpie ./cmd/magpie
@@ -25,16 +25,19 @@ build: ## the static binary, bin/magpie
 demo: build ## gate a change to real C kernels
 	@scripts/demo.sh
 
-demo-ray: build ray ## the same on a local Ray cluster
-	go build -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
+demo-ray: build withray ## the same on a local Ray cluster
 	@$(TOOLS)/bin/withray sh -c 'scripts/demo.sh --ray-address "$$RAY_ADDRESS"'
+
+demo-bot: build withray ## the bot, answering a comment on a stand-in for GitHub
+	go build -o $(TOOLS)/bin/botdemo ./internal/bottest/cmd/demo
+	@$(TOOLS)/bin/withray scripts/demo-bot.sh
 
 test: test-tools ## every test but the heaviest
 	go test -count=1 -timeout 20m ./...
 
 test-full: test-tools ## those too, and the race detector
 	MAGPIE_TEST_FULL=1 go test -count=1 -timeout 40m ./...
-	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./internal/... ./modes ./report
+	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./bot ./executor $$(go list ./internal/... | grep -v raytest)
 
 test-container: ray ## the Dockerfile and the example workflows, under podman and act
 	scripts/test-container.sh
@@ -57,12 +60,16 @@ bench: build test-tools ## the figures in the docs; run it on a quiet machine
 	go run ./bench/speed
 	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/raytest
 	go test -run '^$$' -bench Queue -benchtime 1x -timeout 30m ./internal/raytest
+	go run ./bench/bot
 
 dist: ## release archives for every platform, in dist
 	scripts/dist.sh
 
 test-tools: ray python $(TOOLS)/bin/actionlint
 	@scripts/install-test-tools.sh
+
+withray: ray
+	go build -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
 
 ray:
 	@scripts/install-ray.sh
