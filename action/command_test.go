@@ -39,7 +39,7 @@ func TestCustomRunLeavesTheGateAlone(t *testing.T) {
 	wantIn(t, h.lastComment(), "scan/fwd", "does not change the check")
 
 	// A commit in neither history may be anybody's.
-	h.say("/magpie compare base="+h.Branch("main", map[string]string{"stranger": "1"})).want(2, report.Error)
+	h.say("/magpie compare base="+strings.ToUpper(h.Branch("main", map[string]string{"stranger": "1"}))).want(2, report.Error)
 	wantIn(t, h.lastComment(), "nobody approved")
 	h.say("/magpie compare target=h100").want(2, report.Error)
 	wantIn(t, h.lastComment(), "no target matches")

@@ -106,6 +106,9 @@ func (h *handling) accept(ctx context.Context, p *review.Plan, by string, asked 
 		return err
 	case latest != nil && (latest.Live() || latest.SHA == p.Subject.SHA && outdated(latest, p)):
 		return usage.Errorf("a newer run has yet to end: read its result, then accept again")
+	case latest != nil && latest.SHA == p.Subject.SHA && latest.State == store.Cancelled:
+		// An earlier report of the commit may be against another target.
+		return usage.Errorf("the latest run was cancelled: run /magpie benchmark, then accept again")
 	}
 	history, rep, err := h.repo.Accept(ctx, p, by, asked)
 	if err != nil {

@@ -94,6 +94,9 @@ func (o *Options) checkIsolation() error {
 	}
 	switch {
 	case ghapp.IsWebURL(o.RayAddress):
+		if info, err := os.Stat(o.PrivateKeyFile); err == nil && info.Mode()&0o004 != 0 {
+			o.Log.Warn("any user can read the App's key, so a Ray node on this machine would let pull requests read it: chmod o= it")
+		}
 		return nil
 	case o.RayAddress != "":
 		// Ray's Python client unpickles what a node sends it, as the bot's user.

@@ -92,6 +92,20 @@ func TestDraftReopenAndRetarget(t *testing.T) {
 	r.onlyComment(1)
 }
 
+func TestASecondPullRequestCannotPassACommit(t *testing.T) {
+	r := start(t)
+	p := r.Propose(slower)
+	r.do(r.Changed(1, "opened"))
+	r.Repo.Git("branch", "lax", r.Branch("main", files{"magpie.yaml": bottest.Project()["magpie.yaml"] + "gate: {threshold: 50%}\n"}))
+	r.Retarget(r.OpenPull(p.SHA), "lax")
+	r.do(r.Changed(2, "opened"))
+	r.want(p.SHA, "failure cancelled")
+
+	r.Close(1)
+	r.do(r.CommentEvent(2, "maintainer", "/magpie benchmark"))
+	r.want(p.SHA, "failure cancelled success")
+}
+
 func TestRepositoryWithoutConfig(t *testing.T) {
 	r := start(t)
 	r.Repo.Git("rm", "--quiet", "magpie.yaml")

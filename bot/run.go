@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +34,7 @@ type attempt struct {
 
 func (a *attempt) progress(e modes.Event) {
 	a.last.Store(&e)
-	if e.Stage != "select" && e.Stage != "connect" && e.Stage != "upload" {
+	if !slices.Contains([]string{"select", "connect", "upload", "stop"}, e.Stage) {
 		a.started.Store(true)
 	}
 }

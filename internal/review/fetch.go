@@ -85,7 +85,7 @@ func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) error {
 		if req.Base, err = c.get(ctx, p.Base); usage.Is(err) {
 			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.Base, err)
 		}
-		if err == nil && p.Command != nil && IsSHA(p.Base) {
+		if err == nil && p.Command != nil && IsSHA(strings.ToLower(p.Base)) {
 			err = r.checkAncestor(ctx, req.Base, req.Policy, req.Head)
 		}
 		return err

@@ -122,7 +122,10 @@ func TestPrune(t *testing.T) {
 	_, err := s.Receive(Delivery{GUID: "g", Key: "g"})
 	must(t, err)
 	const day = 24 * time.Hour
-	for i, want := range []string{"true true true", "true true false", "true false false"} {
+	for i, want := range []string{"true true true", "true true false", "true true false", "true false false"} {
+		if i == 3 { // until now GitHub had not been told of the finished run
+			must(t, s.exec("DELETE FROM tasks"))
+		}
 		must(t, s.Prune(time.Now().Add(time.Duration(i)*10*day), 15*day))
 		run, _ := s.Run(waiting.ID)
 		rep, _ := s.Report(finished.ID)

@@ -10,12 +10,13 @@ import (
 const keepDeliveries = 8 * 24 * time.Hour
 
 // Prune forgets the runs that ended more than keep before the time at, with
-// their reports, and deliveries too old to come again.
+// their reports, and deliveries too old to come again. A run stays until GitHub
+// has been told of it.
 func (s *Store) Prune(at time.Time, keep time.Duration) error {
 	for query, age := range map[string]time.Duration{
 		// Small steps keep a delivery from waiting behind a large one.
-		"DELETE FROM runs WHERE seq IN (SELECT seq FROM runs WHERE ended < ? LIMIT 50)":                            keep,
-		"DELETE FROM deliveries WHERE seq IN (SELECT seq FROM deliveries ORDER BY seq LIMIT 200) AND received < ?": keepDeliveries,
+		"DELETE FROM runs WHERE seq IN (SELECT seq FROM runs WHERE ended < ? AND id NOT IN (SELECT run FROM tasks) LIMIT 50)": keep,
+		"DELETE FROM deliveries WHERE seq IN (SELECT seq FROM deliveries ORDER BY seq LIMIT 200) AND received < ?":            keepDeliveries,
 	} {
 		for n := int64(1); n > 0; {
 			err := s.write(func(tx *sql.Tx) error {
