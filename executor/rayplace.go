@@ -28,7 +28,7 @@ func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
 			if entry == nil {
 				continue
 			}
-			if entry.Type != "" && entry.Type != "cpu" {
+			if entry.OnGPU() {
 				d.GPUs = 1
 			}
 			if p.CPUs != nil && !p.Exclusive && float64(entry.CPUs) > d.CPUs {

@@ -18,9 +18,11 @@ import (
 
 // A half is one side's part of a command.
 type half struct {
-	side    *side
-	check   *check // nil when there is no testcase, or it is what is measured
-	bench   *program.Program
+	side  *side
+	check *check // nil when there is no testcase, or it is what is measured
+	bench *program.Program
+	// direct, if set, gives a run's result in place of bench, which is then nil.
+	direct  func(context.Context) (*harness.Result, time.Duration, error)
 	output  string // bench_output as an absolute glob, or empty for stdout
 	options harness.Options
 	// wallIfUnread times the whole process if no reader knows its output.
@@ -45,6 +47,9 @@ type check struct {
 // run runs the half in a fresh process. The error is a [*program.Fault] if the
 // code is to blame, and wraps [harness.ErrConfig] if the config is.
 func (h *half) run(ctx context.Context) (*harness.Result, time.Duration, error) {
+	if h.direct != nil {
+		return h.direct(ctx)
+	}
 	if err := h.removeOutput(); err != nil {
 		return nil, 0, err
 	}

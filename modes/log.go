@@ -17,7 +17,7 @@ func (r *run) logOf(k *kernel, which sampler.Side) string {
 	var log strings.Builder
 	seen := map[*program.Program]bool{}
 	add := func(p *program.Program, name string) {
-		if seen[p] || log.Len() > maxLog {
+		if p == nil || seen[p] || log.Len() > maxLog {
 			return
 		}
 		seen[p] = true

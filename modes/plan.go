@@ -2,6 +2,7 @@ package modes
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"regexp"
@@ -30,7 +31,7 @@ type kernel struct {
 
 // onGPU reports whether either side's entry is for a GPU.
 func (k *kernel) onGPU() bool {
-	return k.Base.Type != "cpu" || k.Head != nil && k.Head.Type != "cpu"
+	return k.Base.OnGPU() || k.Head != nil && k.Head.OnGPU()
 }
 
 // A command is one cell of a kernel's matrix.
@@ -45,7 +46,7 @@ type command struct {
 func (c *command) id() string { return joinName(c.kernel.info.ID, c.name) }
 
 // plan turns the kernels' entries into programs, without running any.
-func (r *run) plan() error {
+func (r *run) plan(ctx context.Context) error {
 	for _, spec := range r.task.Kernels {
 		k := &kernel{Kernel: spec, info: report.Kernel{ID: spec.Base.ID}}
 		r.kernels = append(r.kernels, k)
@@ -53,26 +54,29 @@ func (r *run) plan() error {
 			continue
 		}
 		r.warnOfCheckout(k)
-		k.info.TimedTestcase = len(k.Head.Bench) == 0
+		k.info.TimedTestcase = len(k.Head.Bench) == 0 && k.Head.Serving == nil && !k.Head.CompileOnly()
 		commands := map[string]*command{}
-		if err := r.planSide(k, head, k.Head, commands); err != nil {
+		if err := r.planSide(ctx, k, head, k.Head, commands); err != nil {
 			return fmt.Errorf("kernel %s: %w", k.info.ID, err)
 		}
 		// Refusing base's entry would also refuse the change that mends it.
-		if err := r.planSide(k, base, &k.Base, commands); err != nil {
+		if err := r.planSide(ctx, k, base, &k.Base, commands); err != nil {
 			k.fault[base] = &program.Fault{Reason: err.Error()}
 		}
 	}
 	return nil
 }
 
-func (r *run) planSide(k *kernel, which sampler.Side, entry *config.Kernel, commands map[string]*command) error {
-	p := &planner{side: r.sides[which], entry: entry, checks: map[string]*check{}}
+func (r *run) planSide(ctx context.Context, k *kernel, which sampler.Side, entry *config.Kernel, commands map[string]*command) error {
+	entry, err := r.withDefaultCompile(ctx, r.sides[which], entry)
+	if err != nil {
+		return err
+	}
+	p := &planner{run: r, side: r.sides[which], entry: entry, checks: map[string]*check{}}
 	p.venv = slices.ContainsFunc(entry.Builds, func(name string) bool { return p.side.Builds[name].Venv })
 	// Pinning belongs to the comparison, not to a side.
 	p.cpus = r.pickCPUs(cmp.Or(k.Head.CPUs, k.Base.CPUs))
 	if entry.FailPattern != "" {
-		var err error
 		if p.failPattern, err = regexp.Compile(entry.FailPattern); err != nil {
 			return fmt.Errorf("fail_pattern: %w", err)
 		}
@@ -123,6 +127,7 @@ func (r *run) pickCPUs(n int) []int {
 
 // A planner makes the programs of one kernel on one side.
 type planner struct {
+	run         *run
 	side        *side
 	entry       *config.Kernel
 	venv        bool
@@ -146,6 +151,12 @@ func (p *planner) testcase(cell []config.Binding) (*program.Program, error) {
 }
 
 func (p *planner) half(cell []config.Binding) (h *half, err error) {
+	switch {
+	case p.entry.Serving != nil:
+		return p.servingHalf(cell)
+	case p.entry.CompileOnly():
+		return p.resourceHalf(cell)
+	}
 	h = &half{side: p.side, options: p.entry.Output}
 	h.options.Roots = []string{p.side.dir.Root(), p.side.dir.Path}
 	if len(p.entry.Bench) == 0 {

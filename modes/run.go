@@ -53,7 +53,7 @@ type run struct {
 // Run carries out the task, calling emit from one goroutine at a time. The
 // report has its cases, kernels, node and warnings filled in.
 func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (rep *report.Report, err error) {
-	if task.Mode != Compare && task.Mode != Calibrate {
+	if !slices.Contains([]string{Compare, Calibrate, Analyze, Rank, Benchmark}, task.Mode) {
 		return nil, fmt.Errorf("this worker does not know the mode %q: it is older than the driver", task.Mode)
 	}
 	r := &run{task: task, trees: trees, emit: emit}
@@ -62,10 +62,13 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 		return nil, err
 	}
 	defer r.release(ctx)
+	if task.Mode == Analyze || task.Mode == Rank {
+		return r.analyze(ctx)
+	}
 	if err := r.lease(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.plan(); err != nil {
+	if err := r.plan(ctx); err != nil {
 		return nil, err
 	}
 	r.node = node.Describe(ctx, r.env, r.wantsGPU())
@@ -93,7 +96,10 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := b.measure(ctx); err != nil {
+	watched := r.watchGPUs(ctx)
+	err = b.measure(ctx)
+	watched()
+	if err != nil {
 		return nil, err
 	}
 	rep := &report.Report{Nodes: []report.Node{r.node}}
@@ -104,8 +110,9 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 	}
 	for _, k := range r.kernels {
 		k.info.BaseLog, k.info.HeadLog = r.logOf(k, base), r.logOf(k, head)
-		rep.Kernels = append(rep.Kernels, k.info)
-		rep.Cases = append(rep.Cases, r.casesOf(k)...)
+		cases := r.casesOf(k)
+		r.explainResources(k, cases)
+		rep.Kernels, rep.Cases = append(rep.Kernels, k.info), append(rep.Cases, cases...)
 	}
 	rep.Warnings = r.warnings
 	return rep, nil

@@ -6,6 +6,9 @@ import "github.com/org/magpie-action/internal/config"
 const (
 	Compare   = "compare"
 	Calibrate = "calibrate"
+	Analyze   = "analyze"
+	Rank      = "rank"      // variants against a baseline
+	Benchmark = "benchmark" // one run of a serving benchmark
 )
 
 // A Task is one unit of work for a worker. It travels as JSON, and holds no
@@ -22,6 +25,12 @@ type Task struct {
 	Gate       config.Gate
 	PassEnv    []string
 	Seed       int64
+	// InPlace runs commands in Checkout itself. The sides then have no trees.
+	InPlace bool `json:",omitempty"`
+	// Results is a folder of the worker's in which to leave logs, traces and
+	// profiles, or is empty.
+	Results  string   `json:",omitempty"`
+	Analysis Analysis `json:",omitzero"`
 }
 
 // A Side is one of the two revisions.

@@ -18,7 +18,7 @@ const SchemaVersion = 1
 // A Report is everything known about one run.
 type Report struct {
 	SchemaVersion int     `json:"schema_version"`
-	Mode          string  `json:"mode"` // "compare" or "calibrate"
+	Mode          string  `json:"mode"` // compare, calibrate, analyze, rank or benchmark
 	Verdict       Verdict `json:"verdict"`
 	// Blocked says whether the verdict stops the merge under the policy.
 	Blocked bool `json:"blocked"`
@@ -36,6 +36,10 @@ type Report struct {
 
 	// Calibrations is filled in by calibrate mode alone.
 	Calibrations []Calibration `json:"calibrations,omitempty"`
+
+	// Analyses is filled in by the modes analyze and rank, and Ranking by rank.
+	Analyses []Analysis `json:"analyses,omitempty"`
+	Ranking  *Ranking   `json:"ranking,omitempty"`
 
 	Policy Policy `json:"policy"`
 	// Seed drew the order of every pair.
@@ -76,6 +80,9 @@ type Case struct {
 	Reason string `json:"reason,omitempty"`
 	// Log holds the last lines of the command that failed.
 	Log string `json:"log,omitempty"`
+
+	// Mismatch is set on a case that failed because the sides' outputs differ.
+	Mismatch *Mismatch `json:"mismatch,omitempty"`
 
 	// Base and Head are each side's median, nil for a side with no value.
 	Base *float64 `json:"base,omitempty"`
@@ -144,6 +151,10 @@ type Kernel struct {
 	ChangedKeys []string `json:"changed_keys,omitempty"`
 	// BaseCached means that base's build was reused from an earlier run.
 	BaseCached bool `json:"base_cached,omitempty"`
+	// Resources compares the device functions of a HIP or CUDA kernel.
+	Resources []Resource `json:"resources,omitempty"`
+	// Serving is set for an LLM serving benchmark.
+	Serving *Serving `json:"serving,omitempty"`
 	// BaseLog and HeadLog hold the last lines of each command that a side ran.
 	BaseLog string `json:"base_log,omitempty"`
 	HeadLog string `json:"head_log,omitempty"`
@@ -184,13 +195,15 @@ type Policy struct {
 // A Node is a machine that ran kernels.
 type Node struct {
 	Target   string `json:"target,omitempty"`
-	Executor string `json:"executor"` // "local" or "ray"
+	Executor string `json:"executor"` // "local", "container" or "ray"
 	Host     string `json:"host"`
 	Platform string `json:"platform"` // such as linux/amd64
 	CPU      string `json:"cpu,omitempty"`
 	CPUs     int    `json:"cpus,omitempty"`
 	// GPUs names the devices that the kernels could see.
 	GPUs []string `json:"gpus,omitempty"`
+	// Devices describes those GPUs, and how they behaved during the run.
+	Devices []Device `json:"devices,omitempty"`
 	// Env holds the variables that pick devices and thread counts.
 	Env     map[string]string `json:"env,omitempty"`
 	RayNode string            `json:"ray_node,omitempty"`

@@ -45,6 +45,9 @@ func (r *Report) WriteText(w io.Writer, opts TextOptions) error {
 	t.table(notable, quiet)
 	t.paragraph("", "", t.notes(shown)...)
 	t.failures("", notable)
+	for _, s := range r.sections() {
+		t.section(s)
+	}
 	t.footer()
 	_, err := io.WriteString(w, strings.Join(t.paragraphs, "\n"))
 	return err

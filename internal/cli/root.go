@@ -79,7 +79,8 @@ machinery failed.`,
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the version") // -v is for --verbose
-	addGroup(root, runGroup, "Run kernels:", newCompareCommand(), newCalibrateCommand(), newActionCommand(), newBotCommand())
+	addGroup(root, runGroup, "Run kernels:", newCompareCommand(), newAnalyzeCommand(), newBenchmarkCommand(), newBisectCommand(),
+		newCalibrateCommand(), newActionCommand(), newBotCommand(), newMCPCommand())
 	addGroup(root, manageGroup, "Look after runs and clusters:", newTaskCommand(), newDoctorCommand())
 	addGroup(root, fileGroup, "Work on files:", newInitCommand(), newValidateCommand(), newParseCommand())
 	root.AddCommand(newWorkerCommand())

@@ -36,70 +36,17 @@ func (v value) enabled() bool {
 	return on || !ok && v.word() != "disable" && v.word() != "disabled"
 }
 
-func skipProfCommand(v value) {
-	if len(v.command()) > 0 {
-		v.warnf("prof_command is skipped: this version runs no profiler; to measure the command, make it the bench_command")
-	}
-}
-
-func skipTorchCheck(v value) {
-	v.text()
-	v.warnf("%s is skipped: only testcase_command checks a kernel", v.key)
-}
-
-func skipBenchTarget(v value) {
-	v.fields(names("module", "callable", "get_inputs"))
-	v.warnf("bench_target is skipped, so the kernel's command is measured and not this function: time it in a bench_command")
-}
-
-func skipLatency(v value) {
-	v.fields(names("enabled", "method", "primary_metric", "rep_ms", "n_retries", "estimate_reps", "warmup_iters",
-		"seed", "kernel_filter", "pythonpath", "timeout_seconds", "output_dir", "bench_target"))
-	if v.isMap() && v.enabled() {
-		v.warnf("latency's settings are skipped: a MAGPIE_LATENCY_JSON line that a command prints is read without them")
-	}
-}
-
-func skipPerformance(v value) {
-	got := v.fields(fields{
-		"backend":         check(value.text),
-		"timeout_seconds": check(value.amount),
-		"rocprof_compute": block(names("metric_blocks", "profile_args", "analyze_args", "output_format", "workload_dir", "kernel_filter")),
-		"ncu":             block(names("args", "metrics", "kernel_filter")),
-		"metrix":          block(names("profile", "metrics", "kernel_filter", "num_replays", "timeout_seconds", "extra_args")),
-	})
-	if len(got) > 0 {
-		v.warnf("performance is skipped: this version runs no profiler (rocprof-compute, ncu or metrix)")
-	}
-}
-
-func checkCorrectness(v value) {
-	v.fields(fields{
-		"backend": func(v value) {
-			if oneOf("testcase", "accordo")(v) == "accordo" {
-				v.errorf("Accordo is not supported, and without it a wrong kernel could pass: remove this backend and compare the outputs in testcase_command, which may run `accordo validate`")
-			}
-		},
-		"accordo": block(names("kernel_name", "reference_binary", "optimized_binary", "atol", "rtol", "equal_nan",
-			"timeout_seconds", "kernel_args", "working_directory")),
-	})
-}
-
 func readFramework(root value, f *File) {
 	misplaced := func(v value) {
 		v.errorf("%s belongs in a kernel file, but this is read as AMD's framework file: pass it with -k, not --config", v.key)
 	}
 	root.fields(fields{
-		"scheduler":   set(&f.Environment, readScheduler),
+		"scheduler":   func(v value) { readScheduler(v, f) },
 		"ray_config":  set(&f.Ray, readRay),
-		"correctness": checkCorrectness,
-		"performance": skipPerformance,
-		"latency":     skipLatency,
-		"compiling": block(fields{"enable_default_compile": func(v value) {
-			if v.boolean() {
-				v.errorf("enable_default_compile is not supported, and without it a stale binary could be measured: give each kernel a compile_command")
-			}
-		}}),
+		"correctness": set(&f.Correctness, readCorrectness),
+		"performance": set(&f.Performance, readPerformance),
+		"latency":     set(&f.Latency, readLatency),
+		"compiling":   set(&f.Compiling, readCompiling),
 		"compare": func(v value) {
 			if len(v.fields(names("winner_strategy", "perf_weights_rocprof", "perf_weights_ncu", "perf_weights_metrix"))) > 0 {
 				v.warnf("compare is skipped: kernels are judged by what they measure, not by weights")

@@ -18,6 +18,9 @@ func (f *File) Kernel(id string) (Kernel, bool) {
 	return Kernel{}, false
 }
 
+// A noteFunc records key as changed if its two values differ.
+type noteFunc func(key string, x, y any)
+
 // ChangedKeys returns the keys of kernel id's entry whose meaning differs
 // between two files, followed by builds.NAME for each changed build that both
 // entries name. It returns nil unless both files have the kernel.
@@ -27,6 +30,7 @@ func ChangedKeys(a, b *File, id string) []string {
 	if !inA || !inB {
 		return nil
 	}
+	x, y = a.Inherit(x), b.Inherit(y)
 	var changed []string
 	note := func(key string, x, y any) {
 		if !reflect.DeepEqual(x, y) {
@@ -52,6 +56,9 @@ func ChangedKeys(a, b *File, id string) []string {
 	note("fail_pattern", x.FailPattern, y.FailPattern)
 	note("timeout", x.Timeout, y.Timeout)
 	note("compile_timeout", x.CompileTimeout, y.CompileTimeout)
+	x.Answers.changes(&y.Answers, note)
+	x.Python.changes(&y.Python, note)
+	x.Device.changes(&y.Device, note)
 	for _, name := range y.Builds {
 		if slices.Contains(x.Builds, name) {
 			note("builds."+name, a.Builds[name], b.Builds[name])

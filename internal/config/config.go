@@ -19,6 +19,12 @@ type File struct {
 	Gate    Gate
 	// Environment is scheduler.environment: "local", "container", "ray" or empty.
 	Environment string
+	Container   Container
+	// These four blocks reach the kernels through [File.Inherit].
+	Correctness Correctness
+	Latency     Latency
+	Compiling   Compiling
+	Performance Performance
 	// Ray is nil when the file has no ray_config.
 	Ray     *Ray
 	Targets []Target
@@ -53,6 +59,7 @@ type Kernel struct {
 	Compile  Command
 	Testcase Command
 	Bench    Command
+	Prof     Command
 	// BenchOutput is a glob, from WorkingDir, of files to read in place of stdout.
 	BenchOutput string
 	Output      harness.Options
@@ -65,6 +72,29 @@ type Kernel struct {
 	FailPattern    string
 	Timeout        time.Duration // of each test or bench run
 	CompileTimeout time.Duration
+
+	Answers     Answers
+	Python      Python
+	Device      Device
+	Performance Performance
+	// Serving is set for an entry under benchmark or benchmarks.
+	Serving *Serving
+}
+
+// OnGPU reports whether running the kernel takes a GPU.
+func (k *Kernel) OnGPU() bool { return k.Type != "" && k.Type != "cpu" && !k.CompileOnly() }
+
+// Inherit returns k with what the file's blocks say for all its kernels. They
+// fill in only what is still open, so a kernel file goes before a framework
+// file. A nil File has nothing to add.
+func (f *File) Inherit(k Kernel) Kernel {
+	if f != nil && k.Serving == nil {
+		k.Answers.inherit(f.Correctness)
+		k.Python.inherit(f.Latency)
+		k.Device.inherit(f.Compiling)
+		k.Performance.inherit(f.Performance)
+	}
+	return k
 }
 
 // A Command is a list of steps, which stops at the first that fails.

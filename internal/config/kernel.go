@@ -78,16 +78,12 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		"fail_pattern":     set(&k.FailPattern, readFailPattern),
 		"timeout":          set(&k.Timeout, value.duration),
 		"compile_timeout":  set(&k.CompileTimeout, value.duration),
-
-		"prof_command":         skipProfCommand,
-		"bench_target":         skipBenchTarget,
-		"get_inputs_func":      skipTorchCheck,
-		"get_init_inputs_func": skipTorchCheck,
-	})
+		"prof_command":     set(&k.Prof, value.command),
+	}.with(k.Answers.fields()).with(k.Python.fields()).with(k.Device.fields()))
 	if _, given := got["bench_pattern"]; !given || k.Output.Pattern != "" || v.l.refusals == before {
 		checkOutput(v, got, k) // a refused pattern would be reported again as missing
 	}
-	if len(k.Bench) == 0 && len(k.Testcase) == 0 && !got["bench_command"].failed() && !got["testcase_command"].failed() {
+	if len(k.Bench)+len(k.Testcase) == 0 && !k.UsesRunner() && !k.CompileOnly() && !got["bench_command"].failed() && !got["testcase_command"].failed() {
 		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
 	}
 	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))

@@ -87,14 +87,15 @@ func readTop(root value, f *File) {
 		"pass_env":    set(&f.PassEnv, listOf(value.variable)),
 		"exclude":     set(&f.Exclude, listOf(value.glob)),
 		"gate":        set(&f.Gate, readGate),
-		"scheduler":   set(&f.Environment, readScheduler),
+		"scheduler":   func(v value) { readScheduler(v, f) },
 		"ray_config":  set(&f.Ray, readRay),
 		"targets":     later,
 		"benchmark":   skipBenchmark,
 		"benchmarks":  skipBenchmarks,
-		"performance": skipPerformance,
-		"correctness": checkCorrectness,
-		"latency":     skipLatency,
+		"performance": set(&f.Performance, readPerformance),
+		"correctness": set(&f.Correctness, readCorrectness),
+		"compiling":   set(&f.Compiling, readCompiling),
+		"latency":     set(&f.Latency, readLatency),
 	})
 	var entries []value
 	for _, key := range []string{"kernel", "kernels"} {
@@ -112,16 +113,6 @@ func readTop(root value, f *File) {
 	if len(f.Kernels) == 0 {
 		root.warnf("the file lists no kernels, so nothing is measured")
 	}
-}
-
-func readScheduler(v value) (environment string) {
-	v.fields(fields{
-		"environment":  set(&environment, oneOf("local", "container", "ray")),
-		"max_workers":  check(value.count),
-		"docker_image": check(value.text),
-		"gpu_devices":  check(listOf(value.whole)),
-	})
-	return environment
 }
 
 func mebibytes(n int) string { return fmt.Sprintf("%d MiB", n>>20) }

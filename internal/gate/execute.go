@@ -122,6 +122,7 @@ func (c *change) merge(jobs []*job) error {
 		rep.Cases = label(rep.Cases, j.found.Cases, func(c *report.Case) { c.Target = j.target })
 		rep.Nodes = label(rep.Nodes, j.found.Nodes, func(n *report.Node) { n.Target = j.target })
 		rep.Calibrations = label(rep.Calibrations, j.found.Calibrations, func(c *report.Calibration) { c.Target = j.target })
+		rep.Analyses = append(rep.Analyses, j.found.Analyses...)
 		for _, w := range j.found.Warnings {
 			if !slices.Contains(rep.Warnings, w) {
 				rep.Warnings = append(rep.Warnings, w)

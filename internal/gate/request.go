@@ -32,6 +32,13 @@ type Request struct {
 	Threshold float64
 	// Kernels holds globs of the kernel ids to consider. Empty means all.
 	Kernels []string
+	// Scope says which of the config's entries take part.
+	Scope Scope
+	// Analysis holds what only [Analyze] and [Rank] need.
+	Analysis Analysis
+	// Results is a folder in which a worker on this machine may leave logs,
+	// traces and profiles. It is absolute, or empty to keep none.
+	Results string
 	// Targets holds globs of the names of the targets to run on. Empty means all.
 	Targets []string
 	// All selects kernels whether or not the change touches them.
@@ -51,16 +58,12 @@ type Request struct {
 	Progress func(modes.Event)
 }
 
-// Where says where the kernels run. Its fields win over the config's.
-type Where struct {
-	// Environment is "local", "ray", or empty to go by the address and the config.
-	Environment string
-	RayAddress  string
-	// RayToken is sent to RayAddress alone, never to an address from the config.
-	RayToken string
-	// Unprivileged runs a local worker as a user who owns nothing else. It
-	// needs root.
-	Unprivileged bool
-	// RemoteOnly refuses to run kernels on this machine.
-	RemoteOnly bool
-}
+// A Scope chooses between kernels and serving benchmarks.
+type Scope int
+
+// The scopes.
+const (
+	OnlyKernels Scope = iota
+	OnlyServing
+	Everything
+)

@@ -31,7 +31,7 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 		return nil, err
 	}
 	task := &modes.Task{
-		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed,
+		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed, Results: c.Results,
 		Base: modes.Side{Tree: c.base.Tree, Env: c.BaseEnv, Builds: map[string]config.Build{}},
 		Head: modes.Side{Tree: c.head.Tree, Env: c.HeadEnv, Builds: map[string]config.Build{}},
 	}
@@ -161,6 +161,7 @@ func reaches(patterns []string, name string) bool {
 func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 	base, inBase := c.baseFile.Kernel(id)
 	head, inHead := c.headFile.Kernel(id)
+	base, head = c.Framework.Inherit(c.baseFile.Inherit(base)), c.Framework.Inherit(c.headFile.Inherit(head))
 	if !inHead {
 		return modes.Kernel{Base: base}
 	}
@@ -174,6 +175,9 @@ func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 		}
 	}
 	if rules, ok := c.policy.Kernel(id); ok {
+		rules = c.Framework.Inherit(c.policy.Inherit(rules))
+		base.Answers.HoldTo(rules.Answers)
+		head.Answers.HoldTo(rules.Answers)
 		base.FailPattern, head.FailPattern = rules.FailPattern, rules.FailPattern
 		base.Output.Metrics = rules.Output.Metrics
 		// Head may describe metrics of its own, but the first match applies.

@@ -9,6 +9,22 @@ import (
 	"github.com/org/magpie-action/internal/usage"
 )
 
+// Where says where the kernels run. Its fields win over the config's.
+type Where struct {
+	// Environment is "local", "ray", or empty to go by the address and the config.
+	Environment string
+	// DockerImage is the image of the container executor.
+	DockerImage string
+	RayAddress  string
+	// RayToken is sent to RayAddress alone, never to an address from the config.
+	RayToken string
+	// Unprivileged runs a local worker as a user who owns nothing else. It
+	// needs root.
+	Unprivileged bool
+	// RemoteOnly refuses to run kernels on this machine.
+	RemoteOnly bool
+}
+
 // The places where kernels can run.
 const (
 	onLocal     = "local"

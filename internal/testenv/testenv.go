@@ -99,3 +99,20 @@ func Magpie(t testing.TB) string {
 	}
 	return binaryPath()
 }
+
+// Heavy returns the folder of a tool from scripts/install-heavy-tools.sh. It
+// skips the test unless make test-full runs it.
+func Heavy(t testing.TB, name string) string {
+	t.Helper()
+	if os.Getenv("MAGPIE_TEST_FULL") == "" {
+		t.Skipf("skipped: it needs %s; make test-full runs it", name)
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Join(Root(), ".tools", name))
+	if err == nil {
+		_, err = os.Stat(filepath.Join(dir, ".installed"))
+	}
+	if err != nil {
+		t.Fatalf("%s is missing: scripts/install-heavy-tools.sh installs it", name)
+	}
+	return dir
+}

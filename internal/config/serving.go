@@ -1,0 +1,4 @@
+package config
+
+// Serving says how to start an LLM server and what load to put on it.
+type Serving struct{}

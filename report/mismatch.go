@@ -1,0 +1,4 @@
+package report
+
+// A Mismatch says how head's output differs from base's.
+type Mismatch struct{}
