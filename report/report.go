@@ -34,6 +34,10 @@ type Report struct {
 	Kernels []Kernel `json:"kernels,omitempty"`
 	Skipped []string `json:"skipped,omitempty"`
 
+	// Omitted lists the ids of those that the change touches, and that the
+	// command left out for being kernels or for being serving benchmarks.
+	Omitted []string `json:"omitted,omitempty"`
+
 	// Calibrations is filled in by calibrate mode alone.
 	Calibrations []Calibration `json:"calibrations,omitempty"`
 
