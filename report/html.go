@@ -63,6 +63,7 @@ type htmlPage struct {
 	Calibrations                [][]string
 	Advice, Notes               []string
 	Table                       htmlTable
+	Sections                    []htmlSection
 	Kernels                     []htmlKernel
 	Facts                       []htmlFact
 	Command                     string
@@ -95,7 +96,7 @@ func (r *Report) htmlPage() *htmlPage {
 		p.Tone = "good"
 	}
 	h.addFailures(p) // before the kernels, so that their logs come first in the budget
-	p.Kernels = h.kernels()
+	p.Kernels, p.Sections = h.kernels(), h.htmlSections()
 	for _, title := range calibrationTitles {
 		p.CalibrationTitles = append(p.CalibrationTitles, capital(title))
 	}

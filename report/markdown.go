@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/org/magpie-action/internal/plain"
 )
@@ -39,6 +40,7 @@ func (r *Report) WriteMarkdown(w io.Writer, opts MarkdownOptions) error {
 	// Under a tight limit, long prose must not take the place of the worst rows.
 	m.voice = voice{r, plain.Code, plain.Prose, min(max(m.MaxBytes/100, 60), 1000), min(max(m.MaxBytes/6000, 1), 10)}
 	m.maxLog = min(max(m.MaxBytes/25, 200), maxLog)
+	m.tables = m.fitSections(r.sections(), m.MaxBytes/3)
 	_, err := io.WriteString(w, m.fit())
 	return err
 }
@@ -50,6 +52,7 @@ type markdownWriter struct {
 	cols     columns
 	headline string
 	maxLog   int
+	tables   string // the sections, laid out
 }
 
 // fit renders whole pages until it finds the fullest within the limit, so no
@@ -89,7 +92,7 @@ func (m *markdownWriter) page(n int) string {
 		m.title(), m.errorBlock(), alert("IMPORTANT", m.cautions()), alert("WARNING", m.warnings()), m.idle(),
 		m.failures("❌ **failed** ", failed, openFailures), m.calibrations(), list(m.advice()),
 		m.caseTable(open), list(m.notes(slices.Concat(failed, notable))), m.failures("", notable, 1),
-		fold(fmt.Sprintf("%d more: %s", len(more), counted(more)), m.caseTable(more)),
+		fold(fmt.Sprintf("%d more: %s", len(more), counted(more)), m.caseTable(more)), m.tables,
 		fold(fmt.Sprintf("%d ok, within the threshold", len(quiet)), m.caseTable(quiet), list(m.notes(quiet))),
 		fold("Other metrics, not judged", m.table(others, nil)),
 		m.leftOut(m.rows[len(shown):], hiddenOthers), m.footer(),
@@ -203,7 +206,12 @@ func (m *markdownWriter) footer() string {
 	return text
 }
 
-func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
+func capital(s string) string {
+	if s == "" || s[0] >= utf8.RuneSelf {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}
 
 // link leaves text as it is unless url is a web address.
 func link(text, url string) string {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/org/magpie-action/internal/plain"
@@ -100,19 +99,27 @@ func (m *markdownWriter) calibrations() string {
 // grid returns a table without its empty columns. Those from firstNumber on are
 // aligned to the right.
 func grid(titles []string, firstNumber int, body [][]string) string {
+	columns := make([]plain.Column, len(titles))
+	for i, title := range titles {
+		columns[i] = plain.Column{Title: title, Right: i >= firstNumber}
+	}
+	return columnGrid(columns, body)
+}
+
+func columnGrid(columns []plain.Column, body [][]string) string {
 	if len(body) == 0 {
 		return ""
 	}
 	lines := make([]strings.Builder, 2+len(body))
-	for col, title := range titles {
-		if !slices.ContainsFunc(body, func(row []string) bool { return row[col] != "" }) {
+	for col, c := range columns {
+		if !filled(body, col) {
 			continue
 		}
 		rule := ":--"
-		if col >= firstNumber {
+		if c.Right {
 			rule = "--:"
 		}
-		lines[0].WriteString("| " + capital(title) + " ")
+		lines[0].WriteString("| " + capital(c.Title) + " ")
 		lines[1].WriteString("|" + rule)
 		for i, row := range body {
 			lines[2+i].WriteString("| " + plain.Cell(row[col]) + " ")

@@ -1,13 +1,17 @@
 package report
 
 import (
+	"fmt"
 	"slices"
+	"sort"
+	"strings"
 
 	"github.com/org/magpie-action/internal/plain"
 )
 
 // A section is a titled table that stands beside the cases. All its text is
-// untrusted, and the layouts escape it.
+// untrusted, and the layouts escape it. The cells of a Shrink column are names,
+// and are set as code. A column whose cells are all empty is left out.
 type section struct {
 	title   string
 	columns []plain.Column
@@ -16,14 +20,167 @@ type section struct {
 }
 
 func (r *Report) sections() []section {
-	return slices.Concat(r.analysisSections(), r.resourceSections(), r.servingSections())
+	all := slices.Concat(r.analysisSections(), r.resourceSections(), r.servingSections())
+	return slices.DeleteFunc(all, func(s section) bool { return len(s.rows)+len(s.notes) == 0 })
+}
+
+// Limits on the sections. The JSON has what they leave out.
+const (
+	textSectionRows = 30 // without [TextOptions.All]
+	openSections    = 4  // in Markdown, before a reader unfolds more
+	maxSectionRows  = 500
+	maxSections     = 200
+)
+
+// top returns the first n rows, each with a cell for every column, and a
+// sentence that counts the rest.
+func (s section) top(n int) (rows [][]string, rest string) {
+	for _, row := range s.rows[:min(n, len(s.rows))] {
+		full := make([]string, len(s.columns))
+		copy(full, row)
+		rows = append(rows, full)
+	}
+	return rows, moreInJSON(len(s.rows)-n, "row")
+}
+
+func moreInJSON(n int, noun string) string {
+	if n <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("The JSON report has %s.", plural(n, "more "+noun))
 }
 
 func (t *textWriter) section(s section) {
+	limit := textSectionRows
+	if t.All {
+		limit = len(s.rows)
+	}
+	rows, _ := s.top(limit)
 	table := t.newTable(s.columns...)
-	for _, row := range s.rows {
+	for _, row := range rows {
+		for i, c := range s.columns {
+			if c.Shrink {
+				row[i] = t.name(row[i])
+			} else {
+				row[i] = plain.Truncate(row[i], maxLog)
+			}
+		}
 		table.Add("", row...)
 	}
-	t.add(t.paint(plain.Bold, plain.Line(s.title)) + "\n" + table.String())
-	t.paragraph("", "", s.notes...)
+	text := t.paint(plain.Bold, t.prose(s.title)) + "\n"
+	if len(rows) > 0 {
+		text += table.String()
+	}
+	if n := len(s.rows) - len(rows); n > 0 {
+		text += t.paint(plain.Dim, fmt.Sprintf("… and %d more; --verbose shows every row", n)) + "\n"
+	}
+	t.add(text)
+	t.paragraph("", "", capped(t.voice, s.notes, "note", t.prose)...)
+}
+
+// fitSections lays out as much of the sections as goes into so many bytes. Rows
+// give way first, and then whole sections.
+func (m *markdownWriter) fitSections(all []section, room int) string {
+	const fewRows = 3
+	layOut := func(sections, rows int) string {
+		var blocks []string
+		for _, s := range all[:sections] {
+			blocks = append(blocks, m.section(s, rows))
+		}
+		open, more := blocks[:min(sections, openSections)], blocks[min(sections, openSections):]
+		return paragraphs(paragraphs(open...), fold(plural(len(more), "more table"), more...), moreInJSON(len(all)-sections, "table"))
+	}
+	count := min(len(all), maxSections)
+	if text := layOut(count, maxSectionRows); len(text) <= room {
+		return text
+	}
+	best := ""
+	tooLong := func(text string) bool {
+		if len(text) <= room {
+			best = text // each try that fits is fuller than the last
+		}
+		return len(text) > room
+	}
+	sort.Search(maxSectionRows, func(n int) bool { return tooLong(layOut(count, fewRows+n)) })
+	if best == "" {
+		sort.Search(count, func(n int) bool { return tooLong(layOut(n, fewRows)) })
+	}
+	return best
+}
+
+func (m *markdownWriter) section(s section, limit int) string {
+	rows, rest := s.top(limit)
+	for _, row := range rows {
+		for i, c := range s.columns {
+			row[i] = m.cell(c, row[i])
+		}
+	}
+	columns := slices.Clone(s.columns)
+	for i, c := range columns {
+		columns[i].Title = plain.Cell(m.cell(plain.Column{}, c.Title))
+	}
+	open, more := rows[:min(len(rows), openRows)], rows[min(len(rows), openRows):]
+	return paragraphs("#### "+m.prose(s.title), columnGrid(columns, open),
+		fold(plural(len(more), "more row"), columnGrid(columns, more)), rest, list(capped(m.voice, s.notes, "note", m.prose)))
+}
+
+func (m *markdownWriter) cell(c plain.Column, text string) string {
+	text = strings.TrimSpace(plain.Truncate(plain.Line(text), m.maxText))
+	switch {
+	case c.Shrink:
+		return m.name(text)
+	case strings.Trim(text, "0123456789+-.,%[] ×→") == "":
+		return unbroken(text)
+	}
+	// A cell does not begin a line, so its first word is like any other.
+	const lead = "a "
+	if text = strings.TrimPrefix(plain.Prose(lead+text), lead); c.Right {
+		return unbroken(text)
+	}
+	return text
+}
+
+type htmlSection struct {
+	Title  string
+	Titles []htmlCell
+	Rows   [][]htmlCell
+	Notes  []string
+}
+
+type htmlCell struct {
+	Text  string
+	Right bool
+}
+
+func (h *htmlWriter) htmlSections() (out []htmlSection) {
+	all := h.sections()
+	for _, s := range all[:min(len(all), maxSections)] {
+		rows, rest := s.top(maxSectionRows)
+		page := htmlSection{Title: h.prose(s.title), Rows: make([][]htmlCell, len(rows)), Notes: capped(h.voice, s.notes, "note", h.prose)}
+		for col, c := range s.columns {
+			if !filled(rows, col) {
+				continue
+			}
+			page.Titles = append(page.Titles, htmlCell{capital(h.prose(c.Title)), c.Right})
+			for i, row := range rows {
+				text := h.prose(row[col])
+				if c.Shrink {
+					text = markName(text)
+				}
+				page.Rows[i] = append(page.Rows[i], htmlCell{text, c.Right})
+			}
+		}
+		if rest != "" {
+			page.Notes = append(page.Notes, rest)
+		}
+		out = append(out, page)
+	}
+	if rest := moreInJSON(len(all)-len(out), "table"); rest != "" {
+		out = append(out, htmlSection{Title: "More", Notes: []string{rest}})
+	}
+	return out
+}
+
+func filled(rows [][]string, col int) bool {
+	return slices.ContainsFunc(rows, func(row []string) bool { return row[col] != "" })
 }
