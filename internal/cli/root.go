@@ -42,7 +42,11 @@ func Main() int {
 			cmd.SetContext(ctx)
 		}
 	}
-	cmd, err := root.ExecuteC()
+	cmd, args, err := arrange(root, os.Args[1:])
+	if err == nil {
+		root.SetArgs(args)
+		cmd, err = root.ExecuteC()
+	}
 	if err != nil && !started {
 		fmt.Fprintf(os.Stderr, "magpie: %s\nSee '%s --help'.\n", plain.Block(err.Error()), cmd.CommandPath())
 		return gate.ExitUsage
@@ -84,6 +88,7 @@ machinery failed.`,
 	addGroup(root, manageGroup, "Look after runs and clusters:", newTaskCommand(), newDoctorCommand())
 	addGroup(root, fileGroup, "Work on files:", newInitCommand(), newValidateCommand(), newParseCommand())
 	root.AddCommand(newWorkerCommand())
+	addWorkersFlag(root)
 	return root
 }
 
