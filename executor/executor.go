@@ -27,19 +27,25 @@ type Executor interface {
 type Options struct {
 	// Ray selects a Ray cluster. With nil, tasks run on this machine.
 	Ray *config.Ray
+	// Container, if Ray is nil, selects a container on this machine.
+	Container *config.Container
 	// RayToken is set only when it may go to Ray's address.
 	RayToken string
 	// TrustedAddress means that Ray's address came from the caller and not
 	// from a repository, so that the environment's credentials may go to it.
 	TrustedAddress bool
-	// Unprivileged runs a local worker as the user nobody. It needs root.
+	// Unprivileged runs a local worker as the user nobody. It needs root, and
+	// does not go with Container.
 	Unprivileged bool
 }
 
 // New returns the executor that opts describes. It contacts nothing.
 func New(opts Options) (Executor, error) {
-	if opts.Ray != nil {
+	switch {
+	case opts.Ray != nil:
 		return newRay(opts)
+	case opts.Container != nil:
+		return newContainer(opts)
 	}
 	return &local{unprivileged: opts.Unprivileged}, nil
 }

@@ -1,17 +1,13 @@
 package executor
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/proc"
@@ -31,48 +27,12 @@ type local struct {
 
 var _ Executor = (*local)(nil)
 
-// stopGrace is how long a stopped worker has to clean up. A cancelled Actions
-// job allows 7.5 s for everything.
-const stopGrace = 3 * time.Second
-
 func (l *local) Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
-	stopCtx, stop := context.WithCancel(ctx)
-	defer stop()
-	cmd, err := l.command(stopCtx, task)
-	if err != nil {
-		return nil, err
-	}
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	to, toErr := cmd.StdinPipe()
-	from, fromErr := cmd.StdoutPipe()
-	if err := errors.Join(toErr, fromErr, cmd.Start()); err != nil {
-		return nil, fmt.Errorf("starting the worker: %w", err)
-	}
-
-	o, err := drive(ctx, from, to, task, trees, progress)
-	_ = to.Close()
-	if err != nil {
-		stop()
-	}
-	// The outcome, or the lack of one, says more than the status.
-	if cmd.Wait() != nil {
-		proc.KillSession(cmd.Process.Pid)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, errWorkerGone):
-		return nil, fmt.Errorf("%w (%v) %s", err, cmd.ProcessState, strings.TrimSpace(stderr.String()))
-	case err != nil:
-		return nil, err
-	}
-	rep, err := o.unpack()
-	if err != nil {
-		return nil, err
-	}
-	rep.Nodes[0].Executor = "local"
-	return rep, nil
+	return child{
+		kind:    "local",
+		command: func(ctx context.Context) (*exec.Cmd, error) { return l.command(ctx, task) },
+		mop:     proc.KillSession,
+	}.run(ctx, task, trees, progress)
 }
 
 func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error) {
@@ -81,9 +41,7 @@ func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error
 		return nil, fmt.Errorf("finding this program, to start it as the worker: %w", err)
 	}
 	env := environ.Parse(os.Environ()).Clean(task.PassEnv)
-	// In a session of its own the worker is out of Ctrl-C's reach, so that it
-	// is stopped once, by the driver.
-	attr := &syscall.SysProcAttr{Setsid: true}
+	attr := &syscall.SysProcAttr{}
 	cmd := exec.CommandContext(ctx, self, "worker", "pipe")
 	if runtime.GOOS == "linux" {
 		// This is still the same program after an upgrade, and needs no right to
@@ -97,8 +55,6 @@ func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error
 		cmd.Dir = "/"
 	}
 	cmd.Env, cmd.SysProcAttr = env.List(), attr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = stopGrace
 	return cmd, nil
 }
 

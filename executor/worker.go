@@ -38,6 +38,8 @@ func work(ctx context.Context, args []string) error {
 	switch {
 	case len(args) == 1 && args[0] == "pipe":
 		return workPipe(ctx, os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == "container":
+		return workContainer(ctx, os.Stdin, os.Stdout)
 	case len(args) > 0 && args[0] == "ray":
 		return workRay(ctx, args[1:])
 	}

@@ -11,7 +11,8 @@ import (
 
 // Where says where the kernels run. Its fields win over the config's.
 type Where struct {
-	// Environment is "local", "ray", or empty to go by the address and the config.
+	// Environment is "local", "container", "ray", or empty to go by the address,
+	// the image and the config.
 	Environment string
 	// DockerImage is the image of the container executor.
 	DockerImage string
@@ -19,9 +20,9 @@ type Where struct {
 	// RayToken is sent to RayAddress alone, never to an address from the config.
 	RayToken string
 	// Unprivileged runs a local worker as a user who owns nothing else. It
-	// needs root.
+	// needs root, and rules out containers, whose engine would lend root back.
 	Unprivileged bool
-	// RemoteOnly refuses to run kernels on this machine.
+	// RemoteOnly refuses to run kernels on this machine, even in a container.
 	RemoteOnly bool
 }
 
@@ -34,34 +35,35 @@ const (
 
 func (w Where) check() error {
 	if !slices.Contains([]string{"", onLocal, onRay, inContainer}, w.Environment) {
-		return usage.Errorf("the environment is %q: use local or ray", w.Environment)
+		return usage.Errorf("the environment is %q: use local, container or ray", w.Environment)
 	}
 	return nil
 }
 
 // Options works out where to run: the request wins over the kernel file, and
-// that over the framework file. Within each, naming a cluster selects Ray.
+// that over the framework file. Within each, naming a cluster selects Ray. An
+// image selects a container only in the request.
 func (w Where) Options(kernelFile, framework *config.File) (executor.Options, error) {
 	if err := w.check(); err != nil {
 		return executor.Options{}, err
 	}
 	framework = cmp.Or(framework, &config.File{})
-	rayIf := func(named bool) string {
+	when := func(named bool, place string) string {
 		if named {
-			return onRay
+			return place
 		}
 		return ""
 	}
 	environment := cmp.Or(
-		w.Environment, rayIf(w.RayAddress != ""),
-		kernelFile.Environment, rayIf(kernelFile.Ray != nil || len(kernelFile.Targets) > 0),
-		framework.Environment, rayIf(framework.Ray != nil),
+		w.Environment, when(w.RayAddress != "", onRay), when(w.DockerImage != "", inContainer),
+		kernelFile.Environment, when(kernelFile.Ray != nil || len(kernelFile.Targets) > 0, onRay),
+		framework.Environment, when(framework.Ray != nil, onRay),
 	)
 	switch {
-	case environment == inContainer:
-		return executor.Options{}, usage.Errorf("this version cannot run kernels in a container: use -e local or -e ray")
 	case environment != onRay && w.RemoteOnly:
 		return executor.Options{}, usage.Errorf("this code must not run on this machine: give the address of a Ray cluster")
+	case environment == inContainer:
+		return executor.Options{Container: w.container(kernelFile.Container, framework.Container), Unprivileged: w.Unprivileged}, nil
 	case environment != onRay:
 		return executor.Options{Unprivileged: w.Unprivileged}, nil
 	}
@@ -73,4 +75,14 @@ func (w Where) Options(kernelFile, framework *config.File) (executor.Options, er
 		opts.RayToken = w.RayToken
 	}
 	return opts, nil
+}
+
+func (w Where) container(kernelFile, framework config.Container) *config.Container {
+	c := kernelFile
+	c.Image = cmp.Or(w.DockerImage, c.Image, framework.Image)
+	c.Network = c.Network || framework.Network
+	if len(c.GPUDevices) == 0 {
+		c.GPUDevices = framework.GPUDevices
+	}
+	return &c
 }

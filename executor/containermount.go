@@ -1,0 +1,102 @@
+package executor
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/modes"
+)
+
+// A mount shows a path of the host in the container.
+type mount struct {
+	host     string
+	readOnly bool
+}
+
+// addMounts gives the container this program, a cache, the host's locks and the
+// task's folders.
+func (c *container) addMounts(l *launch, e *engine, binary string, task *modes.Task, host environ.Env) error {
+	top := host[workspace.CacheDirVar]
+	if top == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return fmt.Errorf("finding a folder for builds: %w; set %s", err, workspace.CacheDirVar)
+		}
+		top = filepath.Join(cache, "magpie")
+	}
+	// Containers keep their builds apart from the host's, so that they cannot
+	// plant one that the host would run.
+	const cache, locks = "/.magpie/cache", "/.magpie/locks"
+	own := map[string]string{
+		cache: filepath.Join(top, "container"),
+		locks: cmp.Or(host[workspace.LockDirVar], filepath.Join(top, "locks")),
+	}
+	l.env[workspace.CacheDirVar], l.env[workspace.LockDirVar] = cache, locks
+	if size := host[workspace.CacheSizeVar]; size != "" {
+		l.env[workspace.CacheSizeVar] = size
+	}
+	if uid, _ := e.user(); uid != 0 {
+		// The image has no such user, and PyTorch fails without a name for it.
+		const home = "/.magpie/home"
+		own[home] = filepath.Join(top, "container-home")
+		l.env["HOME"], l.env["USER"], l.env["LOGNAME"] = home, "magpie", "magpie"
+	}
+	if task.Results != "" {
+		own[task.Results] = task.Results
+	}
+
+	mounts := map[string]mount{workerPath: {host: binary, readOnly: true}}
+	for inside, path := range own {
+		// An engine would make a missing folder as root.
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return fmt.Errorf("making a folder for the container: %w", err)
+		}
+		mounts[inside] = mount{host: path}
+	}
+	if task.InPlace {
+		mounts[task.Checkout] = mount{host: task.Checkout}
+	}
+	for _, spec := range c.cfg.Mounts {
+		path, inside, _ := strings.Cut(spec, ":")
+		inside, readOnly := strings.CutSuffix(inside, ":ro")
+		mounts[cmp.Or(inside, path)] = mount{path, readOnly}
+	}
+	for _, inside := range slices.Sorted(maps.Keys(mounts)) {
+		flag, err := mounts[inside].flag(inside)
+		if err != nil {
+			return err
+		}
+		l.add(flag)
+	}
+	return nil
+}
+
+func (m mount) flag(inside string) (string, error) {
+	path, err := filepath.Abs(m.host)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	switch {
+	case err != nil:
+		return "", usage.Errorf("%s cannot be mounted in the container: %w", m.host, err)
+	case !filepath.IsAbs(inside) || filepath.Clean(inside) == "/":
+		return "", usage.Errorf("%s cannot be mounted at %q in the container: use a full path below /", m.host, inside)
+	}
+	fields := []string{"type=bind", "source=" + path, "target=" + inside}
+	if m.readOnly {
+		fields = append(fields, "readonly")
+	}
+	// Both engines read the value as CSV, which lets a path hold a comma.
+	var value strings.Builder
+	err = csv.NewWriter(&value).WriteAll([][]string{fields})
+	return "--mount=" + strings.TrimSuffix(value.String(), "\n"), err
+}
