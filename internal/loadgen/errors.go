@@ -1,0 +1,43 @@
+package loadgen
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/internal/plain"
+)
+
+// message picks the sentence out of a server's error, in the layouts of OpenAI,
+// of older vLLM and SGLang, and of FastAPI. Any other text is kept whole.
+func message(text string) string {
+	if strings.HasPrefix(text, "{") {
+		for _, path := range []string{"error.message", "message", "error", "detail"} {
+			if found := gjson.Get(text, path).String(); found != "" {
+				return found
+			}
+		}
+	}
+	return text
+}
+
+// shown is an error that may quote the server. Its text is one short line,
+// without the secret that the server was sent.
+type shown struct {
+	err    error
+	secret string
+}
+
+func (s shown) Error() string {
+	const longest = 300
+	text := s.err.Error()
+	if s.secret != "" {
+		text = strings.ReplaceAll(text, s.secret, "***")
+	}
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return plain.Line(text)
+}
+
+func (s shown) Unwrap() error { return s.err }
