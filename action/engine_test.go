@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,7 +93,8 @@ tar -c -C "$0/rootfs" . -C "$1" --transform 's,^\(bin\|pkg\|src\|lib\|go.env\|VE
 	// The Docker action is used as a release has it, and the composite one as a branch does.
 	command(t, "cp", filepath.Join(root, "action.yml"), e.path("release"))
 	command(t, "env", "-C", e.path("release"), filepath.Join(root, "scripts", "pin-release.sh"), image, "unused")
-	command(t, "env", "-C", root, "cp", "-R", "go.mod", "go.sum", "action", "cmd", "executor", "internal", "modes", "report", e.path("source"))
+	// A pattern leaves out .tools and .git, and cannot fall behind the imports.
+	command(t, "env", "-C", root, "sh", "-c", `cp -R -- * "$0"`, e.path("source"))
 
 	service := exec.CommandContext(t.Context(), "podman", "system", "service", "--time=0", e.socket())
 	must(t, service.Start())
@@ -139,7 +141,7 @@ func (e *engine) act(h *hub, workflow string, event githubtest.Event, passes boo
 	}, flags...)...)
 	cmd.Env = append(os.Environ(), "DOCKER_HOST="+e.socket(), "ACT_DISABLE_VERSION_CHECK=1", "MAGPIE_CACHE_DIR="+t.TempDir())
 	out, err := cmd.CombinedOutput()
-	if (err == nil) != passes || !strings.Contains(string(out), "verdict=") {
+	if (err == nil) != passes || !regexp.MustCompile(`verdict=\w`).Match(out) {
 		t.Fatalf("act on %s for %s: %v\n%s", workflow, event.Name, err, out)
 	}
 	return string(out)
