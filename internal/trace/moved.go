@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 )
@@ -40,4 +41,17 @@ func Moved(base, head *Analysis, n int) []Move {
 		return cmp.Or(cmp.Compare(math.Abs(b.Head-b.Base), math.Abs(a.Head-a.Base)), cmp.Compare(a.Name, b.Name))
 	})
 	return moves[:max(0, min(n, len(moves)))]
+}
+
+// Change returns "added", "removed" or a signed percentage of base's time.
+func (m Move) Change() string {
+	switch {
+	case m.BaseCalls == 0:
+		return "added"
+	case m.HeadCalls == 0:
+		return "removed"
+	case m.Base == 0:
+		return ""
+	}
+	return fmt.Sprintf("%+.1f%%", (m.Head/m.Base-1)*100)
 }

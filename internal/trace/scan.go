@@ -11,6 +11,7 @@ import (
 // lacks. It is valid until the next one is read.
 type event struct {
 	text      []byte // all of it
+	phase     []byte
 	cat, name []byte
 	ts, dur   []byte
 	id, dims  []byte // the arguments External id and Input Dims
@@ -26,6 +27,8 @@ func (e *event) parse(c *cursor) {
 	c.pos++
 	for first := true; c.more(first, '}'); first = false {
 		switch string(c.key()) {
+		case "ph":
+			e.phase = c.value(0)
 		case "cat":
 			e.cat = c.value(0)
 		case "name":
