@@ -30,6 +30,9 @@ type side struct {
 	// shared holds the builds that kernels have in common, in order, and own
 	// their compile commands.
 	shared, own []*job
+	// before is set for a variant that shares its folder with others. It puts
+	// the variant's own built files in place.
+	before func() error
 }
 
 // lease gets each side a folder.

@@ -35,6 +35,13 @@ type Program struct {
 	Keep int
 	// FailPattern, if set, matches output that means a wrong answer.
 	FailPattern *regexp.Regexp
+	// Literal leaves the variables in an argv unexpanded.
+	Literal bool
+	// Before, if set, is called ahead of each run, outside its time.
+	Before func() error
+	// Transcript, if set, names a file to which each step's output is added:
+	// all of it with Keep, and otherwise its end.
+	Transcript string
 
 	// specs holds the steps that have been resolved. That waits until a step
 	// is first due, since an earlier one may build its program.
@@ -52,12 +59,20 @@ type Output struct {
 // blame.
 func (p *Program) Run(ctx context.Context) (Output, error) {
 	var out Output
+	if p.Before != nil {
+		if err := p.Before(); err != nil {
+			return out, err
+		}
+	}
 	for i := range p.Command {
 		r, err := p.runStep(ctx, i, p.Timeout-out.Took)
 		if err != nil {
 			return out, err
 		}
 		p.tail = r.Tail
+		if err := p.transcribe(r); err != nil {
+			return out, err
+		}
 		if fault := p.judge(r); fault != nil {
 			return out, fault
 		}
@@ -67,6 +82,32 @@ func (p *Program) Run(ctx context.Context) (Output, error) {
 		out = Output{Stdout: r.Stdout, Took: out.Took + r.Took}
 	}
 	return out, nil
+}
+
+func (p *Program) transcribe(r *proc.Result) error {
+	if p.Transcript == "" {
+		return nil
+	}
+	f, err := os.OpenFile(p.Transcript, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o666)
+	if err != nil {
+		return err
+	}
+	if p.Keep == 0 {
+		_, err = f.Write(r.Tail)
+	} else if _, err = f.Write(r.Stdout); err == nil {
+		_, err = f.Write(r.Stderr)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// Argv returns step i as the arguments of one process, for another program to
+// run. Only a line that needs a shell gets one.
+func (p *Program) Argv(i int) ([]string, error) {
+	spec, err := p.resolve(p.Command[i])
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{spec.Path}, spec.Argv[1:]...), nil
 }
 
 func (p *Program) runStep(ctx context.Context, i int, timeout time.Duration) (*proc.Result, error) {
@@ -100,7 +141,10 @@ func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 	env := p.Env.With(map[string]string{"PWD": p.Dir})
 	spec := &proc.Spec{Dir: p.Dir, Env: env.List(), Keep: p.Keep}
 	for _, arg := range step.Argv {
-		spec.Argv = append(spec.Argv, env.Expand(arg))
+		if !p.Literal {
+			arg = env.Expand(arg)
+		}
+		spec.Argv = append(spec.Argv, arg)
 	}
 	if len(spec.Argv) == 0 {
 		spec.Argv = plainWords(step.Shell, env)

@@ -37,24 +37,42 @@ type Dir struct {
 	want    record
 	record  record
 	listing listing
+
+	// host is set for a folder that [Dir.Guest] made.
+	host *Dir
+	// place is what [Dir.Roam] set.
+	place place
 }
 
 // Root returns the root of the side's source tree.
-func (d *Dir) Root() string { return filepath.Join(d.Path, srcDir) }
+func (d *Dir) Root() string {
+	if d.place.root != "" {
+		return d.place.root
+	}
+	return filepath.Join(d.top(), srcDir)
+}
 
 // Venv returns where the side's Python environment goes, if it has one.
-func (d *Dir) Venv() string { return filepath.Join(d.Path, venvDir) }
+func (d *Dir) Venv() string { return filepath.Join(d.top(), venvDir) }
 
 // Env returns the variables that point a command at the side's own folders.
 func (d *Dir) Env() map[string]string {
-	return map[string]string{
+	env := map[string]string{
 		"MAGPIE_ROOT":  d.Root(),
-		"MAGPIE_CACHE": filepath.Join(d.Path, cacheDir),
+		"MAGPIE_CACHE": filepath.Join(d.top(), cacheDir),
 		"HOME":         filepath.Join(d.Path, homeDir),
 		"TMPDIR":       filepath.Join(d.Path, tmpDir),
 		// A build that asks git must not find a repository above the cache.
-		"GIT_CEILING_DIRECTORIES": d.Path,
+		"GIT_CEILING_DIRECTORIES": d.top(),
 	}
+	if d.place.outside {
+		// The user's paths may lead through their home, so only the caches move.
+		for _, name := range []string{"TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR"} {
+			env[name] = filepath.Join(env["HOME"], strings.ToLower(name))
+		}
+		delete(env, "HOME")
+	}
+	return env
 }
 
 // Prepare readies the folder for the builds in recipes, which maps each one's
@@ -153,6 +171,9 @@ func (d *Dir) Grown() []string {
 // cannot once a file that a build made has changed.
 func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err error) {
 	now, keep := d.list(sealed...), maps.Clone(d.listing)
+	if d.host != nil {
+		return true, d.prune(now, keep) // its builds are in the host's folder
+	}
 	for name, e := range d.listing {
 		if got, ok := now[name]; ok && got.Stamp == e.Stamp {
 			continue
@@ -180,8 +201,15 @@ func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err er
 
 // IsSource reports whether the file at path is as it was checked out.
 func (d *Dir) IsSource(path string) bool {
-	e := d.listing[strings.TrimPrefix(path, d.Path+string(os.PathSeparator))]
+	if d.host != nil {
+		return d.host.IsSource(path)
+	}
+	name, inside := strings.CutPrefix(path, d.Path+string(os.PathSeparator))
+	e := d.listing[name]
 	now, err := stampOf(path)
+	if !inside && d.place.open {
+		return err == nil && now.Changed <= d.place.since
+	}
 	return err == nil && e.Blob != "" && e.Stamp == now
 }
 
@@ -215,10 +243,13 @@ func (d *Dir) saveRecord() error {
 // Contains reports whether path is in the side's folder, after following the
 // links in the part of it that exists.
 func (d *Dir) Contains(path string) bool {
+	if d.place.open {
+		return true
+	}
 	rest := ""
 	for path = filepath.Clean(path); ; path = filepath.Dir(path) {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return strings.HasPrefix(filepath.Join(resolved, rest), d.Path+string(os.PathSeparator))
+			return strings.HasPrefix(filepath.Join(resolved, rest), d.top()+string(os.PathSeparator))
 		}
 		if path == filepath.Dir(path) {
 			return false

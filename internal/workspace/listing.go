@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -47,11 +48,11 @@ func stampOf(path string) (stamp, error) {
 func (d *Dir) list(folders ...string) listing {
 	l := listing{}
 	for _, folder := range folders {
-		_ = filepath.WalkDir(filepath.Join(d.Path, folder), func(path string, e fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(d.Abs(folder), func(path string, e fs.DirEntry, err error) error {
 			if err != nil {
 				return nil
 			}
-			name := path[len(d.Path)+1:]
+			name := strings.TrimPrefix(path, d.Path+string(os.PathSeparator))
 			if e.IsDir() {
 				l[name] = entry{Stamp: stamp{Dir: true}}
 			} else if s, err := stampOf(path); err == nil {
