@@ -6,8 +6,9 @@ import (
 )
 
 // A cursor walks over JSON in memory, without allocating. It is written by hand
-// because the profiler's output is not always JSON: it may have inf or nan for
-// a number, and raw control characters or broken UTF-8 in a name.
+// because the profiler's output is not always JSON: an argument may be a bare
+// word or have no value, and a name may have stray backslashes, control
+// characters or broken UTF-8.
 //
 // After a fault, bad is set and every method returns at once. A fault at the
 // end of the text may only mean that more must be read.
@@ -92,7 +93,7 @@ func (c *cursor) key() []byte {
 }
 
 var inWord = func() (set [256]bool) {
-	for _, b := range []byte("0123456789+-.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {
+	for _, b := range []byte("0123456789+-._/abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") {
 		set[b] = true
 	}
 	return set

@@ -58,7 +58,10 @@ func (e *event) parseArgs(c *cursor) {
 		case "Input Dims":
 			e.dims = c.value(0)
 		default:
-			c.value(0)
+			// Some releases write "Process Group Description": , on collectives.
+			if b := c.peek(); b != ',' && b != '}' {
+				c.value(0)
+			}
 		}
 	}
 }
