@@ -16,6 +16,9 @@ func (r *Report) Headline() string {
 	if r.Mode == modeCalibrate && r.Verdict != Failed && len(r.Calibrations) > 0 {
 		return r.calibrationHeadline()
 	}
+	if r.single() || r.Mode == modeRank {
+		return r.singleHeadline()
+	}
 	lead := "Not blocked: "
 	switch {
 	case r.Blocked:

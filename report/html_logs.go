@@ -18,6 +18,7 @@ type htmlKernel struct {
 	Name, ChangedFiles string
 	BaseCached         bool
 	BaseLog, HeadLog   string
+	Alone              bool // there is no base
 }
 
 // log returns the end of s, while the page has room for logs.
@@ -67,6 +68,7 @@ func (h *htmlWriter) kernels() []htmlKernel {
 		if k.BaseLog != "" || k.HeadLog != "" || len(k.ChangedFiles) > 0 {
 			out = append(out, htmlKernel{
 				h.name(onTarget(k.ID, k.Target)), h.names(k.ChangedFiles), k.BaseCached, h.log(k.BaseLog), h.log(k.HeadLog),
+				h.single() || h.Mode == modeRank,
 			})
 		}
 	}

@@ -14,6 +14,7 @@ type htmlTable struct {
 	RestCount   string
 	Ticks       []htmlTick
 	Legend      string
+	Sides       [2]string
 	// Threshold is set when all the cases share it.
 	Threshold string
 }
@@ -35,7 +36,7 @@ type htmlValues struct{ Metric, Base, Head, Change string }
 
 func (h *htmlWriter) table() htmlTable {
 	axis := forestAxisFor(h.rows)
-	t := htmlTable{Ticks: axis.ticks()}
+	t := htmlTable{Ticks: axis.ticks(), Sides: [2]string{capital(h.sideTitles()[0]), capital(h.sideTitles()[1])}}
 	cases := make([]htmlCase, len(h.rows))
 	for i, w := range h.rows {
 		cases[i] = h.line(w)

@@ -65,7 +65,7 @@ func (m *markdownWriter) table(lines []cells, rows []row) string {
 			m.quantity(c.values[0]), m.quantity(c.values[1]), c.pairs,
 		}
 	}
-	titles := []string{"verdict", "case", "target", "metric", "change", "95% interval", "base", "head", "pairs"}
+	titles := []string{"verdict", "case", "target", "metric", "change", "95% interval", m.sideTitles()[0], m.sideTitles()[1], "pairs"}
 	return paragraphs(grid(titles, 4, body), legend)
 }
 

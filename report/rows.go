@@ -36,7 +36,7 @@ func (r *Report) classOf(c *Case) class {
 		return classRemoved
 	case Regression:
 		switch {
-		case c.ReportOnly:
+		case c.ReportOnly, r.Mode == modeRank:
 			return classUnheeded
 		case c.Accepted != nil:
 			return classAccepted
@@ -62,9 +62,12 @@ type row struct {
 
 // rows returns the cases, worst first. Among improvements the largest is first.
 func (r *Report) rows() []row {
-	rows := make([]row, len(r.Cases))
+	rows := make([]row, 0, len(r.Cases))
 	for i := range r.Cases {
-		rows[i] = row{&r.Cases[i], r.classOf(&r.Cases[i])}
+		// With no base every case is added, and a section has its figures.
+		if c := &r.Cases[i]; !r.single() || c.Verdict != Added {
+			rows = append(rows, row{c, r.classOf(c)})
+		}
 	}
 	slices.SortStableFunc(rows, func(a, b row) int {
 		bySize := cmp.Compare(b.harm(), a.harm())
@@ -129,10 +132,11 @@ type cells struct {
 type columns struct {
 	metric   bool
 	decimals int
+	rank     bool // the cases are those of variants
 }
 
 func (r *Report) columns() columns {
-	cols := columns{decimals: 1}
+	cols := columns{decimals: 1, rank: r.Mode == modeRank}
 	for i := range r.Cases {
 		c := &r.Cases[i]
 		cols.metric = cols.metric || c.Metric != "" && c.Metric != "time"
@@ -160,6 +164,9 @@ func (cols columns) cells(w row) cells {
 	}
 	if w.Pairs > 0 {
 		out.pairs = strconv.Itoa(w.Pairs)
+	}
+	if word := rankWords[w.Verdict]; cols.rank && word != "" {
+		out.verdict = word
 	}
 	switch {
 	case w.ReportOnly:

@@ -193,7 +193,7 @@ func (c class) style() plain.Style {
 func (t *textWriter) layOut(lines []cells, styles []plain.Style) string {
 	table := t.newTable(
 		plain.Column{Title: "case", Shrink: true}, plain.Column{Title: "target", Shrink: true}, plain.Column{Title: "metric", Shrink: true},
-		plain.Column{Title: "base", Right: true}, plain.Column{Title: "head", Right: true},
+		plain.Column{Title: t.sideTitles()[0], Right: true}, plain.Column{Title: t.sideTitles()[1], Right: true},
 		plain.Column{Title: "change", Right: true}, plain.Column{Title: "95% interval", Right: true},
 		plain.Column{Title: "pairs", Right: true, Optional: true}, plain.Column{Title: "verdict"},
 	)

@@ -51,7 +51,7 @@ func (r *Report) effect(c *Case) Verdict {
 	switch {
 	case c.Verdict == Failed:
 		return Failed
-	case c.ReportOnly:
+	case c.ReportOnly, r.Mode == modeRank && (c.Verdict == Regression || c.Verdict == Removed):
 		return Pass
 	case c.Verdict == Removed && r.Policy.OnRemoved == onFail:
 		return Failed

@@ -67,7 +67,7 @@ func (v voice) cautions() []string {
 	lines := capped(v, v.changedKernels(), "changed kernel", func(k Kernel) string {
 		return fmt.Sprintf("This change edits the entry of %s (%s), %s.", v.name(k.ID), v.names(k.ChangedKeys), effect)
 	})
-	if v.Policy.Source == "head" && v.Mode != modeCalibrate {
+	if v.Policy.Source == "head" && v.Mode != modeCalibrate && v.Base.SHA != "" {
 		lines = append(lines, "The policy comes from this change itself, not from the target branch.")
 	}
 	return lines
@@ -160,13 +160,20 @@ type fact struct{ label, text string }
 // facts describes the run. commit shows a SHA.
 func (v voice) facts(commit func(string) string) []fact {
 	facts := []fact{{"base", v.revision(v.Base, commit)}, {"head", v.revision(v.Head, commit)}}
+	if v.single() || v.Mode == modeRank {
+		facts = []fact{{"commit", v.revision(v.Head, commit)}}
+	}
 	for _, text := range capped(v, v.Nodes, "node", v.node) {
 		facts = append(facts, fact{"device", text})
 	}
 	for _, text := range v.clocks() {
 		facts = append(facts, fact{"timing", text})
 	}
-	if len(v.Kernels)+len(v.Cases) > 0 {
+	switch {
+	case len(v.Kernels)+len(v.Cases) == 0:
+	case v.single() && v.Seconds > 0:
+		facts = append(facts, fact{"took", duration(v.Seconds)})
+	case !v.single():
 		facts = append(facts, fact{"skipped", v.names(v.Skipped)}, fact{"gate", v.gate()})
 	}
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.text == "" })

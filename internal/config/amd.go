@@ -44,12 +44,12 @@ func readFramework(root value, f *File) {
 		"scheduler":   func(v value) { readScheduler(v, f) },
 		"ray_config":  set(&f.Ray, readRay),
 		"correctness": set(&f.Correctness, readCorrectness),
-		"performance": set(&f.Performance, readPerformance),
+		"performance": set(&f.Performance, readSharedPerformance),
 		"latency":     set(&f.Latency, readLatency),
 		"compiling":   set(&f.Compiling, readCompiling),
 		"compare": func(v value) {
 			if len(v.fields(names("winner_strategy", "perf_weights_rocprof", "perf_weights_ncu", "perf_weights_metrix"))) > 0 {
-				v.warnf("compare is skipped: kernels are judged by what they measure, not by weights")
+				v.warnf("compare is skipped: variants are ranked by paired measurement, not by weights")
 			}
 		},
 		// AMD's own command line reads next to nothing of these four.
