@@ -67,6 +67,7 @@ type rayTask struct {
 	progress func(modes.Event)
 
 	demand   ray.Demand
+	nodeGPUs int           // the most on a node that could run the task
 	binary   *workerBinary // nil when the node has its own
 	warnings []string
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 )
 
@@ -59,7 +60,19 @@ func (s *raySpec) applyEnv() (shared string) {
 	if os.Getenv("TRANSFORMERS_CACHE") == "" {
 		os.Setenv("TRANSFORMERS_CACHE", filepath.Join(os.Getenv("HF_HOME"), "hub"))
 	}
+	if info, err := os.Stat(filepath.Join(shared, "InferenceX")); err == nil && info.IsDir() && os.Getenv(config.InferenceXVar) == "" {
+		os.Setenv(config.InferenceXVar, filepath.Join(shared, "InferenceX"))
+	}
 	return shared
+}
+
+// resultsDir returns the task's folder on the shared storage, or "" if it can have none.
+func (s *raySpec) resultsDir(shared string) string {
+	dir := filepath.Join(shared, "results", s.TaskID)
+	if shared == "" || os.MkdirAll(dir, 0o777) != nil {
+		return ""
+	}
+	return dir
 }
 
 // keepResult leaves a copy of what was measured on the shared storage. Its

@@ -29,7 +29,7 @@ func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
 				continue
 			}
 			if entry.OnGPU() {
-				d.GPUs = 1
+				d.GPUs = max(1, float64(serverGPUs(task)))
 			}
 			if p.CPUs != nil && !p.Exclusive && float64(entry.CPUs) > d.CPUs {
 				return d, usage.Errorf("kernel %q is pinned to %d CPUs, and ray_config reserves %g: raise entrypoint_num_cpus or leave it out", entry.ID, entry.CPUs, *p.CPUs)
@@ -43,7 +43,10 @@ func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
 		}
 		d.PreferGPUNode = *p.GPUs == 0
 		d.NeedGPUNode = d.PreferGPUNode && d.GPUs > 0
-		d.GPUs = *p.GPUs
+		if d.GPUs = *p.GPUs; d.GPUs > 0 {
+			// Ray hides the GPUs that are not reserved, and a server needs all of its own.
+			d.GPUs = max(d.GPUs, float64(serverGPUs(task)))
+		}
 	}
 
 	maps.Copy(d.Custom, p.Resources)
@@ -58,11 +61,41 @@ func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
 	return d, nil
 }
 
+// serverGPUs returns the most GPUs that one of the task's servers takes.
+func serverGPUs(task *modes.Task) (most int) {
+	for _, k := range task.Kernels {
+		for _, entry := range []*config.Kernel{&k.Base, k.Head} {
+			if entry != nil && entry.Serving != nil {
+				most = max(most, entry.Serving.GPUs)
+			}
+		}
+	}
+	return most
+}
+
+// spanNodes gives up the reservation for a server that is too large for any
+// node. Such a server asks Ray for its GPUs itself, and must find them free.
+func (t *rayTask) spanNodes(nodes []ray.Node) {
+	one := t.demand
+	one.GPUs, one.Exclusive, one.NeedGPUNode = 0, false, true
+	t.nodeGPUs = t.cfg.GPUsPerNode
+	if fit := one.Candidates(nodes); len(fit) > 0 {
+		t.nodeGPUs = 0
+		for _, n := range fit {
+			t.nodeGPUs = max(t.nodeGPUs, int(n.Resources["GPU"]))
+		}
+	}
+	if t.nodeGPUs > 0 && serverGPUs(t.task) > t.nodeGPUs {
+		t.demand, t.demand.PreferGPUNode = one, true
+	}
+}
+
 // place returns what to ask Ray for, once the nodes that it depends on are up.
 func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources, error) {
 	var scout *rayJob
 	for last := ""; ; {
 		nodes, err := client.Nodes(ctx)
+		t.spanNodes(nodes)
 		resources, ok := t.preferring(nodes).Place(nodes, client.Version)
 		enough := ray.Workers(nodes) >= t.cfg.WaitForNodes
 		if ok && enough && (err == nil || errors.Is(err, ray.ErrNodesHidden)) {

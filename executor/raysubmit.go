@@ -51,6 +51,7 @@ func (t *rayTask) stage(ctx context.Context, client *ray.Client) (*ray.Submissio
 		SharedStorage: t.cfg.SharedStoragePath, ShowGPUs: t.demand.PreferGPUNode && resources.GPUs == 0,
 	}
 	s.Env.Vars, spec.Env = t.variables(spec.ShowGPUs)
+	spec.Task.Ray, spec.Task.Results = &modes.RayNode{GPUs: t.nodeGPUs}, ""
 	// The policy set these by name, so they are meant for the commands.
 	spec.Task.PassEnv = slices.Concat(t.task.PassEnv, slices.Sorted(maps.Keys(spec.Env)))
 
@@ -181,7 +182,7 @@ func (t *rayTask) totalGPUs() int {
 
 // checkConfig warns of the keys that cannot have the effect they seem to.
 func (t *rayTask) checkConfig() {
-	if t.cfg.MultiNode || t.cfg.NumNodes > 1 || t.cfg.TotalNumGPUs > 0 || t.cfg.GPUsPerNode > 0 {
+	if serverGPUs(t.task) == 0 && (t.cfg.MultiNode || t.cfg.NumNodes > 1 || t.cfg.TotalNumGPUs > 0 || t.cfg.GPUsPerNode > 0) {
 		t.warnf("ray_config's multi_node, num_nodes, total_num_gpus and gpus_per_node reserve nothing, because both sides of a pair must run on one node: use entrypoint_num_gpus")
 	}
 	if len(t.cfg.Metadata) > 0 && !t.endpoint.HTTP() {

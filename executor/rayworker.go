@@ -131,6 +131,7 @@ func runSpec(ctx context.Context, job string, emit func(modes.Event)) rayResult 
 	}
 	defer trees.Close()
 	shared := spec.applyEnv()
+	spec.Task.Results = spec.resultsDir(shared)
 
 	// Ray sets no limit, and a driver that has vanished cannot stop the job.
 	limit := spec.Task.TimeLimit()

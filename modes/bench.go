@@ -20,6 +20,8 @@ type bench struct {
 	subjects []*subject // in the order of plan.Commands
 	// resetAt is how many runs there had been when the caches were last emptied.
 	runs, resetAt int
+	// turns counts each side's runs of each subject.
+	turns [][2]int
 }
 
 var _ sampler.Bench = (*bench)(nil)
@@ -55,9 +57,18 @@ func (r *run) newBench(cached bool) (*bench, error) {
 }
 
 func (b *bench) add(s *subject, cached bool) {
+	if s.kernel.Base.Serving != nil && b.task.Gate.Serving.ReportOnly {
+		for i := range s.measured {
+			s.measured[i].ReportOnly = true
+		}
+		cached = false // nothing is blocked, so nothing needs confirming
+	}
 	command := sampler.Command{
 		Kernel: s.kernel.info.ID, Cached: cached,
 		Pace: [2]time.Duration{s.halves[base].pace, s.halves[head].pace},
+	}
+	if s.kernel.Base.Serving != nil {
+		command.Budget = servingBudget(b.task.Gate.Serving)
 	}
 	for _, c := range s.measured {
 		command.Cases = append(command.Cases, sampler.Case{
@@ -66,6 +77,7 @@ func (b *bench) add(s *subject, cached bool) {
 		})
 	}
 	b.subjects, b.plan.Commands = append(b.subjects, s), append(b.plan.Commands, command)
+	b.turns = append(b.turns, [2]int{})
 }
 
 func (b *bench) caseCount() int {
@@ -82,6 +94,7 @@ func (b *bench) measure(ctx context.Context) error {
 		return nil
 	}
 	b.say("measure", "%s, base and head in random order", plural(b.caseCount(), "case"))
+	b.forecast()
 	outcomes, err := sampler.Run(ctx, b.plan, b)
 	if err != nil {
 		return err
@@ -104,7 +117,10 @@ func (b *bench) Run(ctx context.Context, i int, which sampler.Side) ([]float64, 
 		}
 	}
 	b.runs++
+	b.turns[i][which]++
+	b.pair = b.turns[i][which]
 	result, took, err := h.run(ctx)
+	b.pair = 0
 	var values []float64
 	if err == nil {
 		values, err = s.take(which, result)

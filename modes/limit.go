@@ -22,7 +22,11 @@ func (t *Task) TimeLimit() time.Duration {
 		}
 	}
 	for _, k := range t.Kernels {
-		hours += budgets * t.Gate.MaxTime.Hours()
+		if k.Base.Serving != nil {
+			hours += budgets * t.Gate.Serving.MaxTime.Hours()
+		} else {
+			hours += budgets * t.Gate.MaxTime.Hours()
+		}
 		for _, e := range []*config.Kernel{&k.Base, k.Head} {
 			if e != nil {
 				hours += float64(len(e.Matrix.Cells())) * (attempts*e.CompileTimeout.Hours() + runs*e.Timeout.Hours())

@@ -36,5 +36,8 @@ func (r *run) logOf(k *kernel, which sampler.Side) string {
 			add(h.bench, c.name)
 		}
 	}
+	if s := r.serving.of(k, which); s != nil && s.Log() != "" {
+		fmt.Fprintf(&log, "$ the server\n%s\n", s.Log())
+	}
 	return plain.Truncate(r.sides[which].relative(log.String()), maxLog)
 }

@@ -43,6 +43,9 @@ type run struct {
 	kernels []*kernel
 	// generation counts the times that the sides' caches have been emptied.
 	generation int
+	// pair counts the pairs of the command that is running, and is 0 in warm-up.
+	pair    int
+	serving serving
 
 	mu         sync.Mutex // guards the rest
 	emit       func(Event)
@@ -65,16 +68,22 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 	if task.Mode == Analyze || task.Mode == Rank {
 		return r.analyze(ctx)
 	}
+	if task.Mode == Benchmark {
+		return r.benchmark(ctx)
+	}
 	if err := r.lease(ctx); err != nil {
 		return nil, err
 	}
 	if err := r.plan(ctx); err != nil {
 		return nil, err
 	}
-	r.node = node.Describe(ctx, r.env, r.wantsGPU())
 	if err := r.build(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.prepareServers(ctx); err != nil {
+		return nil, err
+	}
+	r.node = node.Describe(ctx, r.env, r.wantsGPU())
 	return r.exercise(ctx)
 }
 
@@ -100,6 +109,9 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 	err = b.measure(ctx)
 	watched()
 	if err != nil {
+		return nil, err
+	}
+	if err := b.explainServers(ctx); err != nil {
 		return nil, err
 	}
 	rep := &report.Report{Nodes: []report.Node{r.node}}
@@ -136,7 +148,7 @@ func (r *run) need() workspace.Need {
 // release hands back the sides' folders. A stopped run has seconds to live, so
 // it leaves trimming the cache to the next.
 func (r *run) release(ctx context.Context) {
-	var err error
+	err := os.RemoveAll(r.serving.scratch)
 	for _, s := range r.sides {
 		if s != nil {
 			err = errors.Join(err, s.dir.Release())

@@ -1,11 +1,142 @@
 package modes
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/loadgen"
+	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/serve"
 )
 
+// A serving benchmark is measured as a kernel is. One run of a side is one
+// start of its server with every load of the matrix, and each load is a case.
+
+// serving is the state of a task's benchmarks.
+type serving struct {
+	servers []*server
+	// scratch takes the logs and traces when the task has no folder for them.
+	scratch string
+}
+
+// A server is one side of a benchmark.
+type server struct {
+	serve.Launch
+	side   *side
+	entry  *config.Kernel
+	starts int
+}
+
+// of returns nil unless k is a benchmark with a server on that side.
+func (s *serving) of(k *kernel, which sampler.Side) *server {
+	for _, server := range s.servers {
+		if server.entry.ID == k.info.ID && server.side.name == [2]string{"base", "head"}[which] {
+			return server
+		}
+	}
+	return nil
+}
+
 func (p *planner) servingHalf(cell []config.Binding) (*half, error) {
-	return nil, errors.ErrUnsupported
+	r, e := p.run, p.entry
+	s := &server{side: p.side, entry: e, Launch: serve.Launch{
+		Serving: e.Serving, Env: p.side.envFor(e.Env, cell, p.venv), CPUs: p.cpus, Timeout: e.Timeout,
+	}}
+	s.Status = func(text string) { r.status("serve", "%s: %s, start %d: %s", s.side.name, e.ID, s.starts, text) }
+	var err error
+	if s.Dir, err = p.side.locate("working_dir", e.WorkingDir, p.side.dir.Root(), s.Env); err != nil {
+		return nil, err
+	}
+	r.serving.servers = append(r.serving.servers, s)
+	h := &half{side: p.side, options: e.Output}
+	h.direct = func(ctx context.Context) (*harness.Result, time.Duration, error) {
+		began := time.Now()
+		results, err := r.start(ctx, s, serve.Batch{Loads: s.Loads})
+		if err != nil {
+			return nil, 0, err
+		}
+		took := time.Since(began)
+		result, err := s.read(results, h.options)
+		return result, took, err
+	}
+	return h, nil
+}
+
+// start runs a batch on a new server. The prompts follow from the pair, so both
+// sides get the same ones, and no cache has seen them before.
+func (r *run) start(ctx context.Context, s *server, b serve.Batch) ([]*loadgen.Result, error) {
+	if err := r.makeResults(s); err != nil {
+		return nil, err
+	}
+	seed := fnv.New64a()
+	fmt.Fprintln(seed, r.task.Seed, s.entry.ID, r.generation, r.pair, b.Traces != "")
+	b.Seed = seed.Sum64()
+	s.starts++
+	results, err := s.Run(ctx, b)
+	if missing, ok := errors.AsType[*serve.MissingError](err); ok {
+		if len(s.entry.Compile)+len(s.entry.Builds)+len(s.Server) == 0 {
+			return nil, fmt.Errorf("benchmark %s: %w: install it on the worker, put its folder in PATH under envs, or use run_mode: docker", s.entry.ID, missing)
+		}
+		err = &program.Fault{Reason: "the server did not start: " + missing.Error()}
+	}
+	if fault, ok := errors.AsType[*program.Fault](err); ok {
+		return results, s.side.tidy(fault)
+	}
+	return results, err
+}
+
+// makeResults gives the server a folder outside its side's, where its files do
+// not pass for a JIT cache.
+func (r *run) makeResults(s *server) (err error) {
+	if r.task.Results == "" && r.serving.scratch == "" {
+		if r.serving.scratch, err = os.MkdirTemp("", "magpie-serve-"); err != nil {
+			return err
+		}
+	}
+	if s.Results = cmp.Or(r.task.Results, r.serving.scratch); r.task.Mode != Benchmark {
+		s.Results = filepath.Join(s.Results, s.entry.ID, s.side.name)
+	}
+	return os.MkdirAll(s.Results, 0o777)
+}
+
+// shownMetrics are reported beside those that gate. The counts guard against
+// unequal work.
+var shownMetrics = []string{
+	"output_throughput", "request_throughput", "median_ttft_ms", "p99_ttft_ms", "median_tpot_ms", "p99_itl_ms", "median_e2el_ms",
+	"completed", "total_output_tokens",
+}
+
+// read turns one start's results into measurements, as if a client had printed them.
+func (s *server) read(results []*loadgen.Result, options harness.Options) (*harness.Result, error) {
+	all := &harness.Result{Format: "serving"}
+	options.Format = "vllm"
+	for i, result := range results {
+		data, err := json.Marshal(result)
+		if err != nil {
+			return nil, err
+		}
+		one, err := harness.Read(data, options)
+		if errors.Is(err, harness.ErrConfig) {
+			return nil, err
+		} else if err != nil {
+			return nil, &program.Fault{Reason: "no valid number: " + oneLine(err), Log: s.Log()}
+		}
+		for _, m := range one.Measurements {
+			if m.Name = s.Loads[i].Name; m.Gates || slices.Contains(shownMetrics, m.Metric) {
+				all.Measurements = append(all.Measurements, m)
+			}
+		}
+	}
+	return all, nil
 }

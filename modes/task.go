@@ -29,8 +29,15 @@ type Task struct {
 	InPlace bool `json:",omitempty"`
 	// Results is a folder of the worker's in which to leave logs, traces and
 	// profiles, or is empty.
-	Results  string   `json:",omitempty"`
+	Results string `json:",omitempty"`
+	// Ray is set by the executor when the worker is on a node of a Ray cluster.
+	Ray      *RayNode `json:",omitempty"`
 	Analysis Analysis `json:",omitzero"`
+}
+
+// A RayNode is what the cluster says of the node that a task is sent to.
+type RayNode struct {
+	GPUs int // zero if it does not say
 }
 
 // A Side is one of the two revisions.

@@ -56,6 +56,7 @@ func ChangedKeys(a, b *File, id string) []string {
 	note("fail_pattern", x.FailPattern, y.FailPattern)
 	note("timeout", x.Timeout, y.Timeout)
 	note("compile_timeout", x.CompileTimeout, y.CompileTimeout)
+	x.Serving.changes(y.Serving, note)
 	x.Answers.changes(&y.Answers, note)
 	x.Python.changes(&y.Python, note)
 	x.Device.changes(&y.Device, note)

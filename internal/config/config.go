@@ -9,7 +9,8 @@ import (
 // A File is a loaded magpie.yaml, with its defaults filled in. Variables are
 // left as written, because they expand on the worker.
 type File struct {
-	Builds  map[string]Build
+	Builds map[string]Build
+	// Kernels ends with the serving benchmarks.
 	Kernels []Kernel
 	// PassEnv names variables that commands get although they look like
 	// credentials or belong to the CI runner or to Ray.
@@ -48,7 +49,7 @@ type Build struct {
 // A Kernel says how to build, check and measure one kernel.
 type Kernel struct {
 	ID   string
-	Type string // cpu, hip, cuda, triton or pytorch
+	Type string // cpu, hip, cuda, triton or pytorch; for a benchmark, cpu or gpu
 	// Paths holds globs from the repository's root. With none, every change
 	// selects the kernel.
 	Paths       []string
@@ -126,6 +127,7 @@ type Gate struct {
 	OnRemoved      string
 	OnChanged      string
 	Rules          []Rule
+	Serving        ServingGate
 }
 
 // A Rule changes the policy for the cases that it matches.

@@ -20,6 +20,7 @@ func DefaultGate() Gate {
 		OnInconclusive: "warn",
 		OnRemoved:      "fail",
 		OnChanged:      "warn",
+		Serving:        defaultServingGate(),
 	}
 }
 
@@ -66,6 +67,7 @@ func gateFields(g *Gate) fields {
 		"on_inconclusive":  set(&g.OnInconclusive, action),
 		"on_removed":       set(&g.OnRemoved, action),
 		"on_changed":       set(&g.OnChanged, action),
+		"serving":          set(&g.Serving, readServingGate),
 		"rules":            set(&g.Rules, listOf(readRule)),
 	}
 }

@@ -90,8 +90,8 @@ func readTop(root value, f *File) {
 		"scheduler":   func(v value) { readScheduler(v, f) },
 		"ray_config":  set(&f.Ray, readRay),
 		"targets":     later,
-		"benchmark":   skipBenchmark,
-		"benchmarks":  skipBenchmarks,
+		"benchmark":   later,
+		"benchmarks":  later,
 		"performance": set(&f.Performance, readPerformance),
 		"correctness": set(&f.Correctness, readCorrectness),
 		"compiling":   set(&f.Compiling, readCompiling),
@@ -104,6 +104,7 @@ func readTop(root value, f *File) {
 		}
 	}
 	f.Kernels, f.Lines = readKernels(entries, f.Builds)
+	readBenchmarks(got, f)
 	if v, ok := got["targets"]; ok {
 		f.Targets = readTargets(v, f.Ray)
 	}
@@ -111,7 +112,7 @@ func readTop(root value, f *File) {
 		checkRulesMatch(v, f.Kernels)
 	}
 	if len(f.Kernels) == 0 {
-		root.warnf("the file lists no kernels, so nothing is measured")
+		root.warnf("the file lists no kernel and no benchmark, so nothing is measured")
 	}
 }
 

@@ -198,7 +198,7 @@ func TestWarnings(t *testing.T) {
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
 		{kernel() + "performance: {metrix: {profile: quick}}", 5, "metrix"},
 		{kernel() + "latency: {method: both}", 5, "skipped"},
-		{kernel() + "benchmark: {model: m, agentx: {enabled: no}}", 5, "the benchmark is skipped"},
+		{kernel() + "benchmark: {model: m, agentx: {enabled: no}, sweep_matrix: {}}", 5, "sweep_matrix is skipped"},
 		{"x-k: &k {bench_command: b, colour: red}\nkernels: [{<<: *k, id: a}, {<<: *k, id: b}]", 1, `unknown key "colour"`},
 	} {
 		m.check(t, strings.Join(mustParse(t, m.text).Warnings, "\n"))

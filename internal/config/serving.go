@@ -1,4 +1,162 @@
 package config
 
-// Serving says how to start an LLM server and what load to put on it.
-type Serving struct{}
+import (
+	"regexp"
+	"time"
+)
+
+// The frameworks that a benchmark can name.
+const (
+	VLLM     = "vllm"
+	SGLang   = "sglang"
+	Atom     = "atom"
+	LlamaCpp = "llama.cpp"
+	OpenAI   = "openai" // any other server with that API
+)
+
+// BaseURLVar names a server that is already running, so that none is started.
+const BaseURLVar = "BENCHMARK_BASE_URL"
+
+// InferenceXVar names the checkout of InferenceX when the config does not.
+const InferenceXVar = "MAGPIE_INFERENCEX_PATH"
+
+// Serving says how to start an LLM server and what load to put on it. The
+// [Kernel] that holds it has the rest: the id, paths, builds and variables, and
+// as its Timeout the limit of one start with all its loads.
+type Serving struct {
+	Framework, Model, Precision string
+	// Server is server_command, or is empty for the framework's usual line.
+	Server     Command
+	HealthPath string
+	// Stall is the longest silence of a stream, or zero for the usual.
+	ReadyTimeout, Stall time.Duration
+	TrustRemoteCode     bool
+	// Script is a benchmark_script that takes the place of our launcher and
+	// our load. It is looked for under InferenceX.
+	Script, InferenceX string
+	RunnerType         string
+
+	// Loads has one load for each cell of the matrix.
+	Loads []Load
+	// TP is the tensor parallel size, and GPUs how many the server takes.
+	TP, GPUs  int
+	Selection Selection
+	// MonitorEvery is how often the GPUs are sampled, or zero for never.
+	MonitorEvery time.Duration
+	// Profile asks for an extra run under the torch profiler.
+	Profile bool
+	Gap     Gap
+	Place   Place
+}
+
+// A Load is a set of requests. Its zero Rate sends them as fast as they are served.
+type Load struct {
+	// Name lists the matrix values that made it, as a case's name does.
+	Name                          string
+	Concurrency, Prompts, Warmups int
+	InputLen, OutputLen           int
+	RangeRatio, Rate              float64
+	Endpoint                      string
+	Text                          bool // prompts are text, and not token ids
+}
+
+// Selection is the gpu_selection block.
+type Selection struct {
+	Auto       bool
+	MinFreeGB  float64
+	Candidates []int
+}
+
+// Gap is the gap_analysis block. Nil lists stand for the usual categories.
+type Gap struct {
+	Enabled            bool
+	StartPct, EndPct   float64
+	TopK               int
+	MinDuration        float64 // µs
+	Categories, Ignore []string
+}
+
+// Place says where a benchmark runs. In a comparison it is policy.
+type Place struct {
+	RunMode              string // "docker", "local", "ray" or empty
+	DockerImage, GPUArch string
+	HFCachePath          string
+	Ray                  *Ray
+}
+
+// genericScript matches the scripts with which AMD's Magpie launches any model.
+var genericScript = regexp.MustCompile(`^(vllm|sglang|atom)_(mi\d+[a-z]*|radeon\w*|gfx\d+\w*)\.sh$`)
+
+// Upstream reports whether the framework is one that AMD's Magpie launches.
+func (s *Serving) Upstream() bool {
+	return s.Framework == VLLM || s.Framework == SGLang || s.Framework == Atom
+}
+
+// ExtraArgsVar names the variable that holds more arguments for the server.
+func (s *Serving) ExtraArgsVar() string {
+	return map[string]string{
+		VLLM: "EXTRA_VLLM_ARGS", SGLang: "EXTRA_SGLANG_ARGS", Atom: "EXTRA_ATOM_ARGS", LlamaCpp: "EXTRA_LLAMA_ARGS",
+	}[s.Framework]
+}
+
+func (s *Serving) changes(other *Serving, note noteFunc) {
+	if s == nil || other == nil {
+		note("benchmark", s == nil, other == nil)
+		return
+	}
+	note("framework", s.Framework, other.Framework)
+	note("model", s.Model, other.Model)
+	note("precision", s.Precision, other.Precision)
+	note("server_command", s.Server, other.Server)
+	note("trust_remote_code", s.TrustRemoteCode, other.TrustRemoteCode)
+	note("benchmark_script", s.Script, other.Script)
+	note("inferencex_path", s.InferenceX, other.InferenceX)
+	note("the load", s.Loads, other.Loads)
+	note("run_mode", s.Place.RunMode, other.Place.RunMode)
+	note("docker_image", s.Place.DockerImage, other.Place.DockerImage)
+}
+
+// ServingGate is gate.serving: the budget of each serving benchmark.
+type ServingGate struct {
+	// MaxStarts counts the measured starts of both sides together.
+	MaxStarts int
+	MaxTime   time.Duration
+	// ReportOnly shows the difference after a few starts, and never blocks on it.
+	ReportOnly bool
+}
+
+const (
+	defaultMaxStarts = 80
+	// fewStarts is the default of max_starts under report_only.
+	fewStarts = 4
+)
+
+// Quick returns the budget of a few starts that only report.
+func (g ServingGate) Quick() ServingGate {
+	if !g.ReportOnly {
+		g.ReportOnly, g.MaxStarts = true, fewStarts
+	}
+	return g
+}
+
+func defaultServingGate() ServingGate {
+	return ServingGate{MaxStarts: defaultMaxStarts, MaxTime: 6 * time.Hour}
+}
+
+func readServingGate(v value) ServingGate {
+	// With fewer, not even the laxest false alarm rate lets a change be blocked.
+	const fewestToBlock = 8
+	g := defaultServingGate()
+	got := v.fields(fields{
+		"max_starts":  set(&g.MaxStarts, between(2, 10_000)),
+		"max_time":    set(&g.MaxTime, value.duration),
+		"report_only": set(&g.ReportOnly, value.boolean),
+	})
+	switch starts, given := got["max_starts"]; {
+	case !given && g.ReportOnly:
+		g.MaxStarts = fewStarts
+	case given && !g.ReportOnly && g.MaxStarts > 0 && g.MaxStarts < fewestToBlock:
+		starts.invalid("blocking takes about 18 starts, so allow more, or add report_only: true")
+	}
+	return g
+}

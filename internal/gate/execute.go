@@ -29,39 +29,51 @@ type job struct {
 
 // execute runs the task on every target, and adds what was found to the report.
 func (c *change) execute(ctx context.Context, task *modes.Task) error {
-	opts, err := c.Where.Options(c.policy, c.Framework)
+	parts, err := c.divide(task)
 	if err != nil {
 		return err
 	}
-	if opts.Ray == nil && len(c.policy.Targets) > 0 {
-		c.warn("the config's targets were not used, because the kernels ran locally")
-	}
-	pools, err := Pools(opts, c.policy.Targets, c.Targets)
-	if err == nil {
-		err = c.Limits.admit(pools)
-	}
-	if err != nil {
-		return err
+	pools := make([][]Pool, len(parts))
+	shares := 0
+	for i, p := range parts {
+		if pools[i], err = c.pools(p); err != nil {
+			return err
+		}
+		shares += len(p.task.Kernels) * len(pools[i])
 	}
 	c.Progress(modes.Event{Stage: "select", Text: strings.Join(kernelIDs(task), ", ")})
 
 	var jobs []*job
-	for _, pool := range pools {
-		spread, err := c.spread(ctx, pool, pool.Task(task), jobs)
-		if err != nil {
-			return err
+	for i, p := range parts {
+		for _, pool := range pools[i] {
+			spread, err := c.spread(ctx, pool, pool.Task(&p.task), jobs)
+			if err != nil {
+				return err
+			}
+			jobs = append(jobs, spread...)
 		}
-		jobs = append(jobs, spread...)
 	}
 	for _, j := range jobs {
 		// The jobs cannot count each other's cases, so each gets a share of the
 		// false alarms. The shares add up to the rate that was promised.
-		j.task.Gate.FalseAlarmRate *= float64(len(j.task.Kernels)) / float64(len(task.Kernels)*len(pools))
+		j.task.Gate.FalseAlarmRate *= float64(len(j.task.Kernels)) / float64(shares)
 	}
 	if err := c.runJobs(ctx, jobs); err != nil {
 		return err
 	}
 	return c.merge(jobs)
+}
+
+func (c *change) pools(p part) ([]Pool, error) {
+	const unused = "the config's targets were not used, because the kernels ran locally"
+	if p.opts.Ray == nil && len(c.policy.Targets) > 0 && !slices.Contains(c.rep.Warnings, unused) {
+		c.warn(unused)
+	}
+	pools, err := Pools(p.opts, c.policy.Targets, c.Targets)
+	if err != nil {
+		return nil, err
+	}
+	return pools, c.Limits.admit(pools, p.gpus)
 }
 
 func kernelIDs(task *modes.Task) []string {
@@ -122,6 +134,7 @@ func (c *change) merge(jobs []*job) error {
 		rep.Cases = label(rep.Cases, j.found.Cases, func(c *report.Case) { c.Target = j.target })
 		rep.Nodes = label(rep.Nodes, j.found.Nodes, func(n *report.Node) { n.Target = j.target })
 		rep.Calibrations = label(rep.Calibrations, j.found.Calibrations, func(c *report.Calibration) { c.Target = j.target })
+		rep.Ranking = cmp.Or(rep.Ranking, j.found.Ranking)
 		rep.Analyses = append(rep.Analyses, j.found.Analyses...)
 		for _, w := range j.found.Warnings {
 			if !slices.Contains(rep.Warnings, w) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -16,6 +17,8 @@ type Limits struct {
 	// MaxPairs and MaxTime cap the gate's keys of those names.
 	MaxPairs int
 	MaxTime  time.Duration
+	// MaxServingTime caps gate.serving.max_time.
+	MaxServingTime time.Duration
 	// MaxGPUs is how many GPUs one job may reserve.
 	MaxGPUs int
 	// Pools holds globs of the selectors by which a job may choose its nodes:
@@ -40,6 +43,9 @@ func (c *change) limitPolicy() {
 		c.warn("max_time is %v, and the bot's operator allows %v", g.MaxTime, l.MaxTime)
 		g.MaxTime = l.MaxTime
 	}
+	if l.MaxServingTime > 0 {
+		g.Serving.MaxTime = min(g.Serving.MaxTime, l.MaxServingTime)
+	}
 	c.policy.PassEnv = slices.DeleteFunc(slices.Clone(c.policy.PassEnv), func(name string) bool {
 		refused := !glob.AnyName(l.PassEnv, name)
 		if refused {
@@ -47,16 +53,24 @@ func (c *change) limitPolicy() {
 		}
 		return refused
 	})
-	// Unless the node has its own program, this path is read on the driver's disk.
-	if r := c.policy.Ray; r != nil && r.MagpieInstallPath != "" && (r.InstallMagpie == nil || *r.InstallMagpie) {
-		c.warn("magpie_install_path is ignored: the bot sends its own program")
-		c.policy.Ray = new(*r)
-		c.policy.Ray.MagpieInstallPath = ""
-	}
+	c.policy.Ray = c.limitRay(c.policy.Ray)
 }
 
-// admit refuses a pool that is out of bounds.
-func (l *Limits) admit(pools []Pool) error {
+func (c *change) limitRay(r *config.Ray) *config.Ray {
+	// Unless the node has its own program, this path is read on the driver's disk.
+	if c.Limits != nil && r != nil && r.MagpieInstallPath != "" && (r.InstallMagpie == nil || *r.InstallMagpie) {
+		c.warn("magpie_install_path is ignored: the bot sends its own program")
+		r = new(*r)
+		r.MagpieInstallPath = ""
+	}
+	return r
+}
+
+// admit refuses a pool that is out of bounds, or a server that takes too many GPUs.
+func (l *Limits) admit(pools []Pool, serverGPUs int) error {
+	if l != nil && l.MaxGPUs > 0 && serverGPUs > l.MaxGPUs {
+		return usage.Errorf("a benchmark takes %d GPUs, and the bot's operator allows %d: lower TP", serverGPUs, l.MaxGPUs)
+	}
 	for _, pool := range pools {
 		if l == nil || pool.Options.Ray == nil {
 			continue

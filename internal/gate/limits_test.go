@@ -24,7 +24,7 @@ func TestLimitsAdmit(t *testing.T) {
 		"too many GPUs":      {config.Placement{AcceleratorType: "H100", GPUs: new(4.0)}, false},
 		"a whole node":       {config.Placement{AcceleratorType: "H100", Exclusive: true}, false},
 	} {
-		err := limits.admit([]Pool{{Options: executor.Options{Ray: &config.Ray{Placement: c.placement}}}})
+		err := limits.admit([]Pool{{Options: executor.Options{Ray: &config.Ray{Placement: c.placement}}}}, 0)
 		if (err == nil) != c.allowed {
 			t.Errorf("%s: the error is %v", name, err)
 		}

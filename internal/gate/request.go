@@ -34,6 +34,8 @@ type Request struct {
 	Kernels []string
 	// Scope says which of the config's entries take part.
 	Scope Scope
+	// Quick gives serving benchmarks a few starts, which only report.
+	Quick bool
 	// Analysis holds what only [Analyze] and [Rank] need.
 	Analysis Analysis
 	// Results is a folder in which a worker on this machine may leave logs,
@@ -67,3 +69,7 @@ const (
 	OnlyServing
 	Everything
 )
+
+func (s Scope) covers(k modes.Kernel) bool {
+	return s == Everything || (s == OnlyServing) == (k.Base.Serving != nil)
+}

@@ -49,11 +49,22 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 		}
 		k := c.entries(id, task)
 		k.SourcesDiffer = len(files) > 0 || always && ownsChangedCode(k.Base, changed, len(ids) == 1)
-		if c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0 {
+		selected := c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
+		switch {
+		case !c.Scope.covers(k) && selected:
+			c.rep.Omitted = append(c.rep.Omitted, id)
+		case !c.Scope.covers(k):
+		case selected:
 			task.Kernels, c.rep.Kernels = append(task.Kernels, k), append(c.rep.Kernels, info)
-		} else {
+		default:
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
+	}
+	if len(c.rep.Omitted) > 0 && c.Scope == OnlyKernels && c.rep.Mode == modes.Compare {
+		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", strings.Join(c.rep.Omitted, ", "))
+	}
+	if c.Quick {
+		task.Gate.Serving = task.Gate.Serving.Quick()
 	}
 	if len(task.Kernels) > 0 {
 		err = c.name(ctx, task)
@@ -73,7 +84,7 @@ func (c *change) candidates() ([]string, error) {
 		}
 	}
 	if len(all) == 0 {
-		return nil, usage.Errorf("the config lists no kernel, so there is nothing to compare: add one under kernels")
+		return nil, usage.Errorf("the config lists no kernel and no benchmark, so there is nothing to compare: add one under kernels")
 	}
 	if len(c.Kernels) == 0 {
 		return all, nil
@@ -165,6 +176,8 @@ func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 	if !inHead {
 		return modes.Kernel{Base: base}
 	}
+	// An id that names a kernel on one side and a benchmark on the other has nothing in common.
+	inBase = inBase && (base.Serving == nil) == (head.Serving == nil)
 	if !inBase {
 		base = head
 		// A build that base has too stays its own.
@@ -182,6 +195,11 @@ func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 		base.Output.Metrics = rules.Output.Metrics
 		// Head may describe metrics of its own, but the first match applies.
 		head.Output.Metrics = slices.Concat(rules.Output.Metrics, head.Output.Metrics)
+	}
+	if head.Serving != nil {
+		// Each side starts its own server, and both get the same requests.
+		base.Serving = new(*base.Serving)
+		base.Serving.Loads = head.Serving.Loads
 	}
 	return modes.Kernel{Base: base, Head: &head, Borrowed: !inBase}
 }

@@ -14,7 +14,7 @@ import (
 func (c *change) spread(ctx context.Context, pool Pool, task *modes.Task, others []*job) ([]*job, error) {
 	whole := &job{target: pool.Target.Name, opts: pool.Options, task: *task}
 	groups := groupByBuild(task.Kernels)
-	if pool.Options.Ray == nil || len(groups) < 2 {
+	if pool.Options.Ray == nil || len(groups) < 2 || task.Mode == modes.Rank {
 		return []*job{whole}, nil
 	}
 	survey, err := pool.Survey(ctx, task, c.Progress)

@@ -62,6 +62,9 @@ func (c *child) drain() error {
 }
 
 func (c *child) record(stream *[]byte, data []byte) {
+	if c.log != nil {
+		_, _ = c.log.Write(data)
+	}
 	r := &c.result
 	r.Tail = append(r.Tail, data[max(0, len(data)-tailSize):]...)
 	if extra := len(r.Tail) - tailSize; extra > 0 {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,12 @@ type Spec struct {
 	// that prints more is killed. With zero only the tail is kept, and the
 	// process may print any amount.
 	Keep int
+	// Log, if set, is given both streams as they come. Its errors are ignored.
+	Log io.Writer
+	// Once Quit is done, the process's group gets SIGTERM, and Grace to end in.
+	// It may be nil.
+	Quit  context.Context
+	Grace time.Duration
 }
 
 // A Result says how a process ended.
@@ -80,6 +87,11 @@ func Run(ctx context.Context, spec *Spec) (*Result, error) {
 		c.kill()
 	})
 	stop := context.AfterFunc(ctx, c.kill)
+	if spec.Quit != nil {
+		ended := make(chan struct{})
+		defer close(ended)
+		defer context.AfterFunc(spec.Quit, func() { c.terminate(spec.Grace, ended) })()
+	}
 	err = c.wait()
 	timer.Stop()
 	stop()
@@ -99,6 +111,7 @@ type child struct {
 	// with or where the system has no such descriptor.
 	fds    [3]unix.PollFd
 	keep   int
+	log    io.Writer
 	result Result
 }
 
@@ -107,7 +120,7 @@ func start(spec *Spec) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &child{keep: spec.Keep}
+	c := &child{keep: spec.Keep, log: spec.Log}
 	for i := range c.fds {
 		c.fds[i] = unix.PollFd{Fd: -1, Events: unix.POLLIN}
 	}
@@ -179,6 +192,15 @@ func (c *child) patience() int {
 		return -1
 	}
 	return 10
+}
+
+func (c *child) terminate(grace time.Duration, ended <-chan struct{}) {
+	_ = syscall.Kill(-c.pid, syscall.SIGTERM)
+	select {
+	case <-time.After(grace):
+		c.kill()
+	case <-ended:
+	}
 }
 
 func (c *child) kill() {

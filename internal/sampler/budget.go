@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,17 +17,18 @@ const starvingPace = 2
 type kernel struct {
 	name     string
 	commands []*command
-	budget   time.Duration
-	spent    [2]time.Duration // by side
+	Budget
+	spent [2]time.Duration // by side
 }
 
-func groupByKernel(commands []*command, budget time.Duration) []*kernel {
+func groupByKernel(commands []*command, plan Plan) []*kernel {
+	usual := &Budget{MaxPairs: plan.MaxPairs, MaxTime: plan.MaxTime, PairsKey: "gate.max_pairs", TimeKey: "gate.max_time", PerPair: 1}
 	var kernels []*kernel
 	byName := map[string]*kernel{}
 	for _, c := range commands {
 		k := byName[c.Kernel]
 		if k == nil {
-			k = &kernel{name: c.Kernel, budget: budget}
+			k = &kernel{name: c.Kernel, Budget: *cmp.Or(c.Budget, usual)}
 			byName[c.Kernel] = k
 			kernels = append(kernels, k)
 		}
@@ -37,28 +39,40 @@ func groupByKernel(commands []*command, budget time.Duration) []*kernel {
 
 // checkBudget refuses a budget with which some case could never block, even
 // without noise and with head as fast as base.
-func checkBudget(kernels []*kernel, maxPairs int) error {
-	pairs := 0
-	var slowest *kernel
+func checkBudget(kernels []*kernel) error {
+	var hungriest, slowest *kernel
+	var most int
 	var longest time.Duration
 	for _, k := range kernels {
 		var takes time.Duration
 		for _, c := range k.commands {
-			pairs = max(pairs, c.fewest)
+			if c.fewest > max(k.MaxPairs, most) {
+				hungriest, most = k, c.fewest
+			}
 			takes += time.Duration(2*c.fewest) * c.Pace[Base]
 		}
-		if takes > max(k.budget, longest) {
+		if takes > max(k.MaxTime, longest) {
 			slowest, longest = k, takes
 		}
 	}
-	switch {
-	case maxPairs < pairs:
-		return usage.Errorf("gate.max_pairs is %d, too few ever to show a regression: set it to at least %d", maxPairs, pairs)
-	case slowest != nil:
-		return usage.Errorf("gate.max_time is %v, too short ever to show a regression in kernel %s at base's pace: set it to at least %v",
-			slowest.budget, slowest.name, withHeadroom(longest))
+	if k := hungriest; k != nil {
+		return usage.Errorf("%s is %d, too few ever to show a regression: set it to at least %d", k.PairsKey, k.MaxPairs*k.PerPair, most*k.PerPair)
+	}
+	if k := slowest; k != nil {
+		return usage.Errorf("%s is %v, too short ever to show a regression in kernel %s at base's pace: set it to at least %v",
+			k.TimeKey, k.MaxTime, k.name, withHeadroom(longest))
 	}
 	return nil
+}
+
+// FewestPairs returns, for each of the plan's commands, how many pairs it takes
+// to block a change when there is no noise.
+func FewestPairs(plan Plan) []int {
+	var pairs []int
+	for _, c := range newCommands(plan) {
+		pairs = append(pairs, c.fewest)
+	}
+	return pairs
 }
 
 // withHeadroom rounds d up, so that the advice still holds when the next
@@ -73,7 +87,7 @@ func withHeadroom(d time.Duration) time.Duration {
 
 func (k *kernel) total() time.Duration { return k.spent[Base] + k.spent[Head] }
 
-func (k *kernel) halfSpent() bool { return k.total() >= k.budget/2 }
+func (k *kernel) halfSpent() bool { return k.total() >= k.MaxTime/2 }
 
 func (k *kernel) starvedByHead() bool { return k.spent[Head] > starvingPace*k.spent[Base] }
 
@@ -82,24 +96,24 @@ func (k *kernel) starvedByHead() bool { return k.spent[Head] > starvingPace*k.sp
 // can block gets the pairs that base's pace would have paid for, and no fewer
 // than it takes to block, within an overrun of half the budget.
 func (k *kernel) affords(c *command) bool {
-	switch overrun := k.total() - k.budget; {
+	switch overrun := k.total() - k.MaxTime; {
 	case overrun < 0:
 		return true
-	case c.need != required, k.starvedByHead(), overrun >= k.budget/2:
+	case c.need != required, k.starvedByHead(), overrun >= k.MaxTime/2:
 		return false
 	}
-	return k.spent[Base] < k.budget/2 || c.pairs < c.fewest
+	return k.spent[Base] < k.MaxTime/2 || c.pairs < c.fewest
 }
 
 // shortfall gives the verdict and the reason for a case that is still open when
 // its command stops.
-func (k *kernel) shortfall(c *command, j *judge, maxPairs int) (report.Verdict, string) {
+func (k *kernel) shortfall(c *command, j *judge) (report.Verdict, string) {
 	switch {
-	case c.pairs >= maxPairs:
-		return report.Inconclusive, fmt.Sprintf("gate.max_pairs (%d) ran out", maxPairs)
+	case c.pairs >= k.MaxPairs:
+		return report.Inconclusive, fmt.Sprintf("%s (%d) ran out", k.PairsKey, k.MaxPairs*k.PerPair)
 	case j.need() == required && k.starvedByHead():
-		return report.Failed, fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up gate.max_time (%v)",
-			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.budget)
+		return report.Failed, fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up %s (%v)",
+			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.TimeKey, k.MaxTime)
 	}
-	return report.Inconclusive, fmt.Sprintf("gate.max_time (%v) ran out", k.budget)
+	return report.Inconclusive, fmt.Sprintf("%s (%v) ran out", k.TimeKey, k.MaxTime)
 }

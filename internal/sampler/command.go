@@ -101,12 +101,12 @@ func (c *command) startRounds() {
 }
 
 // outcomes closes the cases that the budget left open, and returns them all.
-func (c *command) outcomes(k *kernel, maxPairs int) []Outcome {
+func (c *command) outcomes(k *kernel) []Outcome {
 	outcomes := make([]Outcome, len(c.judges))
 	for i := range c.judges {
 		j := &c.judges[i]
 		if j.stage != decided {
-			j.cutShort(k.shortfall(c, j, maxPairs))
+			j.cutShort(k.shortfall(c, j))
 		}
 		outcomes[i] = j.result
 	}

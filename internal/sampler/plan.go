@@ -38,6 +38,18 @@ type Command struct {
 	// Cached means that warm-up filled a side's caches, so that a regression
 	// stands only once it is confirmed with fresh ones.
 	Cached bool
+	// Budget, if set, replaces the plan's. A kernel's first command decides.
+	Budget *Budget
+}
+
+// A Budget bounds the measuring of one kernel.
+type Budget struct {
+	MaxPairs int
+	MaxTime  time.Duration
+	// PairsKey and TimeKey name the settings, for messages. The first counts
+	// PerPair for each pair.
+	PairsKey, TimeKey string
+	PerPair           int
 }
 
 // A Case is one metric and what it is held to.

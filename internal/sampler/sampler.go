@@ -27,8 +27,8 @@ func Run(ctx context.Context, plan Plan, bench Bench) ([][]Outcome, error) {
 	}
 	s := &sampler{plan: plan, bench: bench, coins: rand.New(rand.NewPCG(uint64(plan.Seed), coinStream))}
 	commands := newCommands(plan)
-	kernels := groupByKernel(commands, plan.MaxTime)
-	if err := checkBudget(kernels, plan.MaxPairs); err != nil {
+	kernels := groupByKernel(commands, plan)
+	if err := checkBudget(kernels); err != nil {
 		return nil, err
 	}
 	outcomes := make([][]Outcome, len(commands))
@@ -38,7 +38,7 @@ func Run(ctx context.Context, plan Plan, bench Bench) ([][]Outcome, error) {
 		}
 		for _, c := range k.commands {
 			if !c.abandoned {
-				outcomes[c.index] = c.outcomes(k, plan.MaxPairs)
+				outcomes[c.index] = c.outcomes(k)
 			}
 			c.judges = nil
 		}
@@ -62,7 +62,7 @@ type sampler struct {
 func (s *sampler) measure(ctx context.Context, k *kernel) error {
 	for _, level := range []need{required, optional} {
 		done := func(c *command) bool {
-			return c.abandoned || c.need < level || c.pairs >= s.plan.MaxPairs || !k.affords(c)
+			return c.abandoned || c.need < level || c.pairs >= k.MaxPairs || !k.affords(c)
 		}
 		for queue := slices.Clone(k.commands); len(queue) > 0; queue = slices.DeleteFunc(queue, done) {
 			// Refreshes go together, so that a bench whose commands share their
@@ -94,7 +94,7 @@ func each(commands []*command, done func(*command) bool, f func(*command) error)
 }
 
 func (s *sampler) refreshIfDue(ctx context.Context, k *kernel, c *command) error {
-	if !c.refreshDue(s.plan.MaxPairs, k.halfSpent()) {
+	if !c.refreshDue(k.MaxPairs, k.halfSpent()) {
 		return nil
 	}
 	c.startRounds()

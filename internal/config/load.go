@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// maxLoads bounds a benchmark's matrix, all of which runs at every start.
+const maxLoads = 64
+
+// loadFields holds a reader for each variable that shapes the load.
+func loadFields(l *Load) fields {
+	return fields{
+		"CONC":               set(&l.Concurrency, between(1, 65_536)),
+		"ISL":                set(&l.InputLen, between(1, 10_000_000)),
+		"OSL":                set(&l.OutputLen, value.count),
+		"NUM_PROMPTS":        set(&l.Prompts, value.count),
+		"NUM_WARMUPS":        set(&l.Warmups, value.whole),
+		"RANDOM_RANGE_RATIO": set(&l.RangeRatio, readRatio),
+		"REQUEST_RATE":       set(&l.Rate, readRate),
+	}
+}
+
+func readRatio(v value) float64 {
+	ratio := v.amount()
+	if ratio > 1 {
+		v.invalid("lengths are drawn from RATIO × length to length, so use at most 1, which fixes them")
+	}
+	return ratio
+}
+
+func readRate(v value) float64 {
+	if word := v.word(); word == "inf" || word == ".inf" {
+		return 0
+	}
+	rate, ok := parseNumber(v.word())
+	if !ok || rate <= 0 {
+		v.invalid("use requests a second, above zero, or inf")
+	}
+	return rate
+}
+
+// readLoads makes a load of each cell of matrix, which may be absent. envs is
+// keyed by upper-case names.
+func readLoads(envs map[string]value, matrix value, text bool) []Load {
+	// The defaults are AMD's.
+	common := Load{Concurrency: 32, InputLen: 1024, OutputLen: 512, RangeRatio: 0.5, Warmups: -1, Text: text}
+	readers := loadFields(&common)
+	for _, name := range slices.Sorted(maps.Keys(envs)) {
+		if read := readers[name]; read != nil {
+			read(envs[name])
+		}
+	}
+	if v, ok := envs["MAGPIE_BENCHMARK_ENDPOINT"]; ok {
+		common.Endpoint = v.urlPath()
+	}
+	loads := []Load{common}
+	if matrix.node != nil {
+		for _, axis := range matrix.entries() {
+			if loads = cross(loads, axis); len(loads) > maxLoads {
+				matrix.errorf("matrix has more cells than the limit of %d for a benchmark: list fewer values", maxLoads)
+				return nil
+			}
+		}
+	}
+	for i := range loads {
+		l := &loads[i]
+		l.Prompts = cmp.Or(l.Prompts, 10*l.Concurrency)
+		if l.Warmups < 0 {
+			l.Warmups = 2 * l.Concurrency
+		}
+	}
+	return loads
+}
+
+// cross returns each load with each of the axis's values.
+func cross(loads []Load, axis value) []Load {
+	name, known := strings.ToUpper(axis.key), loadFields(&Load{})
+	if known[name] == nil {
+		axis.errorf("one start of the server runs the whole matrix, so it cannot vary %s: use %s, or a second benchmark", axis.name(), either(sortedKeys(known)))
+		return loads
+	}
+	var crossed []Load
+	values := readAxis(axis)
+	for _, load := range loads {
+		for i, item := range axis.items()[:min(len(values), maxLoads+1)] {
+			l := load
+			l.Name = strings.TrimPrefix(l.Name+","+name+"="+values[i], ",")
+			loadFields(&l)[name](item)
+			crossed = append(crossed, l)
+		}
+	}
+	return crossed
+}
+
+func (v value) urlPath() string {
+	path := v.trimmed()
+	if !strings.HasPrefix(path, "/") {
+		v.invalid("write a path that starts with /")
+	}
+	return path
+}
