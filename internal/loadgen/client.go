@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -16,8 +15,6 @@ import (
 	"time"
 )
 
-var errStalled = errors.New("the stream stalled")
-
 // A client sends requests to one server, over connections that it keeps open.
 type client struct {
 	transport *http.Transport
@@ -25,7 +22,6 @@ type client struct {
 	header    http.Header
 	key       string
 	stall     time.Duration
-	ids       bool // prompts are token ids
 
 	epoch   time.Time    // times are kept as distances from it
 	heard   atomic.Int64 // when any stream last had a token
@@ -41,8 +37,7 @@ func newClient(w Workload) (*client, error) {
 		transport: &http.Transport{
 			Proxy:               proxy,
 			MaxIdleConnsPerHost: w.streams(),
-			// Uvicorn, under vLLM and SGLang, closes a connection that has been
-			// idle for 5 s. A request sent just then would fail.
+			// An idle connection ties up one of llama.cpp's few threads.
 			IdleConnTimeout:        2 * time.Second,
 			MaxResponseHeaderBytes: 64 << 10,
 			ReadBufferSize:         readSize,
@@ -51,10 +46,12 @@ func newClient(w Workload) (*client, error) {
 		header:  http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"magpie"}},
 		key:     w.APIKey,
 		stall:   cmp.Or(w.Stall, DefaultStall),
-		ids:     !w.words(),
 		epoch:   time.Now(),
 		streams: sync.Pool{New: func() any { return new(stream) }},
 	}
+	// A server may close a connection after a stream without saying so. With this
+	// key, which is not sent, a request that meets a closed one tries a new one.
+	c.header["Idempotency-Key"] = nil
 	if w.APIKey != "" {
 		c.header.Set("Authorization", "Bearer "+w.APIKey)
 	} else if user := target.User; user != nil {
@@ -118,62 +115,5 @@ func (c *client) exchange(req *http.Request, s *stream) error {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 16<<10)) // the status is the news
 		return fmt.Errorf("HTTP %d: %s", resp.StatusCode, cmp.Or(message(strings.TrimSpace(string(body))), http.StatusText(resp.StatusCode)))
 	}
-	if err := s.read(resp.Body); err != nil {
-		return err
-	}
-	if c.ids && s.input < s.asked.input {
-		return fmt.Errorf("fewer tokens than were sent: the server read %d of a prompt of %d", s.input, s.asked.input)
-	}
-	return nil
-}
-
-// A watch cancels a request that has been silent for too long. It wakes once
-// for each stall period, which costs less than moving a deadline for each token.
-type watch struct {
-	client *client
-	sent   time.Duration
-	heard  atomic.Int64 // when this stream last had a token; 0 before the first
-
-	mu    sync.Mutex
-	timer *time.Timer // nil once stopped
-}
-
-func (c *client) watch(cancel context.CancelCauseFunc) *watch {
-	w := &watch{client: c, sent: c.now()}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(c.stall, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if left := w.silentSince() + c.stall - c.now(); left <= 0 {
-			cancel(fmt.Errorf("%w: no token for %v", errStalled, c.stall))
-		} else if w.timer != nil {
-			w.timer.Reset(left)
-		}
-	})
-	return w
-}
-
-func (w *watch) silentSince() time.Duration {
-	if heard := w.heard.Load(); heard != 0 {
-		return time.Duration(heard)
-	}
-	// It may be in the server's queue, behind requests that are being served.
-	return max(w.sent, time.Duration(w.client.heard.Load()))
-}
-
-// elapsed is the time since the request was sent.
-func (w *watch) elapsed() time.Duration { return w.client.now() - w.sent }
-
-// token notes that one came, at the given time since the request was sent.
-func (w *watch) token(elapsed time.Duration) {
-	w.heard.Store(int64(w.sent + elapsed))
-	w.client.heard.Store(int64(w.sent + elapsed))
-}
-
-func (w *watch) stop() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.timer.Stop()
-	w.timer = nil
+	return s.read(resp.Body)
 }

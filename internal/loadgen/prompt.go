@@ -90,12 +90,13 @@ func (s *script) random(p phase, index int) *rand.Rand {
 // A request is ready to be sent.
 type request struct {
 	body          []byte
-	input, output int // tokens
+	input, output int  // tokens
+	exact         bool // the prompt is ids, so no tokenizer has a say in its length
 }
 
 func (s *script) request(p phase, index int) request {
 	random := s.random(p, index)
-	r := request{input: s.length(random, s.InputLen), output: s.length(random, s.OutputLen)}
+	r := request{input: s.length(random, s.InputLen), output: s.length(random, s.OutputLen), exact: !s.words()}
 	words, alphabet := s.words(), s.alphabet()
 
 	body := append(make([]byte, 0, len(s.head)+6*r.input+64), s.head...)

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/internal/loadgen"
+)
+
+// A run is one client's result, and the CPU time that it took to get it.
+type run struct {
+	*loadgen.Result
+	cpu float64 // seconds
+}
+
+func (r run) tokensPerCPUSecond() float64 { return float64(r.TotalOutputTokens) / r.cpu }
+
+// ours counts all of Run, which makes the prompts and the figures too.
+func ours(ctx context.Context, w loadgen.Workload) (run, error) {
+	runtime.GC()
+	before := cpuTime()
+	result, err := loadgen.Run(ctx, w)
+	if err != nil {
+		return run{}, err
+	}
+	return run{result, (cpuTime() - before).Seconds()}, result.Fault()
+}
+
+func cpuTime() time.Duration {
+	var u syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only for a bad argument
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
+}
+
+// A vllm is client.py, which stays up because its imports take many seconds.
+type vllm struct {
+	*child
+	orders  io.Writer
+	results *bufio.Reader
+}
+
+func startVLLM(ctx context.Context) (*vllm, error) {
+	c := newChild(ctx, []string{"no_proxy=127.0.0.1", "NO_PROXY=127.0.0.1"}, python, "bench/load/client.py")
+	orders, err := c.cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	results, err := c.cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &vllm{c, orders, bufio.NewReader(results)}, c.start()
+}
+
+// run takes a workload of fixed lengths, with no warm-up and no rate.
+func (v *vllm) run(_ context.Context, w loadgen.Workload) (run, error) {
+	backend := "openai"
+	if strings.Contains(w.Endpoint, "chat") {
+		backend = "openai-chat"
+	}
+	err := json.NewEncoder(v.orders).Encode([]string{
+		"--backend", backend, "--base-url", w.BaseURL, "--endpoint", w.Endpoint, "--model", w.Model, "--tokenizer", *tokenizer,
+		"--dataset-name", "random", "--random-input-len", strconv.Itoa(w.InputLen), "--random-output-len", strconv.Itoa(w.OutputLen),
+		"--num-prompts", strconv.Itoa(w.Prompts), "--max-concurrency", strconv.Itoa(w.Concurrency), "--seed", strconv.FormatUint(w.Seed, 10),
+		"--ignore-eos", "--temperature", "0", "--percentile-metrics", "ttft,tpot,itl,e2el", "--disable-tqdm", "--save-detailed",
+		// One connection for each request: llama-server drops some after a stream,
+		// and this client counts that as a failure.
+		"--header", "Connection=" + map[bool]string{true: "close", false: "keep-alive"}[w.Model == realModel],
+	})
+	if err != nil {
+		return run{}, v.failure(err)
+	}
+	line, err := v.results.ReadBytes('\n')
+	if err != nil {
+		return run{}, v.failure(err)
+	}
+	r := run{Result: new(loadgen.Result), cpu: gjson.GetBytes(line, "cpu_seconds").Float()}
+	if err := json.Unmarshal(line, r.Result); err != nil {
+		return run{}, fmt.Errorf("reading vLLM's result: %w", err)
+	}
+	if err := r.Fault(); err != nil {
+		return run{}, fmt.Errorf("vLLM's client: %w", err)
+	}
+	return r, nil
+}
+
+// pairs runs the workload n times with each client. They take turns to go first,
+// and every run has new prompts.
+func pairs(ctx context.Context, v *vllm, w loadgen.Workload, n int) (magpie, other []run, err error) {
+	clients := [2]func(context.Context, loadgen.Workload) (run, error){ours, v.run}
+	var runs [2][]run
+	for i := range 2 * n {
+		which := (i + i/2) % 2
+		w.Seed++
+		r, err := clients[which](ctx, w)
+		if err != nil {
+			return nil, nil, err
+		}
+		runs[which] = append(runs[which], r)
+	}
+	return runs[0], runs[1], nil
+}
