@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/git"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// A Series makes many comparisons within one request's range of commits. All are
+// under the request's policy, and both sides always run by its head's config,
+// so that they differ in nothing but the code.
+type Series struct {
+	whole change
+	made  int64
+}
+
+// NewSeries reads the request's revisions and configs. The series uses repo,
+// which is the one that holds req.Dir, and req.Progress must be set.
+func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error) {
+	if err := req.Where.check(); err != nil {
+		return nil, err
+	}
+	req.Head, req.ExactBase = cmp.Or(req.Head, "HEAD"), false
+	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: modes.Compare, Seed: *cmp.Or(req.Seed, new(rand.Int64N(1e9)))}
+	s := &Series{whole: change{Request: &req, repo: repo, rep: rep}}
+	c := &s.whole
+	if err := c.resolve(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.readConfigs(ctx); err != nil {
+		return nil, err
+	}
+	c.ExactBase = true // by now it is the merge base
+	rep.Command = c.command()
+	changed, err := repo.Changed(ctx, c.base.Tree, c.head.Tree)
+	if err != nil {
+		return nil, err
+	}
+	c.adoptLater(changed)
+	rep.Cases = nil // each comparison notes its own
+
+	file := cmp.Or(c.headFile, c.baseFile)
+	for _, k := range file.Kernels {
+		if _, old := c.baseFile.Kernel(k.ID); !old {
+			continue
+		}
+		if keys := config.ChangedKeys(c.baseFile, file, k.ID); len(keys) > 0 {
+			c.warn("%s: its entry changed (%s). Every commit ran by head's, so what that change itself did is not seen", k.ID, strings.Join(keys, ", "))
+		}
+	}
+	c.baseFile, c.headFile = file, file
+	// Once and for all, because a later base is part of the change.
+	repo.Exclude(c.policy.Exclude)
+	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
+	return s, nil
+}
+
+// Ends returns the SHAs of the request's base and head.
+func (s *Series) Ends() (base, head string) { return s.whole.base.SHA, s.whole.head.SHA }
+
+// Compare is [Compare] for two commits, with a share of the false alarm rate.
+// It measures the kernels with the given ids, or without any those that the
+// request would select.
+func (s *Series) Compare(ctx context.Context, base, head string, ids []string, share float64) (*report.Report, error) {
+	c, req, rep, policy := s.whole, *s.whole.Request, *s.whole.rep, *s.whole.policy
+	c.Request, c.rep, c.policy = &req, &rep, &policy
+	policy.Gate.FalseAlarmRate *= share
+	// With one seed, every comparison would have its pairs in the same order.
+	rep.Seed += s.made
+	s.made++
+	rep.Started, rep.Warnings = time.Now(), slices.Clone(rep.Warnings)
+	if len(ids) > 0 {
+		req.Kernels, req.All = ids, true
+	}
+	switch err := c.between(ctx, base, head); {
+	case ctx.Err() != nil || usage.Is(err):
+		return nil, cmp.Or(ctx.Err(), err)
+	case err != nil:
+		rep.Error = err.Error()
+	}
+	rep.Seconds = time.Since(rep.Started).Seconds()
+	rep.Decide()
+	return &rep, nil
+}
+
+func (c *change) between(ctx context.Context, base, head string) (err error) {
+	if c.base, err = c.repo.Resolve(ctx, base); err != nil {
+		return err
+	}
+	if c.head, err = c.repo.Resolve(ctx, head); err != nil {
+		return err
+	}
+	task, err := c.task(ctx)
+	if err != nil || len(task.Kernels) == 0 {
+		return err
+	}
+	// Base runs head's commands here, so no other change may reuse its build.
+	task.Project += " series " + task.Change
+	return c.execute(ctx, task)
+}
