@@ -1,4 +1,76 @@
 package report
 
-// A Mismatch says how head's output differs from base's.
-type Mismatch struct{}
+import (
+	"fmt"
+	"strings"
+)
+
+// A Mismatch says how head's output differs from base's. Of several tensors
+// that differ, it describes the one with the worst element.
+type Mismatch struct {
+	// Kind is "values", "shape", "dtype", "missing" (from head), "extra" (an
+	// input that only head writes to) or "unreadable".
+	Kind string `json:"kind"`
+	// File is from the kernel's working_dir, and is empty for the Python runner.
+	File   string `json:"file,omitempty"`
+	Tensor string `json:"tensor,omitempty"`
+	// DType and Shape are base's.
+	DType string  `json:"dtype,omitempty"`
+	Shape []int64 `json:"shape,omitempty"`
+
+	// Index is the element that is furthest out of tolerance.
+	Index []int64 `json:"index,omitempty"`
+	// Base and Head hold its two values, or else the two shapes or dtypes. They
+	// are text because JSON has no NaN, and its readers round large integers.
+	Base string `json:"base,omitempty"`
+	Head string `json:"head,omitempty"`
+	// Share is Differing ÷ Elements, for this tensor.
+	Differing int64   `json:"differing,omitempty"`
+	Elements  int64   `json:"elements,omitempty"`
+	Share     float64 `json:"share,omitempty"`
+	// Atol and Rtol are what was applied, with the defaults worked out.
+	Atol float64 `json:"atol,omitempty"`
+	Rtol float64 `json:"rtol,omitempty"`
+
+	// Others counts the further tensors and files that differ.
+	Others int `json:"others,omitempty"`
+	// Seed is the MAGPIE_SEED that both sides ran with.
+	Seed int64 `json:"seed"`
+}
+
+// String returns the mismatch as a clause of a case's reason.
+func (m *Mismatch) String() string {
+	name := m.File + m.Tensor
+	if m.File != "" && m.Tensor != "" {
+		name = m.Tensor + " in " + m.File
+	}
+	var text string
+	switch m.Kind {
+	case "missing":
+		text = "head did not write " + name + ", and base did"
+	case "extra":
+		text = "head wrote " + name + ", and base did not"
+	case "unreadable":
+		text = "head's " + name + " cannot be read: " + m.Head
+	case "shape", "dtype":
+		text = fmt.Sprintf("the %s of %s is %s on head and %s on base", m.Kind, name, m.Head, m.Base)
+	default:
+		text = m.values(name)
+	}
+	if m.Others > 0 {
+		text += fmt.Sprintf(" (and %d more)", m.Others)
+	}
+	return text
+}
+
+func (m *Mismatch) values(name string) string {
+	limit := ""
+	if m.Atol > 0 || m.Rtol > 0 {
+		limit = fmt.Sprintf(" beyond atol %.3g and rtol %.3g", m.Atol, m.Rtol)
+	}
+	if len(m.Index) == 0 {
+		return fmt.Sprintf("%s is %s on head and %s on base%s", name, m.Head, m.Base, limit)
+	}
+	return fmt.Sprintf("%s differs in %d of %d elements (%.3g%%)%s; the worst, at %s, is %s on head and %s on base",
+		name, m.Differing, m.Elements, 100*m.Share, limit, strings.ReplaceAll(fmt.Sprint(m.Index), " ", ", "), m.Head, m.Base)
+}

@@ -84,8 +84,13 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		checkOutput(v, got, k) // a refused pattern would be reported again as missing
 	}
 	if len(k.Bench)+len(k.Testcase) == 0 && !k.UsesRunner() && !k.CompileOnly() && !got["bench_command"].failed() && !got["testcase_command"].failed() {
-		v.errorf("kernel %s has nothing to run: add a bench_command or a testcase_command", quote(k.ID))
+		remedy := "a bench_command or a testcase_command"
+		if k.isPython() {
+			remedy = "source_files, a bench_target, " + remedy
+		}
+		v.errorf("kernel %s has nothing to run: add %s", quote(k.ID), remedy)
 	}
+	checkPython(got, &k)
 	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))
 	for _, axis := range k.Matrix {
 		if _, both := k.Env[axis.Name]; both {

@@ -1,38 +1,154 @@
 package config
 
-// Python says how the built-in runner calls a PyTorch or Triton kernel.
-type Python struct{}
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
 
-// Latency is the block of that name, which serves every kernel of a file.
-type Latency struct{}
+// Python says how the built-in runner calls a PyTorch or Triton kernel.
+type Python struct {
+	// GetInputs and GetInitInputs name functions, and are empty for the usual ones.
+	GetInputs     string `json:",omitempty"`
+	GetInitInputs string `json:",omitempty"`
+	Latency
+}
+
+// Latency is the block of that name, which serves every kernel of a file. Zero
+// leaves a setting open.
+type Latency struct {
+	// Enabled, if false, leaves a kernel that has a testcase to be timed by it.
+	Enabled *bool        `json:",omitempty"`
+	Target  *BenchTarget `json:",omitempty"`
+	// A run aims at Retries × RepMillis of timed calls, and makes at least Retries.
+	RepMillis    float64       `json:",omitempty"`
+	Retries      int           `json:",omitempty"`
+	EstimateReps int           `json:",omitempty"`
+	WarmupIters  *int          `json:",omitempty"`
+	PythonPath   []string      `json:",omitempty"` // from the repository's root
+	Timeout      time.Duration `json:",omitempty"`
+}
+
+// A BenchTarget is a function, or a class of PyTorch module, to call.
+type BenchTarget struct {
+	Module    string // empty for the first of the source files
+	Callable  string
+	GetInputs string
+}
 
 func (p *Python) fields() fields {
-	return fields{"bench_target": skipBenchTarget, "get_inputs_func": skipTorchCheck, "get_init_inputs_func": skipTorchCheck}
+	return fields{
+		"bench_target":         set(&p.Target, readBenchTarget),
+		"get_inputs_func":      set(&p.GetInputs, value.pythonName),
+		"get_init_inputs_func": set(&p.GetInitInputs, value.pythonName),
+	}
 }
 
-func (p *Python) changes(b *Python, note noteFunc) {}
+func (p *Python) changes(b *Python, note noteFunc) {
+	note("bench_target", p.Target, b.Target)
+	note("get_inputs_func", p.GetInputs, b.GetInputs)
+	note("get_init_inputs_func", p.GetInitInputs, b.GetInitInputs)
+	x, y := p.Latency, b.Latency
+	x.Target, y.Target = nil, nil
+	note("latency", x, y)
+}
 
 // inherit fills in what the entry leaves open.
-func (p *Python) inherit(l Latency) {}
-
-// UsesRunner reports whether the built-in runner checks or measures the kernel.
-func (k *Kernel) UsesRunner() bool { return false }
-
-func skipTorchCheck(v value) {
-	v.text()
-	v.warnf("%s is skipped: only testcase_command checks a kernel", v.key)
+func (p *Python) inherit(l Latency) {
+	p.Enabled, p.Target, p.Timeout = cmp.Or(p.Enabled, l.Enabled), cmp.Or(p.Target, l.Target), cmp.Or(p.Timeout, l.Timeout)
+	p.RepMillis, p.Retries = cmp.Or(p.RepMillis, l.RepMillis), cmp.Or(p.Retries, l.Retries)
+	p.EstimateReps, p.WarmupIters = cmp.Or(p.EstimateReps, l.EstimateReps), cmp.Or(p.WarmupIters, l.WarmupIters)
+	if p.PythonPath == nil {
+		p.PythonPath = l.PythonPath
+	}
 }
 
-func skipBenchTarget(v value) {
-	v.fields(names("module", "callable", "get_inputs"))
-	v.warnf("bench_target is skipped, so the kernel's command is measured and not this function: time it in a bench_command")
+func (k *Kernel) isPython() bool { return k.Type == "pytorch" || k.Type == "triton" }
+
+// UsesRunner reports whether the built-in runner checks and measures the kernel.
+func (k *Kernel) UsesRunner() bool {
+	p := &k.Python
+	switch {
+	case !k.isPython() || len(k.Bench) > 0:
+		return false
+	case len(k.Testcase) > 0:
+		return p.Target != nil && (p.Enabled == nil || *p.Enabled)
+	}
+	return p.Target != nil || len(k.SourceFiles) > 0
+}
+
+// checkPython reports the runner's keys where they cannot work or have no effect.
+func checkPython(got map[string]value, k *Kernel) {
+	target, given := got["bench_target"]
+	switch {
+	case !given:
+	case !k.isPython():
+		target.warnf("bench_target is skipped, because the kernel's type is not pytorch or triton")
+	case len(k.Bench) > 0:
+		target.warnf("bench_target is skipped, because bench_command is measured: remove one of them")
+	case k.Python.Target.Module == "" && len(k.SourceFiles) == 0:
+		target.errorf("bench_target has no module: add one, or list its file in source_files")
+	}
+	for _, key := range []string{"get_inputs_func", "get_init_inputs_func"} {
+		if v, ok := got[key]; ok && !given && !k.UsesRunner() {
+			v.warnf("%s is skipped, because the kernel's own command is run: to call its model, add bench_target: {callable: Model}", key)
+		}
+	}
+}
+
+// pythonName reads a name, which may have dots.
+func (v value) pythonName() string {
+	name := v.trimmed()
+	if !v.isMap() && !v.isList() && (slices.Contains(strings.Split(name, "."), "") || strings.ContainsAny(name, " /():") || strings.HasSuffix(name, ".py")) {
+		v.invalid("write a name as Python's import would, such as kernels.softmax")
+	}
+	return name
+}
+
+func readBenchTarget(v value) *BenchTarget {
+	t := &BenchTarget{}
+	got := v.fields(fields{
+		"module":     set(&t.Module, value.pythonName),
+		"callable":   set(&t.Callable, value.pythonName),
+		"get_inputs": set(&t.GetInputs, value.pythonName),
+	})
+	if _, ok := got["callable"]; !ok && v.isMap() {
+		v.errorf("bench_target has no callable: name the function to time")
+	}
+	return t
 }
 
 func readLatency(v value) (l Latency) {
-	v.fields(names("enabled", "method", "primary_metric", "rep_ms", "n_retries", "estimate_reps", "warmup_iters",
-		"seed", "kernel_filter", "pythonpath", "timeout_seconds", "output_dir", "bench_target"))
-	if v.isMap() && v.enabled() {
-		v.warnf("latency's settings are skipped: a MAGPIE_LATENCY_JSON line that a command prints is read without them")
+	const mostCalls = 10_000
+	var skipped []string
+	skipUnless := func(usual ...string) func(value) {
+		return func(v value) {
+			if !slices.Contains(usual, v.word()) {
+				skipped = append(skipped, v.key)
+			}
+		}
+	}
+	got := v.fields(fields{
+		"enabled":         set(&l.Enabled, optional(value.boolean)),
+		"bench_target":    set(&l.Target, readBenchTarget),
+		"rep_ms":          set(&l.RepMillis, value.amount),
+		"n_retries":       set(&l.Retries, between(1, mostCalls)),
+		"estimate_reps":   set(&l.EstimateReps, between(1, mostCalls)),
+		"warmup_iters":    set(&l.WarmupIters, optional(between(0, mostCalls))),
+		"pythonpath":      set(&l.PythonPath, listOf(value.trimmed)),
+		"timeout_seconds": func(v value) { l.Timeout = time.Duration(between(1, int(maxDuration.Seconds()))(v)) * time.Second },
+		"method":          skipUnless("auto", "none"),
+		"primary_metric":  skipUnless("wall_median_ms"),
+		"kernel_filter":   skipUnless(""),
+		"output_dir":      skipUnless(""),
+		"seed":            skipUnless("42"), // AMD's default
+	})
+	if method, ok := got["method"]; ok && method.word() == "none" {
+		l.Enabled = new(false)
+	}
+	if len(skipped) > 0 {
+		v.warnf("skipped in latency: %s; whole calls are timed with device events, on inputs from a fresh seed", strings.Join(skipped, ", "))
 	}
 	return l
 }

@@ -1,0 +1,155 @@
+package tensor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"hash/crc32"
+	"math"
+)
+
+// A Tolerance lets head's element be Abs + Rel × |base's| from base's.
+type Tolerance struct {
+	// Nil leaves Rel to the dtype, and makes Abs the product of Rel and the
+	// typical magnitude of base's elements.
+	Abs, Rel *float64
+	// Integer is how far apart integers may be, to which the rest does not apply.
+	Integer float64
+}
+
+// A Difference says how two tensors compare.
+type Difference struct {
+	Abs, Rel float64 // the tolerance that was applied
+	// Differing counts the elements that are out of tolerance. Those that are NaN
+	// on both sides, or the same infinity, are counted apart.
+	Differing, BothNaN, BothInf int64
+	// Gap is the greatest distance among the differing elements, and Spread among
+	// all. A value that is not finite is infinitely far from any other.
+	Gap, Spread float64
+	Worst       Element
+	// Digest changes with base's data.
+	Digest uint32
+}
+
+// An Element is the one that is furthest out of tolerance.
+type Element struct {
+	Index      Index
+	Base, Head string
+	// Excess is its distance over the distance allowed.
+	Excess float64
+	gap    float64
+}
+
+// Compare reads two like tensors to their end. The error is ctx's, or one of
+// reading. Comparing a tensor with itself counts its values that are not finite.
+func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference, error) {
+	if !base.Like(head) {
+		return Difference{}, errors.New("the tensors differ in type or shape")
+	}
+	c := &comparison{format: base.DType.format(), worstAt: -1}
+	c.Abs = tol.Integer
+	compare := c.integers
+	if base.DType.IsFloat() {
+		n := min(base.Len(), blockLen)
+		c.b, c.h, compare = make([]float64, n), make([]float64, n), c.reals
+		if c.Rel = c.rel; tol.Rel != nil {
+			c.Rel = *tol.Rel
+		}
+		if tol.Abs != nil {
+			c.Abs = *tol.Abs
+		} else if c.Rel > 0 && base != head {
+			scale, err := c.magnitude(ctx, base)
+			if err != nil {
+				return Difference{}, err
+			}
+			c.Abs = max(c.Rel*scale, c.floor)
+		} else {
+			c.Abs = 0
+		}
+	}
+	err := eachBlock(ctx, base, head, func(b block) {
+		c.Digest = crc32.Update(c.Digest, crc32.IEEETable, b.base)
+		compare(b)
+		if i := c.worstAt; i >= 0 {
+			c.Worst.Index, c.Worst.Base, c.Worst.Head = b.index(i), c.text(b.base, i), c.text(b.head, i)
+			c.worstAt = -1
+		}
+	})
+	return c.Difference, err
+}
+
+type comparison struct {
+	Difference
+	*format
+	b, h    []float64
+	worstAt int // in the current block, or -1
+}
+
+func (c *comparison) reals(data block) {
+	base, head := c.floats(c.b, data.base), c.floats(c.h, data.head)
+	for i, b := range base {
+		h := head[i]
+		switch gap := math.Abs(h - b); {
+		case gap == 0:
+		case gap <= math.MaxFloat64:
+			c.note(i, gap, c.Abs+c.Rel*math.Abs(b))
+		case b == h:
+			c.BothInf++
+		case math.IsNaN(b) && math.IsNaN(h):
+			c.BothNaN++
+		default:
+			c.note(i, math.Inf(1), 0)
+		}
+	}
+}
+
+func (c *comparison) integers(data block) {
+	if bytes.Equal(data.base, data.head) {
+		return
+	}
+	for i := range len(data.base) / int(c.size) {
+		if b, h := c.integer(data.base, i), c.integer(data.head, i); b != h {
+			c.note(i, float64(max(b, h)-min(b, h)), c.Abs)
+		}
+	}
+}
+
+func (c *comparison) note(i int, gap, allowed float64) {
+	if gap > c.Spread {
+		c.Spread = gap
+	}
+	if gap <= allowed {
+		return
+	}
+	c.Differing++
+	c.Gap = max(c.Gap, gap)
+	if excess := gap / allowed; excess > c.Worst.Excess || excess == c.Worst.Excess && gap > c.Worst.gap {
+		c.Worst.Excess, c.Worst.gap, c.worstAt = excess, gap, i
+	}
+}
+
+// magnitude returns the typical size of t's finite elements. A fixed absolute
+// tolerance would pass zeros for a wide softmax, and fail a long sum that nearly
+// cancels. This is their mean, but above 1 it is held near the lower quartile,
+// so that a mask such as -1e9 does not widen the tolerance of the rest.
+func (c *comparison) magnitude(ctx context.Context, t *Tensor) (float64, error) {
+	const fractionBits, bias, notFinite = 52, 1023, 2047
+	var byExponent [notFinite + 1]int64
+	var sum float64
+	err := eachBlock(ctx, t, t, func(b block) {
+		for _, v := range c.floats(c.b, b.base) {
+			exponent := math.Float64bits(v) >> fractionBits & notFinite
+			if byExponent[exponent]++; exponent != notFinite {
+				sum += math.Abs(v)
+			}
+		}
+	})
+	count := t.Len() - byExponent[notFinite]
+	left := (count - byExponent[0] + 3) / 4 // zeros aside
+	exponent := 0
+	for left > 0 {
+		exponent++
+		left -= byExponent[exponent]
+	}
+	return min(sum/float64(max(count, 1)), max(1, math.Ldexp(4, exponent-bias)), math.MaxFloat64), err
+}
