@@ -119,7 +119,7 @@ func (r *run) casesOf(k *kernel) []report.Case {
 		return []report.Case{r.bareCase(k, "", report.Removed, &program.Fault{Reason: "head's config no longer has this kernel"})}
 	}
 	var cases []report.Case
-	told := map[*program.Fault]bool{}
+	told, doubted := map[*program.Fault]bool{}, map[*exam]bool{}
 	for _, c := range k.commands {
 		cases = append(cases, c.cases...)
 		switch h := c.halves[head]; {
@@ -131,8 +131,17 @@ func (r *run) casesOf(k *kernel) []report.Case {
 			if h.check != nil && h.check.fault == h.fault {
 				name = h.check.name
 			}
-			cases = append(cases, r.bareCase(k, name, report.Failed, h.fault))
+			out := r.bareCase(k, name, report.Failed, h.fault)
+			if e := h.anyExam(func(e *exam) bool { return e.fault == h.fault }); e != nil {
+				out.Name, out.Mismatch = e.name, e.mismatch
+			}
+			cases = append(cases, out)
+		default:
+			cases = append(cases, r.unchecked(c, doubted)...)
 		}
+	}
+	for _, e := range k.exams {
+		e.nextRound() // lets go of an answer that was never compared
 	}
 	if fault := k.fault[head]; fault != nil && !told[fault] {
 		cases = append(cases, r.bareCase(k, "", report.Failed, fault))

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/org/magpie-action/internal/harness"
 	"github.com/org/magpie-action/internal/program"
@@ -18,9 +15,12 @@ import (
 
 // A half is one side's part of a command.
 type half struct {
-	side  *side
-	check *check // nil when there is no testcase, or it is what is measured
-	bench *program.Program
+	command *command
+	side    *side
+	check   *check // nil when there is no testcase, or it is what is measured
+	bench   *program.Program
+	// candidate runs bench, and has its outputs compared.
+	candidate *candidate
 	// direct, if set, gives a run's result in place of bench, which is then nil.
 	direct  func(context.Context) (*harness.Result, time.Duration, error)
 	output  string // bench_output as an absolute glob, or empty for stdout
@@ -40,6 +40,7 @@ type half struct {
 type check struct {
 	name       string // the matrix values that it depends on
 	program    *program.Program
+	candidate  *candidate
 	generation int
 	fault      *program.Fault
 }
@@ -53,7 +54,10 @@ func (h *half) run(ctx context.Context) (*harness.Result, time.Duration, error) 
 	if err := h.removeOutput(); err != nil {
 		return nil, 0, err
 	}
-	out, err := h.bench.Run(ctx)
+	out, err := h.candidate.run(ctx)
+	if h.bench.Key == runnerKey {
+		err = explainRunner(err)
+	}
 	var result *harness.Result
 	if err == nil {
 		result, err = h.read(out)
@@ -98,7 +102,7 @@ func (h *half) parse(stdout []byte) (*harness.Result, error) {
 	if h.output == "" {
 		return harness.Read(stdout, h.options)
 	}
-	files, err := h.outputFiles()
+	files, err := h.side.dir.Glob(h.output)
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("it wrote no file that matches bench_output, %s", h.output)
 	}
@@ -114,32 +118,13 @@ func wallResult(took time.Duration) *harness.Result {
 	}}
 }
 
-// outputFiles lists the side's own regular files that match bench_output. A
-// wildcard passes over those that came with the tree, which may be inputs.
-func (h *half) outputFiles() ([]string, error) {
-	top := h.side.dir.Path
-	pattern := strings.TrimPrefix(h.output, top+string(os.PathSeparator))
-	names, err := doublestar.Glob(os.DirFS(top), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
-	var files []string
-	for _, name := range names {
-		path := filepath.Join(top, name)
-		if name != pattern && h.side.dir.IsSource(path) {
-			continue
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && h.side.dir.Contains(path) {
-			files = append(files, path)
-		}
-	}
-	return files, err
-}
-
 // removeOutput sees to it that no run's result is taken for another's, or
 // appended to.
 func (h *half) removeOutput() error {
 	if h.output == "" {
 		return nil
 	}
-	files, err := h.outputFiles()
+	files, err := h.side.dir.Glob(h.output)
 	for _, file := range files {
 		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
 			err = errors.Join(err, failure)

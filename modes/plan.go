@@ -25,6 +25,7 @@ type kernel struct {
 	info     report.Kernel
 	jobs     [2][]*job
 	commands []*command
+	exams    map[string]*exam
 	// fault is why a side cannot run at all.
 	fault [2]*program.Fault
 }
@@ -54,7 +55,7 @@ func (r *run) plan(ctx context.Context) error {
 			continue
 		}
 		r.warnOfCheckout(k)
-		k.info.TimedTestcase = len(k.Head.Bench) == 0 && k.Head.Serving == nil && !k.Head.CompileOnly()
+		k.info.TimedTestcase = len(k.Head.Bench) == 0 && k.Head.Serving == nil && !k.Head.CompileOnly() && !k.Head.UsesRunner()
 		commands := map[string]*command{}
 		if err := r.planSide(ctx, k, head, k.Head, commands); err != nil {
 			return fmt.Errorf("kernel %s: %w", k.info.ID, err)
@@ -72,7 +73,7 @@ func (r *run) planSide(ctx context.Context, k *kernel, which sampler.Side, entry
 	if err != nil {
 		return err
 	}
-	p := &planner{run: r, side: r.sides[which], entry: entry, checks: map[string]*check{}}
+	p := &planner{run: r, kernel: k, which: which, side: r.sides[which], entry: entry, checks: map[string]*check{}}
 	p.venv = slices.ContainsFunc(entry.Builds, func(name string) bool { return p.side.Builds[name].Venv })
 	// Pinning belongs to the comparison, not to a side.
 	p.cpus = r.pickCPUs(cmp.Or(k.Head.CPUs, k.Base.CPUs))
@@ -96,7 +97,7 @@ func (r *run) planSide(ctx context.Context, k *kernel, which sampler.Side, entry
 			commands[cellKey(cell)] = c
 			k.commands = append(k.commands, c)
 		}
-		c.halves[which] = h
+		c.halves[which], h.command = h, c
 	}
 	for _, j := range jobs {
 		if j = p.side.add(j); !slices.Contains(k.jobs[which], j) {
@@ -128,6 +129,8 @@ func (r *run) pickCPUs(n int) []int {
 // A planner makes the programs of one kernel on one side.
 type planner struct {
 	run         *run
+	kernel      *kernel
+	which       sampler.Side
 	side        *side
 	entry       *config.Kernel
 	venv        bool
@@ -142,7 +145,7 @@ func (p *planner) program(key, meaning string, c config.Command, cell []config.B
 	dir, err := p.side.locate("working_dir", p.entry.WorkingDir, p.side.dir.Root(), env)
 	return &program.Program{
 		Key: key, TimeoutKey: "timeout", Meaning: meaning, Command: c, Dir: dir, Env: env,
-		Timeout: p.entry.Timeout, CPUs: p.cpus, Keep: harness.MaxOutput, FailPattern: p.failPattern,
+		Timeout: p.entry.Timeout, CPUs: p.cpus, Keep: harness.MaxOutput, FailPattern: p.failPattern, Before: p.side.before,
 	}, err
 }
 
@@ -159,7 +162,11 @@ func (p *planner) half(cell []config.Binding) (h *half, err error) {
 	}
 	h = &half{side: p.side, options: p.entry.Output}
 	h.options.Roots = []string{p.side.dir.Root(), p.side.dir.Path}
-	if len(p.entry.Bench) == 0 {
+	if p.entry.UsesRunner() {
+		if h.check, err = p.check(cell); err == nil {
+			err = p.useRunner(h, cell)
+		}
+	} else if len(p.entry.Bench) == 0 {
 		h.wallIfUnread = cmp.Or(h.options.Format, harness.Auto) == harness.Auto && p.entry.BenchOutput == ""
 		h.bench, err = p.testcase(cell)
 	} else if h.check, err = p.check(cell); err == nil {
@@ -168,6 +175,9 @@ func (p *planner) half(cell []config.Binding) (h *half, err error) {
 	if err == nil && strings.Contains(strings.Join(words(h.bench.Command), " "), "go test") {
 		// Otherwise Go answers from its cache of results, and runs nothing.
 		h.bench.Env["GOFLAGS"] = strings.TrimSpace("-count=1 " + h.bench.Env["GOFLAGS"])
+	}
+	if err == nil && h.candidate == nil {
+		h.candidate, err = p.enter("bench", cell, h.bench)
 	}
 	if err == nil && p.entry.BenchOutput != "" {
 		h.output, err = p.side.locate("bench_output", p.entry.BenchOutput, h.bench.Dir, h.bench.Env)
@@ -182,6 +192,9 @@ func (p *planner) check(cell []config.Binding) (*check, error) {
 	}
 	// A test may read any of the entry's variables, though it names none.
 	texts := slices.Concat(words(p.entry.Testcase), slices.Collect(maps.Values(p.entry.Env)), []string{p.entry.WorkingDir})
+	for _, o := range p.entry.Answers.Outputs {
+		texts = append(texts, o.Path)
+	}
 	// Where the benchmark takes a value from its environment, so may the test.
 	passed := narrow(cell, p.entry.Env, words(p.entry.Bench))
 	for _, b := range cell {
@@ -196,7 +209,11 @@ func (p *planner) check(cell []config.Binding) (*check, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.checks[name] = &check{name: name, program: prog, generation: -1}
+		c := &check{name: name, program: prog, generation: -1}
+		if c.candidate, err = p.enter("check", cell, prog); err != nil {
+			return nil, err
+		}
+		p.checks[name] = c
 	}
 	return p.checks[name], nil
 }

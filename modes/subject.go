@@ -57,6 +57,9 @@ func (r *run) newSubject(c *command, shared []harness.Measurement) *subject {
 
 // take returns a run's value for each case.
 func (s *subject) take(which sampler.Side, result *harness.Result) ([]float64, error) {
+	if fault := s.wrong(); fault != nil {
+		return nil, fault
+	}
 	result.UseNamesOf(s.halves[base].warm)
 	result.UseUnitsOf(s.halves[base].warm)
 	for i := range s.values {

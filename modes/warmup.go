@@ -29,10 +29,10 @@ func (r *run) warmUp(ctx context.Context) (cached bool, err error) {
 		return false, nil
 	}
 	// The first runs may have spent most of their time compiling, which says
-	// nothing of their pace.
+	// nothing of their pace. A server's start is too dear to repeat for that.
 	for _, k := range r.kernels {
 		for _, c := range k.commands {
-			if !c.ready() {
+			if !c.ready() || c.halves[head].direct != nil {
 				continue
 			}
 			if err := r.warmAgain(ctx, c); err != nil && !errors.Is(err, sampler.ErrAbandon) {
@@ -60,7 +60,7 @@ func (r *run) warmCommand(ctx context.Context, c *command) error {
 	for _, which := range []sampler.Side{head, base} {
 		h := c.halves[which]
 		if h == nil || k.fault[which] != nil {
-			return nil
+			return c.goAlone(ctx)
 		}
 		r.status("check", "%s: %s", h.side.name, c.id())
 		err := r.warmHalf(ctx, h)
@@ -74,18 +74,35 @@ func (r *run) warmCommand(ctx context.Context, c *command) error {
 		if errors.Is(err, harness.ErrConfig) {
 			return usage.Errorf("kernel %s: %w", k.info.ID, err)
 		}
+		if fault := c.wrong(); fault != nil {
+			c.halves[head].fault = fault
+			return nil
+		}
 		if errors.As(err, &h.fault) {
 			if h.fault.Hung {
 				// Its other cells would each cost a timeout too.
 				k.fault[which] = h.fault
 			}
-			return nil
+			return c.goAlone(ctx)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	c.agreeOnClock()
+	c.halves[head].fault = c.dropped()
+	return nil
+}
+
+// goAlone ends the warm-up of a command that lacks a working side.
+func (c *command) goAlone(ctx context.Context) error {
+	h := c.halves[head]
+	if h == nil || h.warm == nil || h.fault != nil {
+		return nil
+	}
+	if err := c.markAlone(ctx); !errors.As(err, &h.fault) {
+		return err
+	}
 	return nil
 }
 
@@ -106,13 +123,14 @@ func (c *command) agreeOnClock() {
 }
 
 // warmHalf runs the testcase, unless it has run with these caches, and then
-// the benchmark.
+// the benchmark. Either side's may show head's outputs to be wrong, and so
+// return the fault that [command.wrong] gives.
 func (r *run) warmHalf(ctx context.Context, h *half) error {
 	if c := h.check; c != nil {
 		if c.generation != r.generation {
 			c.generation = r.generation
-			if _, err := c.program.Run(ctx); errors.As(err, &c.fault) {
-				h.side.tidy(c.fault)
+			if _, err := c.candidate.run(ctx); errors.As(err, &c.fault) {
+				c.fault = h.side.tidy(c.fault)
 			} else if err != nil {
 				return err
 			}
@@ -121,9 +139,18 @@ func (r *run) warmHalf(ctx context.Context, h *half) error {
 			return c.fault
 		}
 	}
+	if fault := h.command.wrong(); fault != nil {
+		return fault
+	}
 	result, took, err := h.run(ctx)
+	if err == nil && h.command.halves[base] == nil {
+		err = h.command.markAlone(ctx)
+	}
 	if err != nil {
 		return err
+	}
+	if fault := h.command.wrong(); fault != nil {
+		return fault
 	}
 	h.generation, h.pace = r.generation, took
 	if h.warm == nil {
@@ -153,7 +180,7 @@ func (c *command) lose(which sampler.Side, err error) error {
 	switch {
 	case !ok:
 		return err
-	case which == base:
+	case which == base && fault != c.wrong():
 		return fmt.Errorf("base failed in %s after it had worked, so the machine or the benchmark is unreliable: %w", c.id(), fault)
 	}
 	c.halves[head].fault = fault

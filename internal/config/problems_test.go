@@ -194,7 +194,7 @@ func TestWarnings(t *testing.T) {
 		{kernel() + "builds: {lib: pip install -e .}", 5, "with venv: true"},
 		{kernel() + "builds:\n  lib:\n    command: python setup.py develop", 7, "with venv: true"},
 		{kernel("prof_command: ncu ./t"), 4, "prof_command is skipped"},
-		{kernel("bench_target: {module: m}"), 4, "bench_target is skipped"},
+		{kernel("bench_target: {module: m, callable: f}"), 4, "bench_target is skipped"},
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
 		{kernel() + "performance: {metrix: {profile: quick}}", 5, "metrix"},
 		{kernel() + "latency: {method: both}", 5, "skipped"},

@@ -62,10 +62,13 @@ func Complaint(log string) (reason string, machine bool) {
 	return "", false
 }
 
+// IsInput reports whether a tensor is an argument that the call changed.
+func IsInput(name string) bool { return strings.HasPrefix(name, "input") }
+
 // Hint suggests a cause, given the names of all the tensors that differ.
 func Hint(names []string) string {
 	switch {
-	case !slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, "input") }):
+	case !slices.ContainsFunc(names, func(name string) bool { return !IsInput(name) }):
 		return "the sides change their inputs differently"
 	case !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, " of the first call") }):
 		return "its first call was right, so it may be replaying an earlier answer"

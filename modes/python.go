@@ -1,0 +1,108 @@
+package modes
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/runner"
+)
+
+const runnerKey = "the Python runner"
+
+// useRunner has the built-in runner measure the half, and give its outputs.
+func (p *planner) useRunner(h *half, cell []config.Binding) (err error) {
+	if h.bench, err = p.program(runnerKey, "did not finish", nil, cell); err != nil {
+		return err
+	}
+	prog := h.bench
+	spec, err := p.runnerSpec(prog.Dir, prog.Env)
+	if err != nil {
+		return err
+	}
+	argv, vars, err := spec.Command()
+	if err != nil {
+		return err
+	}
+	if p.run.task.InPlace {
+		vars["PYTHONDONTWRITEBYTECODE"] = "1"
+	}
+	prog.Command, prog.Env = config.Command{{Argv: argv}}, prog.Env.With(vars)
+	if limit := p.entry.Python.Timeout; limit > 0 && limit < prog.Timeout {
+		prog.Timeout, prog.TimeoutKey = limit, "latency.timeout_seconds"
+	}
+	h.wallIfUnread = spec.Scripts && cmp.Or(h.options.Format, harness.Auto) == harness.Auto && p.entry.BenchOutput == ""
+	// Kernels and variants may share a temporary folder.
+	file := filepath.Join(p.side.env["TMPDIR"], "answer-"+rand.Text()+".safetensors")
+	h.candidate, err = p.enter("bench", cell, prog, &output{id: runnerOutput, pattern: file})
+	return err
+}
+
+func (p *planner) runnerSpec(dir string, env environ.Env) (*runner.Spec, error) {
+	py, root := &p.entry.Python, p.side.dir.Root()
+	spec := &runner.Spec{
+		GetInputs: py.GetInputs, GetInitInputs: py.GetInitInputs,
+		Scripts: p.entry.Type == "triton" && py.Target == nil, TrustOutput: p.entry.FailPattern != "",
+		WarmupIters: py.WarmupIters, EstimateReps: py.EstimateReps, Retries: py.Retries, RepMillis: py.RepMillis,
+	}
+	if t := py.Target; t != nil {
+		spec.Module, spec.Callable, spec.GetInputs = t.Module, t.Callable, cmp.Or(t.GetInputs, py.GetInputs)
+	}
+	for _, source := range p.entry.SourceFiles {
+		// AMD's files name their sources from either place.
+		var places []string
+		var refusal error
+		for _, from := range []string{root, dir} {
+			path, err := p.side.locate("source_files", source, from, env)
+			if refusal = err; err == nil {
+				places = append(places, path)
+			}
+		}
+		if len(places) == 0 {
+			return nil, refusal
+		}
+		spec.Sources = append(spec.Sources, places)
+	}
+	for _, written := range py.PythonPath {
+		path := env.Expand(written)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(root, path)
+		} else if rest, err := filepath.Rel(p.run.task.Checkout, path); err == nil && filepath.IsLocal(rest) && p.run.task.Mode == Compare {
+			path = filepath.Join(root, rest) // or both sides would import the same files
+		}
+		spec.PythonPath = append(spec.PythonPath, path)
+	}
+	return spec, nil
+}
+
+// explainRunner puts the runner's own words in a fault of its. The error wraps
+// [harness.ErrConfig] if the worker lacks what the runner needs.
+func explainRunner(err error) error {
+	fault, ok := errors.AsType[*program.Fault](err)
+	if !ok || fault.Hung {
+		return err
+	}
+	reason, machine := runner.Complaint(fault.Log)
+	switch {
+	case machine:
+		return lack(reason)
+	case fault.NotFound && fault.Log == "":
+		return lack("the worker has no python3 on its PATH")
+	case reason != "":
+		fault.Reason = reason
+		fault.Log = strings.TrimSpace(strings.TrimSuffix(fault.Log, "magpie: "+reason))
+	}
+	return fault
+}
+
+// A lack is the user's to mend, and no fault of the change.
+type lack string
+
+func (l lack) Error() string { return string(l) }
+func (l lack) Unwrap() error { return harness.ErrConfig }
