@@ -12,7 +12,11 @@ import (
 	"github.com/org/magpie-action/internal/loadgen"
 )
 
-const realModel = "real"
+const (
+	realModel = "real"
+	// maxNoise is the most noise within which agreement still means something.
+	maxNoise = 0.25
+)
 
 // A figure is one of a result's.
 type figure struct {
@@ -76,7 +80,11 @@ func agreement(ctx context.Context, v *vllm) (met bool, err error) {
 			a, b := each(magpie, f.of), each(other, f.of)
 			difference, noise := pairedDifference(a, b, alpha)
 			agrees := math.Abs(difference) <= noise
-			fmt.Printf("| `%s` | %s | %s | %s | %+.1f%% | ±%.1f%% | %s |\n", e.path, f.name, spread(a), spread(b), 100*difference, 100*noise, outcome(agrees))
+			verdict := outcome(agrees)
+			if agrees && noise > maxNoise {
+				agrees, verdict = false, "TOO NOISY"
+			}
+			fmt.Printf("| `%s` | %s | %s | %s | %+.1f%% | ±%.1f%% | %s |\n", e.path, f.name, spread(a), spread(b), 100*difference, 100*noise, verdict)
 			met = met && agrees
 		}
 	}
@@ -97,5 +105,5 @@ func pairedDifference(a, b []float64, alpha float64) (difference, noise float64)
 
 func spread(values []float64) string {
 	mean, std := stat.MeanStdDev(values, nil)
-	return fmt.Sprintf("%.4g ± %.2g", mean, std)
+	return fmt.Sprintf("%.4g ± %.0f%%", mean, 100*std/mean)
 }

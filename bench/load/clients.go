@@ -73,9 +73,6 @@ func (v *vllm) run(_ context.Context, w loadgen.Workload) (run, error) {
 		"--dataset-name", "random", "--random-input-len", strconv.Itoa(w.InputLen), "--random-output-len", strconv.Itoa(w.OutputLen),
 		"--num-prompts", strconv.Itoa(w.Prompts), "--max-concurrency", strconv.Itoa(w.Concurrency), "--seed", strconv.FormatUint(w.Seed, 10),
 		"--ignore-eos", "--temperature", "0", "--percentile-metrics", "ttft,tpot,itl,e2el", "--disable-tqdm", "--save-detailed",
-		// One connection for each request: llama-server drops some after a stream,
-		// and this client counts that as a failure.
-		"--header", "Connection=" + map[bool]string{true: "close", false: "keep-alive"}[w.Model == realModel],
 	})
 	if err != nil {
 		return run{}, v.failure(err)

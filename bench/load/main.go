@@ -29,7 +29,7 @@ var (
 	model       = flag.String("model", ".tools/llama/model.gguf", "its model `file`")
 	tokenizer   = flag.String("tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct", "the model's tokenizer, for vLLM's client")
 	costPairs   = flag.Int("cost-pairs", 3, "runs of each client on each stub")
-	realPairs   = flag.Int("pairs", 6, "runs of each client on each endpoint of the real server")
+	realPairs   = flag.Int("pairs", 10, "runs of each client on each endpoint of the real server")
 )
 
 // A part prints its table, and reports whether its bounds were met.

@@ -33,8 +33,12 @@ func newClient(w Workload) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A connection for each stream, as vLLM's client has: HTTP/2 would share one.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
 	c := &client{
 		transport: &http.Transport{
+			Protocols:           &protocols,
 			Proxy:               proxy,
 			MaxIdleConnsPerHost: w.streams(),
 			// An idle connection ties up one of llama.cpp's few threads.
@@ -95,13 +99,13 @@ func (c *client) send(ctx context.Context, r request, complete func(answer)) err
 
 	err = c.exchange(req, s)
 	switch cause := context.Cause(ctx); {
-	case err == nil:
-		complete(s.answer)
-		return nil
 	case cause != nil:
 		return cause
+	case err != nil:
+		return shown{err, c.key}
 	}
-	return shown{err, c.key}
+	complete(s.answer)
+	return nil
 }
 
 func (c *client) exchange(req *http.Request, s *stream) error {

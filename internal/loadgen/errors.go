@@ -12,7 +12,7 @@ import (
 // of older vLLM and SGLang, and of FastAPI. Any other text is kept whole.
 func message(text string) string {
 	if strings.HasPrefix(text, "{") {
-		for _, path := range []string{"error.message", "message", "error", "detail"} {
+		for _, path := range []string{"error.message", "message", "error", "detail.0.msg", "detail"} {
 			if found := gjson.Get(text, path).String(); found != "" {
 				return found
 			}
@@ -31,7 +31,7 @@ type shown struct {
 func (s shown) Error() string {
 	const longest = 300
 	text := s.err.Error()
-	if s.secret != "" {
+	if len(s.secret) > 3 { // a shorter one is a dummy, and part of ordinary words
 		text = strings.ReplaceAll(text, s.secret, "***")
 	}
 	if len(text) > longest {

@@ -18,20 +18,20 @@ const (
 )
 
 // commonWords are each one token, with or without a space before them, in the
-// vocabularies of models that know English.
+// vocabularies of GPT-2 and SmolLM2, and so in nearly any that covers English.
 var commonWords = strings.Fields(`
 	the of and to in is that for it as was with be by on not he this are or his from at which but have an had they you
-	were their one all we can her has there been if more when will would who so no she other its may these what them than
-	some him time into only do such first new about our two any up out my also like me could then most over very your
-	made work after use many must before through years where much way well should even because each just those people how
-	too little state good make world still own see men long get here between both life being under never day same another
-	know while last might us great old year off come since against go came right used take three house place again home
-	small found part high every does number course war until always away something fact water less public put think hand
-	enough far head yet system better set night nothing end why called find going look later point city next program
-	business give group young let room side social given present order second possible face important often things early
-	white case large need big four within along children best ever least power light family interest want members mind
-	country area others done open service problem different door help sense whole matter human law name line times action
-	company local show history five act past quite death field today word body car already week free real land book`)
+	were their one all we can her has there been if more when will would who so no she other its may these what them
+	than some him time into only do such first new about our two any up out my also like me could then most over very
+	your made work after use many must before through years where much way well should even because each just those
+	people how too little state good make world still own see men long get here between both life being under never day
+	same another know while last might us great old year off come since against go right used take three house place
+	again home small found part high every does number course war until always away something fact water less public put
+	think hand enough far head yet system better set night nothing end why called find going look later point city next
+	program business give group young let room side social given present order second face important often things early
+	white case large need big four within along children best ever power light family interest want members mind country
+	area done open service problem different door help sense matter human law name line times action company local show
+	history five act past quite death field today word body car week free real land book`)
 
 // A phase is the warm-up or the timed run. Each has its own random numbers.
 type phase uint64

@@ -20,6 +20,8 @@ const (
 	maxTrailer = 64 << 10
 )
 
+var errNotJSON = errors.New("the stream holds an event that is not a JSON object")
+
 // A stream reads the server-sent events that answer one request. Every known
 // server puts an event's JSON on one line, so each line is read by itself.
 type stream struct {
@@ -27,10 +29,10 @@ type stream struct {
 	asked request
 	watch *watch
 
-	chunks  int  // events with a choice
-	counted bool // the server has said how many tokens it gave
-	done    bool // [DONE] has come
-	stray   string
+	chunks  int    // events with a choice
+	counted bool   // the server has said how many tokens it gave
+	done    bool   // [DONE] has come
+	stray   string // the first line that was no part of an event
 
 	layout layout
 	buffer []byte
@@ -58,7 +60,9 @@ func (s *stream) read(body io.Reader) error {
 		n, end := body.Read(s.buffer[held:])
 		rest, err := s.lines(s.buffer[:held+n], held)
 		if err == nil && end == io.EOF && !s.done {
-			err = s.line(rest)
+			if err = s.line(rest); errors.Is(err, errNotJSON) {
+				err, end = nil, io.ErrUnexpectedEOF
+			}
 		}
 		switch {
 		case err != nil:
@@ -121,11 +125,14 @@ func (s *stream) line(line []byte) error {
 
 // event reads the data of a line.
 func (s *stream) event(line, data string) error {
-	if s.done = data == "[DONE]"; s.done || data == "" {
+	switch {
+	case data == "":
 		return nil
-	}
-	if data[0] != '{' || !gjson.Valid(data) {
-		return fmt.Errorf("the stream holds an event that is not a JSON object: %s", data)
+	case data == "[DONE]":
+		s.done = true
+		return nil
+	case data[0] != '{' || !gjson.Valid(data):
+		return fmt.Errorf("%w: %s", errNotJSON, data)
 	}
 	var choice, usage gjson.Result
 	failed := false
@@ -155,7 +162,8 @@ func (s *stream) event(line, data string) error {
 	if !choice.IsObject() {
 		return nil
 	}
-	if s.layout = (layout{}); !usage.IsObject() {
+	s.layout = layout{}
+	if !usage.IsObject() { // with a count in it, no later chunk would match
 		s.layout = layoutOf(line)
 	}
 	return s.chunk()

@@ -6,6 +6,7 @@ package servetest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -105,7 +106,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) stopProfile() error {
 	if !s.profiling.Swap(false) {
-		return fmt.Errorf("the profiler is not running")
+		return errors.New("the profiler is not running")
 	}
 	if s.Trace == "" || s.TraceDir == "" {
 		return nil
@@ -141,7 +142,7 @@ type order struct {
 func readOrder(r *http.Request) (order, error) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, 256<<20))
 	if err != nil || !gjson.ValidBytes(body) {
-		return order{}, fmt.Errorf("the body is not JSON")
+		return order{}, errors.New("the body is not JSON")
 	}
 	fields := gjson.ParseBytes(body).Map()
 	o := order{
@@ -159,7 +160,7 @@ func readOrder(r *http.Request) (order, error) {
 		o.input = int(o.prompt.Get("#").Int())
 	}
 	if o.input == 0 || o.output <= 0 || !fields["stream"].Bool() {
-		return order{}, fmt.Errorf("a request needs a prompt, max_tokens and stream")
+		return order{}, errors.New("a request needs a prompt, max_tokens and stream")
 	}
 	if !fields["ignore_eos"].Bool() {
 		o.output = 1 // as a model may, given nonsense
