@@ -151,7 +151,7 @@ func (k kernelRows) row(c *collector, symbol, grid string) *row {
 	if r == nil {
 		name, parameters := splitKernelName(symbol)
 		r = c.variant(name, pair{"args", parameters}, pair{"grid", grid})
-		r.family = kernelFamily(r.name)
+		r.family = KernelFamily(r.name)
 		k[[2]string{symbol, grid}] = r
 	}
 	return r

@@ -110,9 +110,9 @@ func (r *Result) wouldCollide(renamed map[string]string) bool {
 // elementType matches the types of data among template arguments.
 var elementType = lazyRegexp(`(?i)\b_*(?:nv_|hip_)?(?:double|t?float\w*|b?half\w*|bfloat\w*|[bt]?fp?(?:4|6|8|16|32|64)\w*|u?int(?:4|8)_t|char|short|complex)\b`)
 
-// kernelFamily returns a GPU kernel's name less its template arguments, but for
+// KernelFamily returns a GPU kernel's name less its template arguments, but for
 // the types of data among them: those belong to the problem.
-func kernelFamily(name string) string {
+func KernelFamily(name string) string {
 	var outside, inside strings.Builder
 	depth := 0
 	for _, r := range name {
