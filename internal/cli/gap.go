@@ -120,13 +120,6 @@ func (g *gapOptions) check(cmd *cobra.Command) (err error) {
 	return err
 }
 
-// A gapResult is what --format json prints.
-type gapResult struct {
-	*trace.Analysis
-	BaseTotal *float64     `json:"base_total_duration_us,omitempty"`
-	Moved     []trace.Move `json:"moved,omitzero"`
-}
-
 func (g *gapOptions) run(cmd *cobra.Command, format string) error {
 	asJSON, err := wantsJSON(format)
 	if err = cmp.Or(err, g.check(cmd)); err != nil {
@@ -138,7 +131,7 @@ func (g *gapOptions) run(cmd *cobra.Command, format string) error {
 			fmt.Fprintf(stderr, "warning: --%s has no effect: looking up kernels' sources is left out of this Magpie\n", name)
 		}
 	}
-	result, err := g.analyze(cmd.Context(), stderr)
+	result, err := trace.Compare(cmd.Context(), g.baseDir, g.dir, g.options)
 	switch {
 	case usage.Is(err) || errors.Is(err, context.Canceled):
 		return err
@@ -153,7 +146,10 @@ func (g *gapOptions) run(cmd *cobra.Command, format string) error {
 	if asJSON {
 		err = writeJSON(cmd.OutOrStdout(), result)
 	} else {
-		_, err = io.WriteString(cmd.OutOrStdout(), result.text(terminalWidth(cmd.OutOrStdout())))
+		_, err = io.WriteString(cmd.OutOrStdout(), gapText(result, terminalWidth(cmd.OutOrStdout())))
+	}
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(stderr, "warning:", warning)
 	}
 	for _, problem := range result.Errors {
 		fmt.Fprintln(stderr, "magpie: left out", plain.Line(problem))
@@ -162,28 +158,10 @@ func (g *gapOptions) run(cmd *cobra.Command, format string) error {
 	return err
 }
 
-func (g *gapOptions) analyze(ctx context.Context, stderr io.Writer) (r gapResult, err error) {
-	if r.Analysis, err = trace.Analyze(ctx, g.dir, g.options); err != nil || g.baseDir == "" {
-		return r, err
-	}
-	base, err := trace.Analyze(ctx, g.baseDir, g.options)
-	if err != nil {
-		return r, fmt.Errorf("--base-trace-dir: %w", err)
-	}
-	for _, problem := range base.Errors {
-		r.Errors = append(r.Errors, "base's "+problem)
-	}
-	if base.NumRanks != r.NumRanks {
-		fmt.Fprintf(stderr, "warning: times are added up over ranks, and base has %d where head has %d\n", base.NumRanks, r.NumRanks)
-	}
-	r.BaseTotal, r.Moved = &base.Total, append([]trace.Move{}, trace.Moved(base, r.Analysis, g.options.TopK)...)
-	return r, nil
-}
-
 // nameColumns keeps a kernel's template arguments from swamping a log.
 const nameColumns = 100
 
-func (r gapResult) text(width int) string {
+func gapText(r trace.Comparison, width int) string {
 	us := func(t float64) string { return strconv.FormatFloat(t, 'f', 2, 64) }
 	name := func(s string) string { return plain.Shorten(plain.Line(s), nameColumns) }
 	newTable := func(titles ...string) *plain.Table {

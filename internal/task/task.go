@@ -181,9 +181,19 @@ func (t *Task) save() error {
 // LogPath returns the file that holds the task's progress.
 func (t *Task) LogPath() string { return filepath.Join(t.folder, logFile) }
 
+// ReportPath returns the file that holds the report of a task that has finished.
+func (t *Task) ReportPath() string { return filepath.Join(t.folder, gate.JSONFile) }
+
 // Wait returns once the task has ended, or with ctx's error.
-func (t *Task) Wait(ctx context.Context) error {
-	for t.State == Running {
+func (t *Task) Wait(ctx context.Context) error { return t.Follow(ctx, func(string) {}) }
+
+// Follow is [Task.Wait] that passes on each new summary of a running task.
+func (t *Task) Follow(ctx context.Context, progress func(summary string)) error {
+	for last := ""; t.State == Running; {
+		if t.Summary != last && ctx.Err() == nil {
+			last = t.Summary
+			progress(last)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -225,7 +235,7 @@ func (t *Task) Report() (*report.Report, error) {
 	default:
 		return nil, fmt.Errorf("task %s has no result: %s", t.ID, t.Summary)
 	}
-	f, err := os.Open(filepath.Join(t.folder, gate.JSONFile))
+	f, err := os.Open(t.ReportPath())
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -54,4 +55,35 @@ func (m Move) Change() string {
 		return ""
 	}
 	return fmt.Sprintf("%+.1f%%", (m.Head/m.Base-1)*100)
+}
+
+// A Comparison is an [Analysis], and what moved since another if there was one.
+type Comparison struct {
+	*Analysis
+	BaseTotal *float64 `json:"base_total_duration_us,omitempty"`
+	Moved     []Move   `json:"moved,omitzero"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+// Compare analyzes the traces in headDir and, unless baseDir is empty, lists the
+// top k kernels that moved since those. The errors of base's files join head's.
+func Compare(ctx context.Context, baseDir, headDir string, o Options) (c Comparison, err error) {
+	if c.Analysis, err = Analyze(ctx, headDir, o); err != nil || baseDir == "" {
+		return c, err
+	}
+	base, err := Analyze(ctx, baseDir, o)
+	if err != nil {
+		return c, fmt.Errorf("base's traces: %w", err)
+	}
+	for _, problem := range base.Errors {
+		c.Errors = append(c.Errors, "base's "+problem)
+	}
+	if base.NumRanks != c.NumRanks {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("times are added up over ranks, and base has %d where head has %d", base.NumRanks, c.NumRanks))
+	}
+	if base.Unlisted+c.Unlisted > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("only each side's %d longest kernels are compared", maxListed))
+	}
+	c.BaseTotal, c.Moved = &base.Total, append([]Move{}, Moved(base, c.Analysis, o.TopK)...)
+	return c, nil
 }
