@@ -19,7 +19,7 @@ echo "install-load-client: installing vLLM $version" >&2
 rm -rf "$dir"
 "$root/.tools/torch/bin/python" -m venv --system-site-packages "$dir"
 pip aiohttp blake3 cachetools cbor2 cloudpickle fastapi gguf mistral_common msgspec openai openai-harmony pillow \
-  prometheus_client psutil py-cpuinfo pybase64 pydantic pyyaml pyzmq regex requests sentencepiece tqdm transformers
+  prometheus_client psutil py-cpuinfo pybase64 pydantic pyyaml pyzmq regex requests sentencepiece tqdm 'transformers<6'
 pip --no-deps --only-binary :all: "vllm==$version"
 # Its CUDA kernels are a gigabyte, and fail to load without a driver.
 find "$dir"/lib/python*/site-packages/vllm -name '*.so' -delete

@@ -66,7 +66,7 @@ func agreement(ctx context.Context, v *vllm) (met bool, err error) {
 	met = true
 	for i, e := range endpoints {
 		w := loadgen.Workload{
-			BaseURL: s.url, Endpoint: e.path, Model: realModel,
+			BaseURL: s.url, Endpoint: e.path, Model: realModel, Text: true,
 			InputLen: 16, OutputLen: 24, RangeRatio: 1, Prompts: 4, Concurrency: 2, Seed: uint64(i) << 20,
 		}
 		if _, err := ours(ctx, w); err != nil { // to warm the server

@@ -102,7 +102,7 @@ func (c *client) send(ctx context.Context, r request, complete func(answer)) err
 	case cause != nil:
 		return cause
 	case err != nil:
-		return shown{err, c.key}
+		return shown{err: err, secret: c.key, ids: r.exact}
 	}
 	complete(s.answer)
 	return nil

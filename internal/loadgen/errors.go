@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -21,11 +22,17 @@ func message(text string) string {
 	return text
 }
 
+// idTrouble matches what servers say when token ids are the cause: Atom wants a
+// string, a tiny model lacks the ids, and llama.cpp cannot parse an answer that
+// repeats a token which is part of a character.
+var idTrouble = regexp.MustCompile(`valid string|invalid tokens|out of vocabulary|Failed to parse input`)
+
 // shown is an error that may quote the server. Its text is one short line,
 // without the secret that the server was sent.
 type shown struct {
 	err    error
 	secret string
+	ids    bool // the prompt was token ids
 }
 
 func (s shown) Error() string {
@@ -36,6 +43,9 @@ func (s shown) Error() string {
 	}
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	if s.ids && idTrouble.MatchString(text) {
+		text += "; prompts are token ids, so try text_prompts: true"
 	}
 	return plain.Line(text)
 }

@@ -3,11 +3,14 @@ package loadgen
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/internal/plain"
 )
 
 // A Result is what one run measured. Its JSON is InferenceX's result file: one
@@ -52,20 +55,24 @@ type Latency struct {
 // Fault returns nil if every request completed with all its tokens, and
 // otherwise the cause in one line.
 func (r *Result) Fault() error {
-	cause := cmp.Or(r.Error, "no cause was recorded")
+	// InferenceX's client does not save how many failed, nor why.
+	failed, cause := max(r.Failed, r.Prompts-r.Completed), cmp.Or(r.Error, "no cause was recorded")
+	all := r.Completed + failed
 	switch {
-	case r.Completed > 0 && r.Completed == r.Prompts && r.Failed == 0:
+	case all <= 0:
+		return errors.New("no request completed")
+	case failed == 0:
 		return nil
-	case r.Unsent == r.Prompts:
-		return fmt.Errorf("none of %d requests was sent: %s", r.Prompts, cause)
+	case r.Unsent == all:
+		return fmt.Errorf("none of %d requests was sent: %s", all, cause)
 	case r.Unsent > 0:
-		return fmt.Errorf("%d of %d requests failed, and %d more were not sent: %s", r.Failed-r.Unsent, r.Prompts, r.Unsent, cause)
+		return fmt.Errorf("%d of %d requests failed, and %d more were not sent: %s", failed-r.Unsent, all, r.Unsent, cause)
 	}
-	return fmt.Errorf("%d of %d requests failed: %s", r.Failed, r.Prompts, cause)
+	return fmt.Errorf("%d of %d requests failed: %s", failed, all, cause)
 }
 
-// plainResult is a Result without its JSON methods.
-type plainResult Result
+// bareResult is a Result without its JSON methods.
+type bareResult Result
 
 type (
 	namedLatency struct {
@@ -89,7 +96,7 @@ func (l *Latency) statistics(name string) []statistic {
 
 // MarshalJSON spreads each latency over keys such as mean_ttft_ms.
 func (r Result) MarshalJSON() ([]byte, error) {
-	out, err := json.Marshal(plainResult(r))
+	out, err := json.Marshal(bareResult(r))
 	if err != nil {
 		return nil, err
 	}
@@ -108,9 +115,10 @@ func (r Result) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON also reads what InferenceX's and vLLM's clients save. A latency
 // that lacks any of its four keys is nil.
 func (r *Result) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, (*plainResult)(r)); err != nil {
+	if err := json.Unmarshal(data, (*bareResult)(r)); err != nil {
 		return err
 	}
+	r.Error = plain.Line(r.Error)
 	for _, l := range r.latencies() {
 		*l.field = new(Latency)
 		for _, s := range (*l.field).statistics(l.name) {

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -110,8 +111,19 @@ func TestResultLeavesOutWhatWasNotMeasured(t *testing.T) {
 	if read, err := harness.Read(data, harness.Options{}); err == nil && len(read.Failed) == 0 {
 		t.Errorf("magpie parse reads a failed run as %+v", read)
 	}
+}
 
-	if new(Result).Fault() == nil {
-		t.Error("an empty result has no fault")
+func TestFaultOfAnotherClientsResult(t *testing.T) {
+	for data, want := range map[string]string{
+		`{"num_prompts": 8, "completed": 8, "request_rate": "inf"}`: "<nil>",
+		`{"completed": 8}`:                   "<nil>",
+		`{"num_prompts": 8, "completed": 6}`: "2 of 8 requests failed: no cause was recorded",
+		`{"completed": 6, "failed": 1}`:      "1 of 7 requests failed: no cause was recorded",
+		`{}`:                                 "no request completed",
+	} {
+		var r Result
+		if err := json.Unmarshal([]byte(data), &r); err != nil || fmt.Sprint(r.Fault()) != want {
+			t.Errorf("the fault of %s is %v, want %s (%v)", data, r.Fault(), want, err)
+		}
 	}
 }

@@ -255,6 +255,19 @@ func TestCredentialsAreSentAndNotShown(t *testing.T) {
 	}
 }
 
+func TestRefusalOfIDsSuggestsText(t *testing.T) {
+	w := small(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"detail":[{"type":"string_type","loc":["body","prompt"],"msg":"Input should be a valid string"}]}`, http.StatusUnprocessableEntity)
+	}))
+	const refusal = "HTTP 422: Input should be a valid string"
+	for text, want := range map[bool]string{true: refusal, false: refusal + "; prompts are token ids, so try text_prompts: true"} {
+		w.Text = text
+		if got := mustRun(t, w).Error; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestRedirectsAreNotFollowed(t *testing.T) {
 	stub := &servetest.Server{}
 	w := small(t, http.RedirectHandler(small(t, stub).BaseURL+"/v1/completions", http.StatusTemporaryRedirect))

@@ -54,8 +54,9 @@ type Workload struct {
 	// may wait longer for its first token while the server is serving others.
 	Stall time.Duration
 
-	// Text sends words in place of token ids, for servers that refuse ids.
-	// Chat requests always hold words.
+	// Text sends words in place of token ids, for servers that refuse ids and
+	// for llama.cpp, which fails a request whose answer is not valid UTF-8. Chat
+	// requests always hold words.
 	Text bool
 
 	// BeforeTiming runs after warm-up and AfterTiming after the last request,
