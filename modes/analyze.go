@@ -1,15 +1,72 @@
 package modes
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/org/magpie-action/internal/node"
 	"github.com/org/magpie-action/report"
 )
 
-// Analysis holds what only the modes [Analyze] and [Rank] need.
-type Analysis struct{}
+// Analysis holds what only a task with one tree, or none, needs. Its kernels'
+// entries are their Head, and its tree is the head side's.
+type Analysis struct {
+	// NoPerf stops after the checks.
+	NoPerf bool `json:",omitempty"`
+	// Baseline is the index of the variant that the others are measured against.
+	Baseline int `json:",omitempty"`
+	// Roam lets the entries name any path on the worker, as [Task.InPlace] does.
+	// Relative ones then start at the folder Dir of the tree.
+	Roam bool   `json:",omitempty"`
+	Dir  string `json:",omitempty"`
+}
 
+// analyze carries out the modes [Analyze] and [Rank].
 func (r *run) analyze(ctx context.Context) (*report.Report, error) {
-	return nil, errors.ErrUnsupported
+	host, err := r.leaseOne(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := host.dir.Prepare(ctx, r.trees, nil); err != nil {
+		return nil, fmt.Errorf("writing out the files: %w", err)
+	}
+	r.node = node.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Head.OnGPU() }))
+	entrants, err := r.enter(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	rep := &report.Report{}
+	if r.task.Mode == Rank {
+		rep.Ranking, err = r.rank(ctx, entrants)
+	} else {
+		err = r.analyzeEach(ctx, entrants)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entrants {
+		e.absorb(e.solo)
+		e.kernel.info.HeadLog = cmp.Or(e.kernel.info.HeadLog, e.solo.logOf(e.kernel, head))
+		rep.Kernels, rep.Cases, rep.Analyses = append(rep.Kernels, e.kernel.info), append(rep.Cases, e.cases...), append(rep.Analyses, e.Analysis)
+	}
+	rep.Nodes, rep.Warnings = []report.Node{r.node}, r.warnings
+	return rep, nil
+}
+
+// analyzeEach finishes one kernel before it builds the next, which may write
+// the same files.
+func (r *run) analyzeEach(ctx context.Context, entrants []*entrant) error {
+	shared := map[string]*job{}
+	for _, e := range entrants {
+		if err := e.build(ctx, shared); err != nil {
+			return err
+		}
+		if err := e.onDevice(ctx, e.check, e.runPlain, e.profile); err != nil {
+			return err
+		}
+		e.cases = append(e.timings, e.cases...)
+	}
+	return nil
 }

@@ -194,12 +194,16 @@ func (r *run) runLane(ctx context.Context, s *side, jobs []*job) error {
 }
 
 func (r *run) runJob(ctx context.Context, s *side, j *job) error {
-	r.status("build", "%s: %s", s.name, j.name)
-	made := s.dir.Watch(j.program.Dir)
+	name := j.name
+	if s.name != j.family {
+		name = s.name + ": " + name
+	}
+	r.status("build", "%s", name)
+	made := s.dir.Watch(j.program.Dir, j.named...)
 	out, err := j.program.Run(ctx)
 	if fault, ok := errors.AsType[*program.Fault](err); ok {
 		j.fault = s.tidy(fault)
-		r.say("build", "%s: %s failed", s.name, j.name)
+		r.say("build", "%s failed", name)
 		return nil
 	}
 	if err != nil {
@@ -207,6 +211,6 @@ func (r *run) runJob(ctx context.Context, s *side, j *job) error {
 	}
 	j.fault, j.made = nil, made()
 	j.digest = j.made.Digest()
-	r.say("build", "%s: %s, in %v", s.name, j.name, out.Took.Round(10*time.Millisecond))
+	r.say("build", "%s, in %v", name, out.Took.Round(10*time.Millisecond))
 	return nil
 }

@@ -20,6 +20,9 @@ type job struct {
 	shared  bool   // it runs before the kernels' own compile commands
 	after   []*job // these must have succeeded
 
+	// named lists files outside its folder that it may write.
+	named []string
+
 	cached bool
 	made   workspace.Made // nil unless it has just run
 	digest string         // of what it made, now or when it was cached

@@ -21,7 +21,7 @@ import (
 // A side is one revision, in its folder on this machine.
 type side struct {
 	Side
-	name string // "base" or "head"
+	name string // "base", "head", or the id of a kernel that has the side to itself
 	dir  *workspace.Dir
 	// machineEnv is env before it is pointed at the side's own folders.
 	env, machineEnv environ.Env
@@ -61,6 +61,43 @@ func (r *run) lease(ctx context.Context) error {
 		s.importDirs = slices.Sorted(maps.Keys(importDirs))
 	}
 	return nil
+}
+
+// leaseOne gets a folder for a task that has only a head. In place, that holds
+// just its caches and temporary files.
+func (r *run) leaseOne(ctx context.Context) (*side, error) {
+	s, t := &side{Side: r.task.Head, name: "head"}, r.task
+	if t.InPlace {
+		r.trees = tree.Empty{}
+	}
+	files, err := r.trees.Files(ctx, s.Tree)
+	if err != nil {
+		return nil, fmt.Errorf("listing the files: %w", err)
+	}
+	s.machineEnv = r.env.Overlay(s.Env)
+	s.dir, err = r.store.Lease(workspace.Claim{
+		Project: t.Project, Change: t.Change, Role: "solo", Files: files, Toolchain: workspace.Toolchain(s.machineEnv),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("getting a folder to work in: %w", err)
+	}
+	r.sides[head], s.env = s, s.machineEnv
+	if t.InPlace {
+		s.dir.Roam(t.Checkout)
+	} else {
+		s.env = s.env.Redirect(t.Checkout, s.dir.Root())
+		importDirs := map[string]bool{}
+		findImportDirs(files, importDirs)
+		for _, dir := range slices.Sorted(maps.Keys(importDirs)) {
+			fromRoot, _ := filepath.Rel(filepath.Join(".", t.Analysis.Dir), dir)
+			s.importDirs = append(s.importDirs, fromRoot)
+		}
+		if t.Analysis.Roam {
+			s.dir.Roam(t.Analysis.Dir)
+		}
+	}
+	s.env = s.env.With(s.dir.Env())
+	return s, nil
 }
 
 // findImportDirs adds to dirs the usual homes of a project's Python packages

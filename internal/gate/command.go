@@ -30,6 +30,7 @@ func (c *change) command() string {
 		add(c.All, "--all")
 	}
 	add(!c.rep.Head.Dirty, "--head", c.head.SHA[:shortSHA])
+	add(c.Analysis.NoPerf, "--no-perf")
 	add(c.Config != "", "-k", c.Config)
 	for _, pattern := range c.Kernels {
 		add(true, "--kernel", pattern)
@@ -46,14 +47,21 @@ func (c *change) command() string {
 		add(true, "--head-env", setting)
 	}
 	add(c.Where.Environment != "", "-e", c.Where.Environment)
+	add(c.Where.DockerImage != "", "--docker-image", c.Where.DockerImage)
 	// A report may be public, and a cluster's address often is not.
 	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", rayAddressWord)
-	add(true, "--seed", strconv.FormatInt(c.rep.Seed, 10))
+	add(c.rep.Mode != modes.Analyze, "--seed", seedText(c.rep.Seed))
+	return shellLine(args)
+}
 
+func seedText(seed int64) string { return strconv.FormatInt(seed, 10) }
+
+func shellLine(args []string) string {
+	words := make([]string, len(args))
 	for i, arg := range args {
-		args[i] = quote(arg)
+		words[i] = quote(arg)
 	}
-	return strings.Join(args, " ")
+	return strings.Join(words, " ")
 }
 
 const rayAddressWord = `"$RAY_ADDRESS"`

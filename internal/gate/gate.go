@@ -61,6 +61,9 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 	if err := req.Where.check(); err != nil {
 		return err
 	}
+	if req.Analysis.File != nil && (rep.Mode == modes.Analyze || rep.Mode == modes.Rank) {
+		return (&change{Request: req, rep: rep}).fillInPlace(ctx)
+	}
 	repo, err := git.Open(ctx, req.Dir, req.GitEnv)
 	if err != nil {
 		return err
@@ -75,7 +78,12 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 		return err
 	}
 	rep.Command = c.command()
-	task, err := c.task(ctx)
+	var task *modes.Task
+	if rep.Mode != modes.Analyze {
+		task, err = c.task(ctx)
+	} else if task, err = c.analysisTask(); err == nil {
+		err = c.name(ctx, task)
+	}
 	if err != nil || len(task.Kernels) == 0 {
 		return err
 	}

@@ -45,10 +45,18 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		}
 		c.rep.Head.Dirty, c.head.Tree = tree != c.head.Tree, tree
 	}
-	if c.rep.Mode == modes.Calibrate {
+	switch policy := cmp.Or(c.Policy, c.Base); {
+	case c.rep.Mode == modes.Compare:
+	case c.rep.Mode == modes.Calibrate:
 		c.base, c.target, c.rep.Base = c.head, c.head, c.rep.Head
+	case policy == "":
+		c.base, c.target, c.HeadPolicy = c.head, c.head, true
+	default:
+		// Only policy comes from the target, so no merge base is needed.
+		c.target, err = c.repo.Resolve(ctx, policy)
+		c.base = c.target
 	}
-	return nil
+	return err
 }
 
 func (c *change) resolveBase(ctx context.Context) (err error) {

@@ -91,8 +91,11 @@ func matchingLine(pattern *regexp.Regexp, streams ...[]byte) (line string, found
 }
 
 // Log returns the last lines of the latest run, fit for a report.
-func (p *Program) Log() string {
-	lines := strings.Split(plain.Block(string(p.tail)), "\n")
+func (p *Program) Log() string { return LastLines(p.tail) }
+
+// LastLines returns the end of some output, fit for a report.
+func LastLines(output []byte) string {
+	lines := strings.Split(plain.Block(string(output)), "\n")
 	return plain.Tail(strings.Join(lines[max(0, len(lines)-logLines):], "\n"), logBytes)
 }
 

@@ -28,6 +28,15 @@ type File struct {
 	Size int64
 }
 
+// Empty is a source whose every tree has no files.
+type Empty struct{}
+
+// Files implements [Source].
+func (Empty) Files(context.Context, string) ([]File, error) { return nil, nil }
+
+// Read implements [Source].
+func (Empty) Read(context.Context, []File, func(File, io.Reader) error) error { return nil }
+
 // A Source gives the files of some trees and their contents.
 type Source interface {
 	// Files lists the tree with the given id, sorted by path.

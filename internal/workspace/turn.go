@@ -3,8 +3,10 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -44,6 +46,10 @@ func (n Need) locks() []want {
 // Turn waits until no other run on this machine is in the way, calling waiting
 // once if one is. The turn lasts until done is called or the process dies.
 func (s *Store) Turn(ctx context.Context, need Need, waiting func()) (done func(), err error) {
+	// NVIDIA numbers a container's GPUs from 0, so its executor gives the host's ids.
+	if ids := os.Getenv("MAGPIE_HOST_GPUS"); ids != "" && (need.AllGPUs || len(need.GPUs) > 0) {
+		need.GPUs, need.AllGPUs = strings.Split(ids, ","), false
+	}
 	var held []*flock.Flock
 	done = func() {
 		for _, lock := range held {
