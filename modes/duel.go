@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/harness"
@@ -18,7 +17,7 @@ import (
 func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, []report.Case, error) {
 	place := report.Place{Variant: e.index, Against: against.index, Standing: report.StandingUnranked}
 	noPerf := c.task.Analysis.NoPerf
-	if noPerf && !e.comparesAnswers(against) {
+	if noPerf && !e.hasOutputs() && !against.hasOutputs() {
 		return place, nil, nil
 	}
 	c.say("compare", "%s against %s", e.Kernel, against.Kernel)
@@ -44,7 +43,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 		return place, nil, fmt.Errorf("measuring %s against %s: %w", e.Kernel, against.Kernel, err)
 	}
 	playoff := against.index != c.ranking.Baseline
-	if i := slices.IndexFunc(cases, func(x report.Case) bool { return x.Verdict == report.Unmeasured }); i >= 0 {
+	if i := slices.IndexFunc(cases, func(x report.Case) bool { return x.Verdict == report.Unmeasured && !inDoubt(x) }); i >= 0 {
 		return place, nil, fmt.Errorf("%s worked alone and then failed beside %s, so the machine or the kernel is unreliable: %s", against.Kernel, e.Kernel, cases[i].Reason)
 	}
 	switch {
@@ -54,8 +53,16 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 	case c.disqualifies(e, against, cases, playoff):
 		place.Standing = report.StandingFailed
 		return place, nil, nil
-	case e.comparesAnswers(against):
+	case slices.ContainsFunc(cases, inDoubt):
+		if len(e.entry.Testcase) == 0 && !playoff {
+			e.Correctness = skipped("its outputs could not be compared with the baseline's")
+		}
+		return place, cases, nil
+	case fork.kernels[0].comparedOutputs():
 		e.Correctness = succeeded
+		if against.Correctness.State == report.StageSkipped {
+			against.Correctness = succeeded // its outputs are the standard, and are finite
+		}
 	}
 	if !noPerf {
 		place.Standing, place.Speedup, place.Interval = sumUp(cases)
@@ -65,9 +72,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 
 // pair plans a run of the two variants, which are built already.
 func (c *contest) pair(ctx context.Context, against, e *entrant) (*run, error) {
-	entry := *e.entry
-	entry.Answers.HoldTo(c.variants[c.ranking.Baseline].entry.Answers)
-	fork := c.fork(Kernel{Base: *against.entry, Head: &entry}, against.side, e.side)
+	fork := c.fork(Kernel{Base: *against.entry, Head: e.entry}, against.side, e.side)
 	// All the duels together keep the false alarm rate. There is one for each
 	// other variant, and about as many again between those that come close.
 	fork.task.Gate.FalseAlarmRate /= float64(2*len(c.variants) - 3)
@@ -129,8 +134,8 @@ func (c *contest) disqualifies(e, against *entrant, cases []report.Case, playoff
 			continue
 		}
 		stage := &e.Performance
-		if x.Mismatch != nil || strings.HasPrefix(x.Reason, "wrong answer") || c.task.Analysis.NoPerf {
-			e.Performance, stage = skipped("an earlier stage failed"), &e.Correctness
+		if x.Mismatch != nil || isWrong(x.Reason) || c.task.Analysis.NoPerf {
+			e.Performance, stage = unreached, &e.Correctness
 		}
 		e.fail(stage, x.Name, &program.Fault{Reason: x.Reason, Log: x.Log})
 		e.cases[len(e.cases)-1] = x
@@ -199,7 +204,16 @@ func sumUp(cases []report.Case) (standing report.Standing, speedup *float64, int
 	return standing, speedup, interval
 }
 
-// comparesAnswers reports whether a duel holds the entrant's numbers to the other's.
-func (e *entrant) comparesAnswers(against *entrant) bool {
-	return e.entry.UsesRunner() && against.entry.UsesRunner()
+// hasOutputs reports whether the entrant gives numbers to compare.
+func (e *entrant) hasOutputs() bool {
+	return slices.ContainsFunc(e.kernel.commands, func(c *command) bool { return len(c.halves[head].outputs()) > 0 })
+}
+
+func (k *kernel) comparedOutputs() bool {
+	return slices.ContainsFunc(k.commands, func(c *command) bool { return slices.ContainsFunc(c.halves[head].outputs(), c.compared) })
+}
+
+// inDoubt reports whether a case says that the outputs could not be compared.
+func inDoubt(c report.Case) bool {
+	return c.Metric == "" && (c.Verdict == report.Inconclusive || c.Verdict == report.Unmeasured)
 }

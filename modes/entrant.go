@@ -52,7 +52,6 @@ func (r *run) enter(ctx context.Context, host *side) ([]*entrant, error) {
 	s := &shelf{copies: map[version]string{}, latest: map[string]version{}, contested: map[string]bool{}}
 	for i, spec := range r.task.Kernels {
 		e := &entrant{parent: r, index: i, entry: spec.Head, side: new(*host), results: results}
-		unreached := report.Stage{State: report.StageSkipped, Reason: "an earlier stage failed"}
 		e.Analysis = report.Analysis{Kernel: e.entry.ID, Type: e.entry.Type, Correctness: unreached, Performance: unreached}
 		if r.task.Mode == Rank {
 			dir, err := host.dir.Guest(fmt.Sprintf("%02d", i)) // paths of equal length
@@ -153,7 +152,13 @@ func skipped(reason string) report.Stage {
 	return report.Stage{State: report.StageSkipped, Reason: reason}
 }
 
-var succeeded = report.Stage{State: report.StageSuccess}
+var (
+	succeeded = report.Stage{State: report.StageSuccess}
+	unreached = skipped("an earlier stage failed")
+)
+
+// isWrong reports whether a reason is about the answer, whichever command gave it.
+func isWrong(reason string) bool { return strings.HasPrefix(reason, "wrong answer") }
 
 // build runs the entrant's builds, less the named ones that shared has already.
 func (e *entrant) build(ctx context.Context, shared map[string]*job) error {
@@ -233,7 +238,12 @@ func (e *entrant) check(ctx context.Context) error {
 		case h.check != nil && h.check.generation != e.solo.generation:
 			h.check.generation, name = e.solo.generation, h.check.name
 			e.solo.say("check", "%s", joinName(e.Kernel, name))
-			_, err = h.check.program.Run(ctx)
+			if _, err = h.check.candidate.run(ctx); err == nil {
+				err = h.check.candidate.exam.markAlone(ctx)
+			}
+			if fault := c.wrong(); err == nil && fault != nil {
+				err = fault
+			}
 		case e.checksAsItRuns(h):
 			e.solo.say("check", "%s", c.id())
 			if e.parent.task.Analysis.NoPerf && !e.entry.UsesRunner() {
@@ -273,7 +283,11 @@ func (e *entrant) runPlain(ctx context.Context) error {
 		if h.warm == nil {
 			e.solo.say("measure", "%s", c.id())
 			if err := e.solo.warmHalf(ctx, h); err != nil {
-				return e.blame(&e.Performance, c.name, err)
+				stage := &e.Performance
+				if fault, ok := errors.AsType[*program.Fault](err); ok && isWrong(fault.Reason) {
+					e.Performance, stage = unreached, &e.Correctness
+				}
+				return e.blame(stage, c.name, err)
 			}
 		}
 		e.kernel.info.Format = h.warm.Format
@@ -303,21 +317,19 @@ func (e *entrant) profile(ctx context.Context) error {
 	}
 	p := &planner{run: e.solo, side: e.side, entry: e.entry}
 	p.venv = slices.ContainsFunc(e.entry.Builds, func(name string) bool { return e.side.Builds[name].Venv })
-	// The testcase is what AMD's Magpie watches.
-	key, command := "testcase_command", e.entry.Testcase
-	if len(e.entry.Prof) > 0 {
-		key, command = profile.Custom, e.entry.Prof
-	} else if len(e.entry.Bench) > 0 {
-		key, command = "bench_command", e.entry.Bench
-	}
 	for i, cell := range e.entry.Matrix.Cells() {
-		prog, err := p.program(key, "no profile", command, cell)
-		if err != nil {
-			return err
+		// A profiler watches what would be measured.
+		prog := e.kernel.commands[i].halves[head].bench
+		if len(e.entry.Prof) > 0 {
+			var err error
+			if prog, err = p.program(profile.Custom, "no profile", e.entry.Prof, cell); err != nil {
+				return err
+			}
+		} else if prog == nil {
+			return nil
 		}
-		prog.Before = e.side.before
 		tool := profile.Choose(e.entry, e.solo.node.GPUs, func(name string) bool { return prog.Env.LookPath(name, prog.Dir) != "" })
-		if tool == "" || len(command) == 0 {
+		if tool == "" {
 			return nil
 		}
 		e.solo.say("profile", "%s, under %s", joinName(e.Kernel, cellName(cell)), tool)

@@ -99,8 +99,8 @@ func (c *contest) play(ctx context.Context, baseline *entrant) error {
 			e.Performance, baseline.Performance, c.places[baseline.index].Speedup = succeeded, succeeded, new(1.0)
 		}
 	}
-	if len(c.sound()) > 1 && c.task.Analysis.NoPerf {
-		return nil
+	if slices.ContainsFunc(c.sound(), func(e *entrant) bool { return c.places[e.index].Standing == report.StandingUnranked }) {
+		return nil // it might be the best
 	}
 	best, err := c.playOff(ctx, baseline)
 	if err != nil {

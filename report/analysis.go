@@ -102,6 +102,6 @@ const (
 	StandingMixed        Standing = "mixed"        // faster in one case, and slower in another
 	StandingTie          Standing = "tie"          // no case was shown to differ by the threshold
 	StandingInconclusive Standing = "inconclusive" // the budget ran out first
-	StandingUnranked     Standing = "unranked"     // it was not measured, or lacks some of the cases
+	StandingUnranked     Standing = "unranked"     // it was not measured, or its outputs could not be compared
 	StandingFailed       Standing = "failed"
 )

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 
 type compareOptions struct {
 	runOptions
+	variants         kernelOptions
 	policy           string
 	baseEnv, headEnv []string
 }
@@ -19,17 +21,27 @@ type compareOptions struct {
 func newCompareCommand() *cobra.Command {
 	var o compareOptions
 	cmd := &cobra.Command{
-		Use:   "compare",
-		Short: "Compare a change's kernels with its base's",
+		Use:   "compare [FILE...]",
+		Short: "Compare a change's kernels with its base's, or rank variants",
 		Long: `Compare builds head and its merge base with --base, checks both, and measures
 the kernels that the change touches in random order until each has a verdict.
-Your checkout is left as it is.`,
+Your checkout is left as it is.
+
+With -k or FILE and no flag that names a revision, it ranks the listed kernels
+against the one at --baseline. Their commands then run in your own folders, and
+the reports go to a new folder under --output-dir, which defaults to results.`,
 		Example: `  magpie compare --base main
   magpie compare --base v1.4 --head v1.5 --all --format json
   magpie compare --base main --ray-address http://head:8265
-  magpie compare --base HEAD --base-env CC=gcc-12 --head-env CC=gcc-14`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+  magpie compare --base HEAD --base-env CC=gcc-12 --head-env CC=gcc-14
+  magpie compare -k variants.yaml --baseline 1
+  magpie compare plain.py fused.py --type pytorch`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if ranks, err := o.ranks(cmd, files); err != nil {
+				return err
+			} else if ranks {
+				return o.variants.run(cmd, &o.runOptions, files, gate.Rank)
+			}
 			if err := o.complete(cmd); err != nil {
 				return err
 			}
@@ -44,8 +56,32 @@ Your checkout is left as it is.`,
 	f.StringVar(&o.policy, "policy", "base", "take the gate's policy from this `side`: base or head")
 	f.StringArrayVar(&o.baseEnv, "base-env", nil, "set `NAME=VALUE` for base alone; may be repeated")
 	f.StringArrayVar(&o.headEnv, "head-env", nil, "set `NAME=VALUE` for head alone; may be repeated")
+	f.IntVar(&o.request.Analysis.Baseline, "baseline", 0, "rank the variants against the one at this `index`, from 0")
+	o.variants.addFlags(cmd)
 	o.addFlags(cmd)
 	return cmd
+}
+
+// ranks reports whether the command is to rank variants, and not to compare revisions.
+func (o *compareOptions) ranks(cmd *cobra.Command, files []string) (bool, error) {
+	firstGiven := func(flags ...string) string {
+		if i := slices.IndexFunc(flags, cmd.Flags().Changed); i >= 0 {
+			return "--" + flags[i]
+		}
+		return ""
+	}
+	ofRevisions := firstGiven("base", "head", "base-env", "head-env", "exact-base", "all", "policy")
+	ofVariants := firstGiven(append([]string{"baseline", "no-perf"}, fileFlags...)...)
+	if len(files) > 0 {
+		ofVariants = "the file " + files[0]
+	}
+	if ofRevisions != "" && ofVariants != "" {
+		return false, usage.Errorf("%s is for comparing revisions, and %s for ranking variants: leave one out", ofRevisions, ofVariants)
+	}
+	if ofVariants != "" && len(files) == 0 && o.request.Config == "" {
+		return false, usage.Errorf("%s is for ranking variants: list them with -k, or as files", ofVariants)
+	}
+	return ofRevisions == "" && (len(files) > 0 || o.request.Config != ""), nil
 }
 
 func (o *compareOptions) complete(cmd *cobra.Command) (err error) {

@@ -21,6 +21,8 @@ type outputOptions struct {
 	format  string
 	dir     string
 	verbose bool
+	// after, if set, adds to the output once the report is written.
+	after func(cmd *cobra.Command, format string, rep *report.Report) error
 }
 
 func (o *outputOptions) addFlags(cmd *cobra.Command) {
@@ -52,7 +54,11 @@ func (o *outputOptions) show(cmd *cobra.Command, rep *report.Report) error {
 		saveErr = gate.Save(rep, o.dir)
 	}
 	stdout := cmd.OutOrStdout()
-	if err := errors.Join(saveErr, o.write(stdout, rep)); err != nil {
+	err := errors.Join(saveErr, o.write(stdout, rep))
+	if o.after != nil {
+		err = errors.Join(err, o.after(cmd, o.format, rep))
+	}
+	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	if rep.Error != "" && (o.format != "text" || terminalWidth(stdout) == 0) {

@@ -20,7 +20,7 @@ type placeOptions struct {
 func (o *placeOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVarP(&o.request.Config, "kernel-config", "k", "", "the kernel `file` (default: magpie.yaml)")
-	f.StringVarP(&o.framework, "config", "c", "", "AMD Magpie's framework `file`, for its scheduler and ray_config")
+	f.StringVarP(&o.framework, "config", "c", "", "AMD Magpie's framework `file`, whose settings fill in what the kernel file leaves open")
 	f.StringVarP(&o.request.Where.Environment, "environment", "e", "", "run kernels in this `place`: local, container or ray")
 	f.StringVar(&o.request.Where.DockerImage, "docker-image", "", "the `image` to run in, with -e container")
 	f.StringVar(&o.request.Where.RayAddress, "ray-address", "", "run on the Ray cluster at this `address`, such as http://head:8265")

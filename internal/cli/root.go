@@ -14,7 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/version"
 )
@@ -83,6 +85,18 @@ machinery failed.`,
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the version") // -v is for --verbose
+	gpuInfo := root.Flags().Bool("gpu-info", false, "describe this machine's GPUs")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*gpuInfo {
+			return cmd.Help()
+		}
+		devices, err := gpu.List(cmd.Context(), environ.Parse(os.Environ()))
+		if err != nil {
+			// As with AMD's tool, a machine without a working GPU is no failure.
+			fmt.Fprintln(cmd.ErrOrStderr(), "magpie: warning:", plain.Block(err.Error()))
+		}
+		return gpu.WriteInfo(cmd.OutOrStdout(), devices)
+	}
 	addGroup(root, runGroup, "Run kernels:", newCompareCommand(), newAnalyzeCommand(), newBenchmarkCommand(), newBisectCommand(),
 		newCalibrateCommand(), newActionCommand(), newBotCommand(), newMCPCommand())
 	addGroup(root, manageGroup, "Look after runs and clusters:", newTaskCommand(), newDoctorCommand())

@@ -141,10 +141,16 @@ func describeConfig(w io.Writer, name string, f *config.File) {
 		if len(k.Matrix) > 0 {
 			facts = append(facts, counted(len(k.Matrix.Cells()), "matrix cell"))
 		}
-		if len(k.Bench) == 0 {
+		switch {
+		case k.Serving != nil:
+			facts[0] = "serving benchmark"
+		case k.CompileOnly():
+			facts = append(facts, "only compiled")
+		case k.UsesRunner():
+			facts = append(facts, "called by the Python runner")
+		case len(k.Bench) == 0:
 			facts = append(facts, "measures its testcase")
-		}
-		if len(k.Testcase) == 0 {
+		case len(k.Testcase) == 0:
 			facts = append(facts, "no testcase")
 		}
 		if len(k.Paths) == 0 {

@@ -23,7 +23,7 @@ type Analysis struct {
 	// in the request's Dir itself, where its relative paths start. It needs no
 	// repository, and is its own policy.
 	File *config.File
-	// Command is the shell line that repeats such a run.
+	// Command is the command line that repeats such a run, less its seed.
 	Command []string
 	NoPerf  bool
 	// Baseline is the index in File of the variant to measure the others against.
@@ -84,7 +84,7 @@ func (c *change) analysisTask() (*modes.Task, error) {
 		}
 	}
 	if n := len(task.Kernels); task.Mode == modes.Rank && (n < 2 || n > maxVariants) {
-		return nil, usage.Errorf("a ranking takes from 2 to %d variants, and there is %d: list more kernels, or to compare revisions add --base", maxVariants, n)
+		return nil, usage.Errorf("a ranking takes from 2 to %d variants, and has %d: list more kernels, or to compare revisions add --base", maxVariants, n)
 	}
 	return task, nil
 }

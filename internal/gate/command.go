@@ -1,9 +1,12 @@
 package gate
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/modes"
 )
@@ -20,6 +23,12 @@ func (c *change) command() string {
 		}
 	}
 	if c.rep.Mode == modes.Compare {
+		serves := slices.ContainsFunc(cmp.Or(c.headFile, c.policy).Kernels, func(k config.Kernel) bool { return k.Serving != nil })
+		if c.Scope == OnlyServing || c.Scope == Everything && serves {
+			args[1] = modes.Benchmark
+			add(c.Scope == OnlyServing, "--no-kernels")
+			add(c.Quick, "--quick")
+		}
 		base := c.target
 		if c.ExactBase {
 			base = c.base
@@ -49,7 +58,7 @@ func (c *change) command() string {
 	add(c.Where.Environment != "", "-e", c.Where.Environment)
 	add(c.Where.DockerImage != "", "--docker-image", c.Where.DockerImage)
 	// A report may be public, and a cluster's address often is not.
-	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", rayAddressWord)
+	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", RayAddressWord)
 	add(c.rep.Mode != modes.Analyze, "--seed", seedText(c.rep.Seed))
 	return shellLine(args)
 }
@@ -64,11 +73,12 @@ func shellLine(args []string) string {
 	return strings.Join(words, " ")
 }
 
-const rayAddressWord = `"$RAY_ADDRESS"`
+// RayAddressWord stands for the address in a command line that a report shows.
+const RayAddressWord = `"$RAY_ADDRESS"`
 
 func quote(arg string) string {
 	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
-	if arg == rayAddressWord || arg != "" && strings.Trim(arg, safe) == "" {
+	if arg == RayAddressWord || arg != "" && strings.Trim(arg, safe) == "" {
 		return arg
 	}
 	return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"

@@ -27,6 +27,14 @@ func Save(rep *report.Report, dir string) error {
 	)
 }
 
+// SaveFile writes one more file beside a report.
+func SaveFile(path string, content []byte) error {
+	return writeFile(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
 // writeFile makes a new file, since a pull request can put a link in its place.
 func writeFile(path string, write func(io.Writer) error) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {

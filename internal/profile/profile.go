@@ -22,6 +22,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/report"
 )
@@ -88,7 +89,7 @@ func (j *Job) Run(ctx context.Context) (report.Profile, error) {
 	var found findings
 	err := j.runSteps(ctx, &found)
 	p := found.profile()
-	p.Tool, p.Command = j.Tool, strings.Join(j.commands, " && ")
+	p.Tool, p.Command = j.Tool, plain.Truncate(strings.Join(j.commands, " && "), maxName)
 	if err == nil && j.Tool != Custom && len(p.Functions) == 0 {
 		hint := "check that the command launches one"
 		if j.own().KernelFilter != "" {
