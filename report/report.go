@@ -18,7 +18,7 @@ const SchemaVersion = 1
 // A Report is everything known about one run.
 type Report struct {
 	SchemaVersion int     `json:"schema_version"`
-	Mode          string  `json:"mode"` // compare, calibrate, analyze, rank or benchmark
+	Mode          string  `json:"mode"` // compare, calibrate, analyze, rank, benchmark or bisect
 	Verdict       Verdict `json:"verdict"`
 	// Blocked says whether the verdict stops the merge under the policy.
 	Blocked bool `json:"blocked"`
@@ -45,12 +45,17 @@ type Report struct {
 	Analyses []Analysis `json:"analyses,omitempty"`
 	Ranking  *Ranking   `json:"ranking,omitempty"`
 
+	// Bisection is filled in by bisect mode alone.
+	*Bisection
+
 	Policy Policy `json:"policy"`
 	// Seed drew the order of every pair.
 	Seed int64 `json:"seed"`
 	// Nodes lists where the kernels ran. It is empty when nothing had to run.
 	Nodes    []Node   `json:"nodes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Workspace is the folder that holds the run's files in AMD Magpie's layout.
+	Workspace string `json:"workspace,omitempty"`
 	// Command is a shell line that repeats the run.
 	Command string    `json:"command,omitempty"`
 	Started time.Time `json:"started,omitzero"`
