@@ -137,6 +137,7 @@ func (r *run) casesOf(k *kernel) []report.Case {
 			}
 			cases = append(cases, out)
 		default:
+			r.warnOfIdleGPU(h)
 			cases = append(cases, r.unchecked(c, doubted)...)
 		}
 	}

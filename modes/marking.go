@@ -139,9 +139,9 @@ func (e *exam) mark(ctx context.Context) error {
 			e.doubt = cmp.Or(e.doubt, fmt.Sprintf("base's %s cannot be read: %v", f.finding("", nil).name(), f.invalid))
 		}
 	}
-	var digest []byte
+	var digests []uint32
 	for _, f := range found {
-		digest = fmt.Append(digest, f.diff.Digest, " ")
+		digests = append(digests, f.diff.Digest)
 		e.compared[f.key.id] = e.compared[f.key.id] || f.Elements > 0
 		if f.diff.BothNaN > 0 && !b.answers.AllowsNaN() {
 			e.doubt = cmp.Or(e.doubt, fmt.Sprintf("%s is NaN on both sides in %d of %d elements: mend base, or set equal_nan: true if that is right",
@@ -149,7 +149,10 @@ func (e *exam) mark(ctx context.Context) error {
 		}
 	}
 	if len(found) > 0 {
-		e.digests[string(digest)]++
+		if found[0].key.id == runnerOutput && runner.Repeats(digests) {
+			digests = nil // only the weights follow the seed
+		}
+		e.digests[fmt.Sprint(digests)]++
 	}
 	return e.blame(ctx, slices.DeleteFunc(found, (*finding).agrees))
 }

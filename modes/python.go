@@ -101,6 +101,16 @@ func explainRunner(err error) error {
 	return fault
 }
 
+// warnOfIdleGPU points out a runner that timed the CPU on a machine with a GPU.
+func (r *run) warnOfIdleGPU(h *half) {
+	if h.bench == nil || h.bench.Key != runnerKey || h.warm == nil || len(r.node.GPUs) == 0 {
+		return
+	}
+	if m := h.warm.Measurements; len(m) > 0 && m[0].Label == "cpu" {
+		r.warn("%s: it was timed on the CPU, although this machine has a GPU: unset TRITON_INTERPRET, or install a PyTorch that sees the GPU", h.command.kernel.info.ID)
+	}
+}
+
 // A lack is the user's to mend, and no fault of the change.
 type lack string
 

@@ -62,6 +62,14 @@ func Complaint(log string) (reason string, machine bool) {
 	return "", false
 }
 
+// Repeats reports whether the first call of a run gave what the last did, from
+// the digests of its tensors in the file's order.
+func Repeats(digests []uint32) bool {
+	const keptCalls = 3
+	n := len(digests) / keptCalls
+	return n > 0 && slices.Equal(digests[:n], digests[len(digests)-n:])
+}
+
 // IsInput reports whether a tensor is an argument that the call changed.
 func IsInput(name string) bool { return strings.HasPrefix(name, "input") }
 

@@ -1,8 +1,7 @@
 """Calls, checks and times a PyTorch or Triton kernel. runner.go starts it.
 
 Every call gets new inputs in the same memory, so that no earlier answer is of
-use to it. The calls whose answers are kept are among those that are timed, and
-the kernel cannot tell them from the rest.
+use to it. Two of the calls whose answers are kept are among those that are timed.
 """
 
 from __future__ import annotations
@@ -166,8 +165,10 @@ def refill(old: Any, new: Any, device: str) -> Any:
         if isinstance(old, torch.Tensor) and old.layout == new.layout == torch.strided:
             alike = (old.shape, old.dtype, old.stride()) == (new.shape, new.dtype, new.stride())
             if alike and 0 not in old.stride():
-                return old.copy_(new)
-        return new.to(device)
+                old.grad = None
+                old.detach().copy_(new.detach())
+                return old
+        return new.detach().to(device).requires_grad_(new.requires_grad)
     if type(new) in (list, tuple):
         fits = type(old) is type(new) and len(old) == len(new)
         return type(new)(refill(old[i] if fits else None, v, device) for i, v in enumerate(new))
@@ -180,6 +181,13 @@ def refill(old: Any, new: Any, device: str) -> Any:
 def tensors(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Yields a copy of each tensor and number within value."""
     if isinstance(value, torch.Tensor):
+        if name.startswith("output") and type(value) not in (torch.Tensor, torch.nn.Parameter):
+            raise Complaint(
+                f"{name} is a {type(value).__name__}, which could put off its work until "
+                "after it is timed: return a plain tensor"
+            )
+        if value.is_leaf and value.grad is not None:
+            yield from tensors(name + ".grad", value.grad)
         value = value.detach()
         value = value.dequantize() if value.is_quantized else value.to_dense()
         value = torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
@@ -238,6 +246,7 @@ class Bench:
             self.kernel = self.construct(module)
         if isinstance(self.kernel, torch.nn.Module):
             self.kernel = self.kernel.to(self.device).eval()
+            torch.set_grad_enabled(False)
         self.inputs: Any = None
         self.answers: dict[str, Any] = {}
 
@@ -317,9 +326,8 @@ def main() -> None:
             "install it, or put a Python that has it first on PATH"
         )
     torch = importlib.import_module("torch")
-    with torch.no_grad():
-        bench = Bench()
-        seconds = bench.measure()
+    bench = Bench()
+    seconds = bench.measure()
     if ANSWER:
         save(ANSWER, bench.answers)
     label = torch.cuda.get_device_name() if bench.device == "cuda" else "cpu"

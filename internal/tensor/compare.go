@@ -144,6 +144,9 @@ func (c *comparison) magnitude(ctx context.Context, t *Tensor) (float64, error) 
 			}
 		}
 	})
+	if err != nil {
+		return 0, err
+	}
 	count := t.Len() - byExponent[notFinite]
 	left := (count - byExponent[0] + 3) / 4 // zeros aside
 	exponent := 0
@@ -151,5 +154,5 @@ func (c *comparison) magnitude(ctx context.Context, t *Tensor) (float64, error) 
 		exponent++
 		left -= byExponent[exponent]
 	}
-	return min(sum/float64(max(count, 1)), max(1, math.Ldexp(4, exponent-bias)), math.MaxFloat64), err
+	return min(sum/float64(max(count, 1)), max(1, math.Ldexp(4, exponent-bias)), math.MaxFloat64), nil
 }
