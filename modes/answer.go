@@ -87,6 +87,12 @@ func (c *candidate) matches() (map[string]*output, error) {
 // clear removes the files that could be taken for the next run's. The user's
 // own folder keeps its files, which are returned.
 func (c *candidate) clear() (kept map[string]fs.FileInfo, err error) {
+	if c.program.Before != nil {
+		// What it puts in place is not the run's work.
+		if err := c.program.Before(); err != nil {
+			return nil, err
+		}
+	}
 	found, err := c.matches()
 	kept = map[string]fs.FileInfo{}
 	for path := range found {

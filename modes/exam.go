@@ -60,7 +60,7 @@ func (p *planner) enter(stage string, cell []config.Binding, prog *program.Progr
 	e := p.kernel.exams[key]
 	if e == nil {
 		e = &exam{
-			name: cellName(cell), key: fmt.Sprint(p.run.task.Seed, " ", p.kernel.Base.ID, " ", key),
+			name: cellName(cell), key: fmt.Sprint(p.run.task.Seed, " ", p.kernel.Base.ID, " ", p.kernel.Head.ID, " ", key),
 			wrote: [2]map[int]bool{{}, {}}, compared: map[int]bool{}, noise: map[tensorKey]float64{}, digests: map[string]int{},
 		}
 		if p.kernel.exams == nil {

@@ -1,6 +1,7 @@
 package modes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,25 +123,35 @@ func (c *command) agreeOnClock() {
 	b.wallIfUnread, h.wallIfUnread = false, false
 }
 
-// warmHalf runs the testcase, unless it has run with these caches, and then
-// the benchmark. Either side's may show head's outputs to be wrong, and so
-// return the fault that [command.wrong] gives.
-func (r *run) warmHalf(ctx context.Context, h *half) error {
-	if c := h.check; c != nil {
-		if c.generation != r.generation {
-			c.generation = r.generation
-			if _, err := c.candidate.run(ctx); errors.As(err, &c.fault) {
-				c.fault = h.side.tidy(c.fault)
-			} else if err != nil {
-				return err
-			}
+// warmCheck runs the half's testcase, unless it has run with these caches.
+func (r *run) warmCheck(ctx context.Context, h *half) error {
+	c := h.check
+	if c == nil {
+		return nil
+	}
+	if c.generation != r.generation {
+		c.generation = r.generation
+		_, err := c.candidate.run(ctx)
+		if err == nil && h.command.halves[base] == nil && !h.command.kernel.baseSits(c.candidate.exam) {
+			err = c.candidate.exam.markAlone(ctx)
 		}
-		if c.fault != nil {
-			return c.fault
+		if errors.As(err, &c.fault) {
+			c.fault = h.side.tidy(c.fault)
+		} else if err != nil {
+			return err
 		}
 	}
-	if fault := h.command.wrong(); fault != nil {
+	if fault := cmp.Or(c.fault, h.command.wrong()); fault != nil {
 		return fault
+	}
+	return nil
+}
+
+// warmHalf runs the testcase and then the benchmark. Either side's may show
+// head's outputs to be wrong, and so return the fault that [command.wrong] gives.
+func (r *run) warmHalf(ctx context.Context, h *half) error {
+	if err := r.warmCheck(ctx, h); err != nil {
+		return err
 	}
 	result, took, err := h.run(ctx)
 	if err == nil && h.command.halves[base] == nil {
