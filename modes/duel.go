@@ -36,7 +36,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 	} else {
 		var rep *report.Report
 		if rep, err = fork.exercise(ctx); err == nil {
-			cases, e.kernel.info.Format = rep.Cases, rep.Kernels[0].Format
+			cases, e.kernel.info.Format, against.kernel.info.Format = rep.Cases, rep.Kernels[0].Format, rep.Kernels[0].Format
 		}
 	}
 	if err != nil {

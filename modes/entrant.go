@@ -290,7 +290,6 @@ func (e *entrant) runPlain(ctx context.Context) error {
 				return e.blame(stage, c.name, err)
 			}
 		}
-		e.kernel.info.Format = h.warm.Format
 		for _, row := range h.warm.Failed {
 			e.fail(&e.Performance, joinName(c.name, row.Name), &program.Fault{Reason: "no valid number: " + row.Reason})
 		}
@@ -298,7 +297,7 @@ func (e *entrant) runPlain(ctx context.Context) error {
 		if e.failed() || h.warm.Format == harness.Wall && e.checksAsItRuns(h) {
 			continue
 		}
-		e.Performance = succeeded
+		e.Performance, e.kernel.info.Format = succeeded, h.warm.Format
 		for _, m := range h.warm.Measurements {
 			if m.Gates && len(e.timings) < maxCases/len(e.parent.task.Kernels) {
 				out := e.solo.newCase(c, m)

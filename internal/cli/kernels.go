@@ -208,6 +208,8 @@ func (w *kernelWorkspace) save(rep *report.Report) error {
 	if w.config != nil {
 		err = errors.Join(err, gate.SaveFile(filepath.Join(w.dir, "config.yaml"), w.config))
 	}
+	// Or else its profiles would be a part of the next working tree that is compared.
+	err = errors.Join(err, gate.SaveFile(filepath.Join(w.dir, ".gitignore"), []byte("*\n")))
 	return errors.Join(err, os.MkdirAll(filepath.Join(w.dir, "performance"), 0o777), gate.Save(rep, w.dir))
 }
 
