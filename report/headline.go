@@ -13,6 +13,9 @@ func (r *Report) Headline() string {
 	if r.Verdict == Error {
 		return "Error: the run did not finish, so there is no verdict"
 	}
+	if r.Bisection != nil {
+		return r.Bisection.headline()
+	}
 	if r.Mode == modeCalibrate && r.Verdict != Failed && len(r.Calibrations) > 0 {
 		return r.calibrationHeadline()
 	}

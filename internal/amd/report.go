@@ -98,8 +98,9 @@ type comparison struct {
 func ranks(rep *report.Report) bool { return rep.Mode == "rank" }
 
 // Report returns the name and the content of AMD's file for an analysis or a
-// ranking. Its timestamp is that of the workspace dir.
-func Report(rep *report.Report, dir string) (name string, content []byte, err error) {
+// ranking. Its timestamp is that of the report's workspace.
+func Report(rep *report.Report) (name string, content []byte, err error) {
+	dir := rep.Workspace
 	doc := document{
 		SchemaVersion: SchemaVersion, Mode: "analyze", Timestamp: dir[max(0, len(dir)-len(stampLayout)):], Results: states(rep),
 		Verdict: rep.Verdict, Error: rep.Error, Commit: rep.Head.SHA,

@@ -166,7 +166,6 @@ func repeat(cmd *cobra.Command, files []string) []string {
 type kernelWorkspace struct {
 	parent, name string
 	config       []byte
-	dir          string
 	saveErr      error
 }
 
@@ -192,7 +191,7 @@ func (w *kernelWorkspace) around(do gateFunc) gateFunc {
 			}
 			return nil, err
 		}
-		w.dir = dir
+		rep.Workspace = dir
 		if w.saveErr = w.save(rep); w.saveErr != nil {
 			req.Progress(modes.Event{Stage: "save", Text: w.saveErr.Error()})
 		}
@@ -201,21 +200,21 @@ func (w *kernelWorkspace) around(do gateFunc) gateFunc {
 }
 
 func (w *kernelWorkspace) save(rep *report.Report) error {
-	name, content, err := amd.Report(rep, w.dir)
+	name, content, err := amd.Report(rep)
 	if err == nil {
-		err = gate.SaveFile(filepath.Join(w.dir, name), content)
+		err = gate.SaveFile(filepath.Join(rep.Workspace, name), content)
 	}
 	if w.config != nil {
-		err = errors.Join(err, gate.SaveFile(filepath.Join(w.dir, "config.yaml"), w.config))
+		err = errors.Join(err, gate.SaveFile(filepath.Join(rep.Workspace, "config.yaml"), w.config))
 	}
 	// Or else its profiles would be a part of the next working tree that is compared.
-	err = errors.Join(err, gate.SaveFile(filepath.Join(w.dir, ".gitignore"), []byte("*\n")))
-	return errors.Join(err, os.MkdirAll(filepath.Join(w.dir, "performance"), 0o777), gate.Save(rep, w.dir))
+	err = errors.Join(err, gate.SaveFile(filepath.Join(rep.Workspace, ".gitignore"), []byte("*\n")))
+	return errors.Join(err, os.MkdirAll(filepath.Join(rep.Workspace, "performance"), 0o777), gate.Save(rep, rep.Workspace))
 }
 
 // epilogue ends the output as AMD's tool does. Only text has room for that on stdout.
 func (w *kernelWorkspace) epilogue(cmd *cobra.Command, format string, rep *report.Report) error {
-	out, text := cmd.ErrOrStderr(), "Workspace: "+plain.Line(w.dir)
+	out, text := cmd.ErrOrStderr(), "Workspace: "+plain.Line(rep.Workspace)
 	if format == "text" {
 		out, text = cmd.OutOrStdout(), "\n"+amd.Summary(rep)+text
 	}

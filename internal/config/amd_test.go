@@ -17,6 +17,7 @@ func TestAMDExamples(t *testing.T) {
 		t.Skip("skipped: AMD Magpie's examples are not in $MAGPIE_TEST_DATA")
 	}
 	refusals := map[string]string{"accordo": "Accordo", "agentx": "AgentX", "_di_": "disaggregation"}
+	const evaluates = "newer/benchmark_vllm_qwen3_next_80b_fp8.yaml"
 	count := 0
 	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".yaml" {
@@ -37,15 +38,17 @@ func TestAMDExamples(t *testing.T) {
 				return nil
 			}
 		}
+		if strings.HasSuffix(path, evaluates) != (err != nil) || err != nil && !strings.Contains(err.Error(), "lm-eval is not supported") {
+			t.Errorf("%s: got %v", path, err)
+		}
 		if err != nil {
-			t.Errorf("%v", err)
 			return nil
 		}
 		warnings := strings.Join(f.Warnings, "\n")
 		if strings.Contains(warnings, "unknown key") {
 			t.Errorf("a key is not known:\n%s", warnings)
 		}
-		if skipped := strings.Contains(warnings, "the benchmark is skipped"); skipped == (len(f.Kernels) > 0) {
+		if len(f.Kernels) == 0 || (f.Kernels[0].Serving != nil) != strings.HasPrefix(name, "benchmark") {
 			t.Errorf("%s: %d kernels, and warnings:\n%s", name, len(f.Kernels), warnings)
 		}
 		return nil
