@@ -33,30 +33,8 @@ func command(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-const (
-	storageConf = `[storage]
-driver = "overlay"
-graphroot = "DIR/graph"
-runroot = "DIR/run"
-[storage.options.overlay]
-skip_mount_home = "true"
-`
-	// The host's network is the test's own, which has only loopback.
-	containersConf = `[containers]
-netns = "host"
-default_sysctls = []
-[engine]
-runtime = "runc"
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-lock_type = "file"
-tmp_dir = "DIR/tmp"
-image_copy_tmp_dir = "DIR/tmp"
-[network]
-network_config_dir = "DIR/net"
-`
-	// uploadArtifact stands in for an action that only GitHub can serve.
-	uploadArtifact = `name: upload
+// uploadArtifact stands in for an action that only GitHub can serve.
+const uploadArtifact = `name: upload
 description: Lists what would be uploaded.
 inputs: {name: {description: name}, path: {description: path}}
 runs:
@@ -64,21 +42,16 @@ runs:
   steps:
     - {shell: bash, run: 'echo uploading $(ls ${{ inputs.path }})'}
 `
-)
 
 func startEngine(t *testing.T) *engine {
 	root, downloads := testenv.Root(), filepath.Join(testenv.Root(), ".tools", "container")
 	e := &engine{dir: filepath.Join(downloads, "engine"), downloads: downloads}
-	// Only the images are kept from the last run.
-	for _, name := range []string{"run", "tmp", "net", "upload", "source", "release/action"} {
+	testenv.Podman(t, e.dir)
+	for _, name := range []string{"upload", "source", "release/action"} {
 		must(t, os.RemoveAll(e.path(name)))
 		must(t, os.MkdirAll(e.path(name), 0o755))
 	}
-	for name, text := range (files{"storage.conf": storageConf, "containers.conf": containersConf, "upload/action.yml": uploadArtifact}) {
-		must(t, os.WriteFile(e.path(name), []byte(strings.ReplaceAll(text, "DIR", e.dir)), 0o644))
-	}
-	t.Setenv("CONTAINERS_STORAGE_CONF", e.path("storage.conf"))
-	t.Setenv("CONTAINERS_CONF", e.path("containers.conf"))
+	must(t, os.WriteFile(e.path("upload/action.yml"), []byte(uploadArtifact), 0o644))
 
 	const path = "ENV PATH=/usr/local/go/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	command(t, "bash", "-ec", `set -o pipefail

@@ -16,6 +16,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"
@@ -95,8 +96,18 @@ func (c *container) Execute(ctx context.Context, task *modes.Task, trees tree.So
 	return rep, nil
 }
 
-func (c *container) chooseImage(context.Context, environ.Env) (string, error) {
-	name := cmp.Or(c.cfg.Image, c.cfg.Images[""])
+func (c *container) chooseImage(ctx context.Context, host environ.Env) (string, error) {
+	name := c.cfg.Image
+	if name == "" {
+		devices, _ := gpu.List(ctx, host.Clean(nil)) // a machine without a tool has no GPU to go by
+		devices, arch := gpu.Visible(devices, host), ""
+		if i := append(slices.Clip(c.cfg.GPUDevices), 0)[0]; i < len(devices) {
+			arch = devices[i].Arch
+		}
+		if name = cmp.Or(c.cfg.Images[arch], c.cfg.Images[""]); name == "" {
+			return "", usage.Errorf("no image is known for this machine's GPU (%s): give --docker-image, or set docker_image", cmp.Or(arch, "none was found"))
+		}
+	}
 	if !config.IsImage(name) {
 		return "", usage.Errorf("%q is not the name of an image: give one such as rocm/pytorch:latest", name)
 	}

@@ -66,7 +66,7 @@ func (e *engine) probe(ctx context.Context) error {
 			Security struct{ Rootless, SELinuxEnabled bool }
 		}
 	}
-	if err := e.ask(ctx, &info, "info"); err != nil {
+	if err := e.ask(ctx, &info, "info", "--format={{json .}}"); err != nil {
 		return err
 	}
 	if len(info.ServerErrors) > 0 {
@@ -106,7 +106,7 @@ func (e *engine) output(ctx context.Context, args ...string) ([]byte, error) {
 func (e *engine) ask(ctx context.Context, answer any, args ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, askTime, fmt.Errorf("it was silent for %v", askTime))
 	defer cancel()
-	out, err := e.output(ctx, append(args, "--format={{json .}}")...)
+	out, err := e.output(ctx, args...)
 	if err != nil {
 		return err
 	}
@@ -117,18 +117,19 @@ func (e *engine) ask(ctx context.Context, answer any, args ...string) error {
 type image struct{ ID, Architecture string }
 
 // image pulls an image unless the engine has it.
-func (e *engine) image(ctx context.Context, name string, progress func(modes.Event)) (img image, err error) {
-	if e.ask(ctx, &img, "image", "inspect", name) == nil {
-		return img, nil
+func (e *engine) image(ctx context.Context, name string, progress func(modes.Event)) (image, error) {
+	var found [1]image
+	inspect := func() error { return e.ask(ctx, &found, "image", "inspect", name) }
+	if inspect() != nil {
+		progress(modes.Event{Stage: "pull", Text: name})
+		if _, err := e.output(ctx, "pull", "--quiet", name); err != nil {
+			return image{}, fmt.Errorf("%s does not have the image %s, and could not pull it: %w", e.name(), name, err)
+		}
+		if err := inspect(); err != nil {
+			return image{}, fmt.Errorf("inspecting the image %s: %w", name, err)
+		}
 	}
-	progress(modes.Event{Stage: "pull", Text: name})
-	if _, err = e.output(ctx, "pull", "--quiet", name); err == nil {
-		err = e.ask(ctx, &img, "image", "inspect", name)
-	}
-	if err != nil {
-		return img, fmt.Errorf("%s does not have the image %s, and could not pull it: %w", e.name(), name, err)
-	}
-	return img, nil
+	return found[0], nil
 }
 
 // user returns the ids that, in a container, stand for the caller.
