@@ -8,14 +8,16 @@ inputs:
   config:
     description: The kernel file's path from the repository's root. By default, magpie.yaml.
   mode:
-    description: What to run, all or compare. In this version they are the same.
+    description: What to run. With compare the kernels, with benchmark the serving benchmarks, with all both. With analyze, head's kernels are checked and profiled.
     default: all
   base:
     description: A branch, tag or full SHA to run as base, in place of the one that the event implies.
   kernels:
     description: Globs of the kernel ids to consider, separated by spaces, commas or lines. By default, all.
   executor:
-    description: Where kernels run, local or ray. By default, on Ray if there is an address.
+    description: Where kernels run, local, container or ray. By default, on Ray if there is an address, and else in a container if there is an image.
+  docker-image:
+    description: The image to run kernels in. It needs the composite action, org/magpie-action/action.
   ray-address:
     description: The Ray cluster's dashboard, such as http://head:8265.
   ray-token:
@@ -70,6 +72,7 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_KERNELS: ${{ inputs.kernels }}
         INPUT_EXECUTOR: ${{ inputs.executor }}
+        INPUT_DOCKER-IMAGE: ${{ inputs.docker-image }}
         INPUT_RAY-ADDRESS: ${{ inputs.ray-address }}
         INPUT_RAY-TOKEN: ${{ inputs.ray-token }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}

@@ -72,7 +72,7 @@ func TestCommandsThatAreRefused(t *testing.T) {
 		{"stranger", "/magpie accept mine is fine", "need write access"},
 		{"maintainer", "/magpie bencmark", "did you mean benchmark"},
 		{"maintainer", "/magpie cancel", "Actions tab"},
-		{"maintainer", "/magpie analyze", "does not run analyze"},
+		{"maintainer", "/magpie analyze base=main", "head alone"},
 		{"maintainer", "/magpie benchmark base=pull/2/head", "nobody approved"},
 		{"maintainer", "/magpie benchmark " + strings.Repeat("a", 40), "head, which is now"},
 		{"maintainer", "/magpie accept on purpose", "nothing to accept"},

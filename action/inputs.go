@@ -10,6 +10,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/review"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -22,7 +23,10 @@ type inputs struct {
 	githubToken, rayToken string
 	config, base          string
 	kernels               []string
+	scope                 gate.Scope
+	analyze               bool
 	executor, rayAddress  string
+	dockerImage           string
 	threshold             float64
 	failOnRegression      bool
 	comment               bool
@@ -39,6 +43,7 @@ func readInputs(a *githubactions.Action) inputs {
 		base:        a.GetInput("base"),
 		kernels:     strings.Fields(strings.ReplaceAll(a.GetInput("kernels"), ",", " ")),
 		executor:    strings.ToLower(a.GetInput("executor")),
+		dockerImage: a.GetInput("docker-image"),
 		rayAddress:  a.GetInput("ray-address"),
 		checkName:   cmp.Or(a.GetInput("check-name"), defaultCheckName),
 	}
@@ -51,18 +56,22 @@ func readInputs(a *githubactions.Action) inputs {
 		}
 	}
 	switch mode := strings.ToLower(a.GetInput("mode")); mode {
-	case "", "all", "compare":
-	case "benchmark", "analyze":
-		in.refuse("the input mode is %s, which this version does not run: use all or compare", mode)
+	case "", "all":
+		in.scope = gate.Everything
+	case "benchmark":
+		in.scope = gate.OnlyServing
+	case "compare", "analyze":
+		in.scope, in.analyze = gate.OnlyKernels, mode == "analyze"
 	default:
-		in.refuse("the input mode is %q: use all or compare", mode)
+		in.refuse("the input mode is %q: use all, compare, benchmark or analyze", mode)
 	}
 	switch in.executor {
-	case "", "local", "ray":
-	case "container":
-		in.refuse("the input executor is container, which this version does not run: use local or ray")
+	case "", "local", "container", "ray":
 	default:
-		in.refuse("the input executor is %q: use local or ray", in.executor)
+		in.refuse("the input executor is %q: use local, container or ray", in.executor)
+	}
+	if in.dockerImage != "" && !config.IsImage(in.dockerImage) {
+		in.refuse("the input docker-image is %q: name an image, such as rocm/pytorch:latest", in.dockerImage)
 	}
 	if limit := forge.MaxName - maxNameSuffix; len(in.checkName) > limit {
 		in.refuse("the input check-name has %d bytes: keep it within %d", len(in.checkName), limit)

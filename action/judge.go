@@ -24,7 +24,7 @@ func (j *job) judge(ctx context.Context, p *plan) (rep *report.Report, err error
 	} else if err := j.repo.ApplyAcceptances(ctx, p.Plan, rep); err != nil {
 		review.WarnUnaccepted(rep, err)
 	}
-	if !j.in.failOnRegression && rep.Blocked && (rep.Verdict == report.Regression || rep.Verdict == report.Inconclusive) {
+	if !j.in.failOnRegression && rep.Blocked && !review.Partial(rep) && (rep.Verdict == report.Regression || rep.Verdict == report.Inconclusive) {
 		rep.Blocked = false
 		rep.Warnings = append(rep.Warnings, "this result would block the merge, but the workflow sets fail-on-regression to false")
 	}
@@ -35,7 +35,7 @@ func (j *job) judge(ctx context.Context, p *plan) (rep *report.Report, err error
 // That rules out Ray's Python client too, which unpickles what a node sends it.
 func (j *job) checkForkRoute(p *plan) error {
 	overHTTP := strings.HasPrefix(j.in.rayAddress, "http://") || strings.HasPrefix(j.in.rayAddress, "https://")
-	if p.Fork && (!overHTTP || j.in.executor == "local") {
+	if p.Fork && (!overHTTP || j.in.executor != "" && j.in.executor != "ray") {
 		return usage.Errorf("under %s a fork's code runs only on Ray, away from the token: set the input ray-address to an http or https address, or measure forks under pull_request", j.runner.EventName)
 	}
 	return nil
@@ -45,7 +45,7 @@ func (j *job) measure(ctx context.Context, p *plan) (*report.Report, error) {
 	if j.in.err != nil {
 		return nil, j.in.err
 	}
-	means := review.Means{Request: j.request(p), Token: j.in.githubToken}
+	means := review.Means{Request: j.request(p), Analyze: j.in.analyze, Token: j.in.githubToken}
 	means.Prepare = func() (undo func(), err error) {
 		if err := j.checkForkRoute(p); err != nil || !means.Request.Where.Unprivileged {
 			return func() {}, err
@@ -62,9 +62,9 @@ func (j *job) measure(ctx context.Context, p *plan) (*report.Report, error) {
 // request returns the step's own part of the gate's request.
 func (j *job) request(p *plan) gate.Request {
 	r := gate.Request{
-		Config: j.in.config, Threshold: j.in.threshold, Kernels: j.in.kernels,
+		Config: j.in.config, Threshold: j.in.threshold, Kernels: j.in.kernels, Scope: j.in.scope,
 		Where: gate.Where{
-			Environment: j.in.executor, RayAddress: j.in.rayAddress, RayToken: j.in.rayToken,
+			Environment: j.in.executor, DockerImage: j.in.dockerImage, RayAddress: j.in.rayAddress, RayToken: j.in.rayToken,
 			// The composite action opts out, since a runner's GPUs and tools
 			// may be open to its own user alone.
 			Unprivileged: os.Geteuid() == 0 && os.Getenv("MAGPIE_ISOLATION") != "none",

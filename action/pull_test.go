@@ -137,8 +137,8 @@ func TestMistakesBlockAndSayWhy(t *testing.T) {
 		inputs []string
 		want   []string
 	}{
-		"inputs": {slower, []string{"threshold=fast", "comment=yes", "mode=analyze", "executor=container"},
-			[]string{"input threshold", "use true or false", "analyze, which this version does not run", "container, which this version does not run"}},
+		"inputs": {slower, []string{"threshold=fast", "comment=yes", "mode=profile", "executor=slurm", "docker-image=--privileged"},
+			[]string{"input threshold", "use true or false", "benchmark or analyze", "local, container or ray", "name an image"}},
 		"base":   {slower, []string{"base=v9"}, []string{`base "v9" must be a branch`}},
 		"config": {nil, []string{"config=absent.yaml"}, []string{"absent.yaml"}},
 	} {

@@ -16,7 +16,7 @@ func TestAnswers(t *testing.T) {
 	for command, want := range map[string]string{
 		"/magpie help":                       "/magpie cancel",
 		"/magpie benchmrak":                  "did you mean benchmark",
-		"/magpie analyze":                    "does not run analyze",
+		"/magpie analyze threshold=3%":       "head alone",
 		"/magpie status":                     "Nothing has run",
 		"/magpie cancel":                     "Nothing is queued",
 		"/magpie accept why not":             "nothing to accept",
@@ -106,4 +106,27 @@ func TestAcceptAndButtons(t *testing.T) {
 	next := r.push(bottest.Takes(13))
 	r.do(r.Changed(1, "synchronize"))
 	r.want(next, "failure")
+}
+
+func TestBisectOnRay(t *testing.T) {
+	t.Parallel()
+	r := bare(t, bottest.Project())
+	r.onRay()
+	r.Start()
+	culprit := r.Propose(slower).SHA
+	head := r.Branch(culprit, harmless)
+	r.Push(1, head)
+	r.do(r.CommentEvent(1, "maintainer", "/magpie bisect"))
+	r.has(r.onlyComment(1), "First bad commit: "+culprit[:12], "Ray job", "does not change the check")
+	r.want(head, "")
+}
+
+func TestCompareCannotPassForServing(t *testing.T) {
+	r := start(t)
+	r.Repo.Commit(files{"magpie.yaml": bottest.Project()["magpie.yaml"] + "benchmarks:\n  llm: {model: tiny, server_command: 'false'}\n"})
+	p := r.Open(harmless)
+	r.Settle()
+	r.has(r.want(p.SHA, "failure").Output.Summary, "llm", "failed")
+	r.do(r.CommentEvent(1, "maintainer", "/magpie compare"))
+	r.has(r.want(p.SHA, "failure failure").Output.Summary, "gemm/fwd", "leaves it out")
 }

@@ -41,6 +41,7 @@ type Options struct {
 	// These cap what a repository's config may ask for.
 	MaxPairs, MaxGPUs int
 	MaxTime           time.Duration
+	MaxServingTime    time.Duration
 	Pools, PassEnv    []string
 
 	Retention time.Duration
@@ -62,7 +63,7 @@ func (o *Options) complete() (err error) {
 		return usage.Errorf("--public-url is %q: give a whole http or https URL", o.PublicURL)
 	case len(o.CheckName) > forge.MaxName-len(review.CustomSuffix):
 		return usage.Errorf("--check-name has %d bytes: keep it within %d", len(o.CheckName), forge.MaxName-len(review.CustomSuffix))
-	case min(o.Jobs, o.MaxQueued, o.MaxPairs, o.MaxGPUs) < 0, min(o.RunTimeout, o.MaxTime, o.Retention, o.Drain) < 0:
+	case min(o.Jobs, o.MaxQueued, o.MaxPairs, o.MaxGPUs) < 0, min(o.RunTimeout, o.MaxTime, o.MaxServingTime, o.Retention, o.Drain) < 0:
 		return usage.Errorf("a count or a duration is negative: give a positive one, or leave the flag out")
 	}
 	for _, pool := range o.Pools {
@@ -121,8 +122,12 @@ func (o *Options) checkIsolation() error {
 // request returns the operator's part of every request to the gate.
 func (o *Options) request() gate.Request {
 	r := gate.Request{
-		Where:  gate.Where{Environment: "ray", RayAddress: o.RayAddress, RemoteOnly: true},
-		Limits: &gate.Limits{MaxPairs: o.MaxPairs, MaxTime: o.MaxTime, MaxGPUs: o.MaxGPUs, Pools: o.Pools, PassEnv: o.PassEnv},
+		Scope: gate.Everything,
+		Where: gate.Where{Environment: "ray", RayAddress: o.RayAddress, RemoteOnly: true},
+		Limits: &gate.Limits{
+			MaxPairs: o.MaxPairs, MaxTime: o.MaxTime, MaxServingTime: cmp.Or(o.MaxServingTime, o.MaxTime),
+			MaxGPUs: o.MaxGPUs, Pools: o.Pools, PassEnv: o.PassEnv,
+		},
 	}
 	if o.RayAddress == "" {
 		r.Where = gate.Where{Environment: "local", Unprivileged: true}

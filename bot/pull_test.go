@@ -8,6 +8,7 @@ import (
 
 	"github.com/org/magpie-action/internal/bottest"
 	"github.com/org/magpie-action/internal/githubtest"
+	"github.com/org/magpie-action/internal/testenv"
 )
 
 func TestPullRequest(t *testing.T) {
@@ -176,7 +177,7 @@ func TestOperatorsLimits(t *testing.T) {
 	r.Env = append(r.Env, "OPERATOR_TOKEN=hidden")
 	// Nothing listens at this address, so a run that obeyed it would fail.
 	r.Repo.Commit(files{"magpie.yaml": bottest.Project()["magpie.yaml"] +
-		"pass_env: [OPERATOR_TOKEN]\nray_config: {cluster_address: 'http://127.0.0.1:1'}\n"})
+		"pass_env: [OPERATOR_TOKEN]\nray_config: {cluster_address: 'http://" + testenv.DownAddress() + "'}\n"})
 	r.Start()
 	p := r.Open(files{"gemm/check.sh": `test -z "$OPERATOR_TOKEN"` + "\n"})
 	r.Settle()

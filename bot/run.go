@@ -34,7 +34,7 @@ type attempt struct {
 
 func (a *attempt) progress(e modes.Event) {
 	a.last.Store(&e)
-	if !slices.Contains([]string{"select", "connect", "upload", "stop"}, e.Stage) {
+	if !slices.Contains([]string{"bisect", "select", "connect", "upload", "stop"}, e.Stage) {
 		a.started.Store(true)
 	}
 }

@@ -133,7 +133,7 @@ func TestRefusesToStart(t *testing.T) {
 		"not an RSA key":                   "MAGPIE_PRIVATE_KEY_FILE=" + os.DevNull,
 		"not the URL of GitHub's API":      "MAGPIE_GITHUB_API_URL=ghe",
 		exposed:                            "MAGPIE_PRIVATE_KEY_FILE=" + open,
-		"http or https URL":                "--ray-address=ray://127.0.0.1:1",
+		"http or https URL":                "--ray-address=ray://" + testenv.DownAddress(),
 		"accelerator:TYPE":                 "--pool=H100",
 		"negative":                         "--jobs=-1",
 	} {

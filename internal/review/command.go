@@ -17,7 +17,9 @@ const Help = "Anyone with write access can start a line of a comment with:\n\n" 
 	"| Command | What it does |\n|---|---|\n" +
 	"| `/magpie benchmark` | Measures the pull request again. For a fork, add the full SHA of the commit that you have read. |\n" +
 	"| `/magpie benchmark GLOB threshold=3% base=REF` | Measures with any of these changed, and leaves the check as it is. |\n" +
-	"| `/magpie compare` | The same as `benchmark`. |\n" +
+	"| `/magpie compare` | Measures the kernels alone. The check cannot pass if the change also touches a serving benchmark. |\n" +
+	"| `/magpie analyze` | Builds, checks and profiles the kernels at head, and leaves the check as it is. |\n" +
+	"| `/magpie bisect` | Finds the commit that regressed, and leaves the check as it is. For a fork, read every commit and add head's full SHA and `approve=all`. |\n" +
 	"| `/magpie accept REASON` | Lets the regressions in the report through, until the next push. |\n" +
 	"| `/magpie help` | Shows this. |\n"
 
@@ -62,8 +64,8 @@ func Refusal(err error) string { return "Magpie did not act on that: " + plain.P
 // with write access gave on a pull request.
 func (r Repo) ForCommand(ctx context.Context, check string, number int, command *slash.Command) (*Plan, error) {
 	switch {
-	case command.Verb == slash.Analyze:
-		return nil, usage.Errorf("this version does not run analyze: use /magpie benchmark")
+	case command.Verb == slash.Analyze && (command.Base != "" || command.Threshold != 0):
+		return nil, usage.Errorf("analyze looks at head alone, so it takes no base or threshold: use /magpie compare for those")
 	case strings.HasPrefix(strings.TrimPrefix(command.Base, "refs/"), "pull/"):
 		return nil, usage.Errorf("base=%s may be a fork's code that nobody approved: name a branch, a tag or a full SHA", command.Base)
 	}
@@ -80,6 +82,10 @@ func (r Repo) ForCommand(ctx context.Context, check string, number int, command 
 		return p, nil
 	case command.SHA != "" && command.SHA != pull.Head.SHA:
 		return nil, usage.Errorf("commit %.7s is not the pull request's head, which is now %.7s: read that one, and name it in full", command.SHA, pull.Head.SHA)
+	case p.Fork && command.Verb == slash.Bisect && (command.SHA == "" || !command.EveryCommit):
+		// A harmless head says nothing of a commit that a later one undid.
+		return nil, usage.Errorf("bisect runs the fork's earlier commits too, and approving its head does not cover them: " +
+			"read every commit, then comment /magpie bisect with head's full SHA and approve=all")
 	case p.Fork && command.SHA == "":
 		// The event names no commit, and the author may have pushed since.
 		return nil, usage.Errorf("a fork's code runs only at a commit that you name: read it, then comment /magpie %s with its full SHA", command.Verb)

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/slash"
 	"github.com/org/magpie-action/report"
 )
 
@@ -20,7 +21,10 @@ var (
 // Means is what a front end lends to a measurement.
 type Means struct {
 	// Request holds the front end's own settings. The plan's are laid over them.
+	// Its scope is what the front end's check answers for.
 	Request gate.Request
+	// Analyze profiles head in place of comparing it, unless a command says otherwise.
+	Analyze bool
 	// Token lets git read the repository.
 	Token string
 	// Scratch is the folder to clone in. Empty means the usual temporary one.
@@ -41,6 +45,11 @@ func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, er
 	request.Dir, request.ExactBase, request.GitEnv = dir, true, r.gitEnv(m.Token)
 	request.Project, request.Change = r.Name, p.Change
 	p.customize(&request)
+	verb := p.verb(m)
+	if verb == slash.Analyze {
+		p = new(*p)
+		p.NeedsChange = false // it looks at head alone
+	}
 	if err := r.fetch(ctx, p, &request); err != nil {
 		return nil, err
 	}
@@ -54,11 +63,14 @@ func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, er
 			return nil, err
 		}
 	}
-	rep, err := gate.Compare(ctx, request)
+	rep, err := r.run(ctx, verb, request)
 	if err != nil {
 		return nil, err
 	}
-	if !IsSHA(p.Base) {
+	if verb == slash.Compare && !p.Custom() && m.Request.Scope != gate.OnlyKernels {
+		withhold(rep)
+	}
+	if !IsSHA(p.Base) && rep.Base.SHA != "" {
 		rep.Base.Ref = p.Base
 	}
 	if rep.Command != "" {
@@ -72,6 +84,12 @@ func (p *Plan) customize(r *gate.Request) {
 	c := p.Command
 	if c == nil {
 		return
+	}
+	switch c.Verb {
+	case slash.Benchmark, slash.Bisect:
+		r.Scope = gate.Everything
+	case slash.Compare, slash.Analyze:
+		r.Scope = gate.OnlyKernels
 	}
 	r.Threshold = cmp.Or(c.Threshold, r.Threshold)
 	if len(c.Kernels) > 0 {

@@ -39,7 +39,7 @@ func (r Repo) Body(p *Plan, rep *report.Report, detailsURL string) string {
 	var footer string // for what the report cannot know about its place
 	switch {
 	case p.Custom():
-		footer = "\n_Run on request, with settings of its own. It does not change the check._\n"
+		footer = "\n_Run on request. It does not change the check._\n"
 	case rep.Head.SHA != "" && rep.Head.SHA != p.Subject.SHA && p.Subject.Pull != 0:
 		footer = fmt.Sprintf("\n<sub>Head is this pull request's commit %s, merged into base.</sub>\n", p.Subject.SHA)
 	}

@@ -19,13 +19,14 @@ const (
 	Benchmark = "benchmark" // run everything that is configured
 	Compare   = "compare"   // run the kernels alone
 	Analyze   = "analyze"
+	Bisect    = "bisect"
 	Accept    = "accept"
 	Cancel    = "cancel"
 	Status    = "status"
 	Help      = "help"
 )
 
-var verbs = []string{Benchmark, Compare, Analyze, Accept, Cancel, Status, Help}
+var verbs = []string{Benchmark, Compare, Analyze, Bisect, Accept, Cancel, Status, Help}
 
 // maxLine bounds a command, and with it a reason, in characters.
 const maxLine = 1000
@@ -35,6 +36,8 @@ type Command struct {
 	Verb string
 	// SHA is the commit that the author approves, in full and in lower case.
 	SHA string
+	// EveryCommit extends that approval to the commits that lead up to SHA.
+	EveryCommit bool `json:",omitempty"`
 	// Kernels holds globs of kernel ids.
 	Kernels   []string
 	Threshold float64 // zero when not given
@@ -47,7 +50,7 @@ type Command struct {
 // Custom reports whether the command changes what is measured or how it is
 // judged. Such a run informs, and must never decide the required check.
 func (c *Command) Custom() bool {
-	return len(c.Kernels) > 0 || c.Threshold != 0 || c.Target != "" || c.Base != ""
+	return c.Verb == Analyze || c.Verb == Bisect || len(c.Kernels) > 0 || c.Threshold != 0 || c.Target != "" || c.Base != ""
 }
 
 // Parse returns the first command in a comment's Markdown, or nil if it has
@@ -67,7 +70,7 @@ func Parse(body string) (*Command, error) {
 	c, args := &Command{Verb: strings.ToLower(words[0])}, words[1:]
 	var err error
 	switch c.Verb {
-	case Benchmark, Compare, Analyze:
+	case Benchmark, Compare, Analyze, Bisect:
 		err = c.readOptions(args)
 	case Accept:
 		if c.Reason = strings.Join(args, " "); c.Reason == "" {
@@ -120,6 +123,10 @@ func (c *Command) setOption(key, value string) (err error) {
 		c.Target = value
 	case key == "base":
 		c.Base = value
+	case key == "approve" && c.Verb == Bisect:
+		if c.EveryCommit = value == "all"; !c.EveryCommit {
+			return fmt.Errorf("approve is %q: write approve=all, once you have read every commit", value)
+		}
 	default:
 		return fmt.Errorf("there is no option %q: did you mean %s=?", key, nearest(key, []string{"threshold", "target", "base"}))
 	}

@@ -22,6 +22,8 @@ func TestCommands(t *testing.T) {
 		{"/magpie benchmark `sgemm*` add", Command{Verb: Benchmark, Kernels: []string{"sgemm*", "add"}}, true},
 		{"/magpie benchmark threshold=3%", Command{Verb: Benchmark, Threshold: 0.03}, true},
 		{"/magpie benchmark base=v1.2", Command{Verb: Benchmark, Base: "v1.2"}, true},
+		{"/magpie analyze", Command{Verb: Analyze}, true},
+		{"/magpie bisect approve=all", Command{Verb: Bisect, EveryCommit: true}, true},
 		{"/magpie analyze target=mi300x", Command{Verb: Analyze, Target: "mi300x"}, true},
 		{"/magpie accept fixes  x=0\nmore", Command{Verb: Accept, Reason: "fixes x=0"}, false},
 		{"> /magpie cancel\n\n/magpie status", Command{Verb: Status}, false},
