@@ -37,12 +37,14 @@ func newParseCommand() *cobra.Command {
 		Long: `Parse reads a benchmark's output as a comparison would, and shows each name,
 metric and value, and which metrics gate. Where a metric's direction is unknown,
 it shows the config to add. FILE may be - for standard input. Several files are
-read as the output of one run.
+read as the output of one run. A program, library or object that holds GPU code
+is read as bench_format: resources does.
 
 It exits with 0 if it read a measurement, and otherwise with 2.
 
 Formats: ` + strings.Join(harness.Formats(), ", "),
 		Example: `  magpie parse results.json
+  magpie parse libkernels.so
   ./bench | magpie parse - --kernel sgemm
   magpie parse log.txt --bench-pattern '(?P<name>\w+) took (?P<value>\S+) (?P<unit>\w+)'`,
 		Args: cobra.MinimumNArgs(1),
@@ -80,7 +82,11 @@ func (o *parseOptions) run(ctx context.Context, stdin io.Reader, stdout, stderr 
 		defer fmt.Fprintf(stderr, "These metrics do not gate, and their direction is unknown. The kernel's entry can give it:\n%s\n", hint)
 	}
 	if o.format == "text" {
-		_, err = io.WriteString(stdout, describeResult(res, terminalWidth(stdout)))
+		describe := describeResult
+		if res.Format == harness.Resources {
+			describe = describeBuilt
+		}
+		_, err = io.WriteString(stdout, describe(res, terminalWidth(stdout)))
 		return err
 	}
 	encoder := json.NewEncoder(stdout)
@@ -128,6 +134,9 @@ func (o *parseOptions) kernelOptions(ctx context.Context) (harness.Options, erro
 func (o *parseOptions) read(stdin io.Reader, opts harness.Options) (*harness.Result, error) {
 	if len(o.files) > 1 && slices.Contains(o.files, "-") {
 		return nil, usage.Errorf("give either - or files, not both")
+	}
+	if res, err := readBuilt(o.files, opts); res != nil || err != nil {
+		return res, err
 	}
 	if info, err := os.Stat(o.files[0]); len(o.files) == 1 && err == nil && info.Mode()&os.ModeNamedPipe != 0 {
 		pipe, err := os.Open(o.files[0]) // from the shell's <(command)

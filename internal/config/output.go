@@ -82,4 +82,5 @@ func checkOutput(kernel value, got map[string]value, k Kernel) {
 	if k.Output.Format == harness.Wall && k.BenchOutput != "" {
 		got["bench_output"].errorf("bench_output has no effect with bench_format: wall: remove one of them")
 	}
+	checkDevice(got, k)
 }

@@ -138,3 +138,28 @@ func named(pairs []Pair) []Pair {
 	}
 	return pairs
 }
+
+// SortByWeight puts first the pairs that differ in what costs most time, and
+// among those the ones that differ most. A function of one side alone weighs
+// only by what it keeps in memory.
+func SortByWeight(pairs []Pair) {
+	metrics := Metrics()
+	gap := func(p *Pair, metric string) int64 {
+		if p.Base != nil && p.Head != nil {
+			b, h := p.Base.Usage[metric], p.Head.Usage[metric]
+			return max(b-h, h-b)
+		}
+		if Costly(metric) {
+			return p.first().Usage[metric]
+		}
+		return 0
+	}
+	slices.SortStableFunc(pairs, func(a, b Pair) int {
+		for _, metric := range metrics {
+			if order := cmp.Compare(gap(&b, metric), gap(&a, metric)); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
+}

@@ -82,6 +82,9 @@ type File struct {
 // ErrFormat is the error for a file of a kind that cannot hold device code.
 var ErrFormat = errors.New("it is not a built file")
 
+// ErrIntermediate is for callers to give when they found only [File.Intermediate] code.
+var ErrIntermediate = errors.New("there is PTX or bitcode, but no machine code: compile and link for a real architecture, such as sm_90 or gfx942")
+
 // The limits on one file.
 const (
 	maxFunctions = 200_000

@@ -145,7 +145,7 @@ func (t *track) throttling() string {
 	}
 	text := fmt.Sprintf("was throttled during the run (%s)", strings.Join(reasons, ", "))
 	if t.held.Min < t.busy.Max && t.held.n > 0 {
-		text += fmt.Sprintf(", and its clock fell from %.0f to %.0f MHz", t.busy.Max, t.held.Min)
+		text += fmt.Sprintf(" from %.0f to %.0f MHz", t.busy.Max, t.held.Min)
 	}
 	return text
 }

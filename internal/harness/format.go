@@ -40,7 +40,7 @@ var formats = []format{
 }
 
 // Formats returns the names of the readers. Beside them, bench_format may be
-// [Auto] or [Wall].
+// [Auto], [Wall] or [Resources].
 func Formats() []string {
 	names := make([]string, len(formats))
 	for i, f := range formats {

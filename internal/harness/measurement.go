@@ -1,5 +1,7 @@
 package harness
 
+import "cmp"
+
 // A Direction says which way a metric should move.
 type Direction string
 
@@ -50,4 +52,15 @@ type Result struct {
 type Row struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+}
+
+// Apply returns a measurement that no reader made, with what Metrics says of it.
+func (o Options) Apply(m Measurement) Measurement {
+	setting := o.setting(m.Name, m.Metric)
+	m.Better = cmp.Or(setting.Better, m.Better)
+	if setting.Gate != nil {
+		m.Gates = *setting.Gate
+	}
+	m.Gates = m.Gates && m.Better != Info && m.Better != Equal
+	return m
 }

@@ -1,9 +1,11 @@
 package harness
 
-// The two values of bench_format that name no reader.
+// The values of bench_format that name no reader.
 const (
 	Auto = "auto" // detect the format
 	Wall = "wall" // read nothing: the caller times the whole process
+	// Resources runs nothing: the caller reads the device code in the built files.
+	Resources = "resources"
 )
 
 // Options holds what a kernel's entry says about its output.

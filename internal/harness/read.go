@@ -102,6 +102,9 @@ func readInputs(inputs []*input, opts Options) (*Result, error) {
 	if opts.reader() == Wall {
 		return nil, errors.New("bench_format: wall times the whole process, and reads no output")
 	}
+	if opts.reader() == Resources {
+		return nil, errors.New("bench_format: resources reads built files, and no output")
+	}
 	c := newCollector(opts)
 	format, err := c.read(inputs)
 	if err != nil {

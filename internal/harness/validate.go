@@ -50,8 +50,8 @@ func (o Options) reader() string {
 
 func (o Options) validateFormat() error {
 	switch name := o.reader(); {
-	case name != Auto && name != Wall && !slices.Contains(Formats(), name):
-		return fmt.Errorf("bench_format: %q is not one of %s, %s, %s", o.Format, Auto, Wall, strings.Join(Formats(), ", "))
+	case name != Auto && name != Wall && name != Resources && !slices.Contains(Formats(), name):
+		return fmt.Errorf("bench_format: %q is not one of %s, %s, %s, %s", o.Format, Auto, Wall, strings.Join(Formats(), ", "), Resources)
 	case name == regexFormat && o.Pattern == "":
 		return errors.New(`bench_format: regex needs a bench_pattern, such as '(?P<name>\w+): (?P<value>\S+) (?P<unit>\w+)'`)
 	case name != regexFormat && o.Pattern != "":
