@@ -131,6 +131,16 @@ func TestContainerImage(t *testing.T) {
 	if name, err := c.chooseImage(t.Context(), host); name != "any" {
 		t.Errorf("with no GPU it chose %q: %v", name, err)
 	}
+	write(t, host["PATH"]+"/nvidia-smi", `#!/bin/sh
+echo '0, GPU-a, 550.54, 8.0, Disabled, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0x0, A100'
+echo '1, GPU-b, 550.54, 9.0, Disabled, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0x0, H100'
+`)
+	c.cfg.Images["sm_90"] = "hopper"
+	for visible, want := range map[string]string{"0,1": "any", "1": "hopper"} {
+		if name, err := c.chooseImage(t.Context(), host.With(map[string]string{"CUDA_VISIBLE_DEVICES": visible})); name != want {
+			t.Errorf("for GPUs %s it chose %q: %v", visible, name, err)
+		}
+	}
 	for _, c.cfg.Image = range []string{"--privileged", "docker-archive:/etc/image.tar", "two words"} {
 		_, err := c.chooseImage(t.Context(), host)
 		wantUsage(t, err, "not the name of an image")

@@ -141,6 +141,14 @@ func TestPodman(t *testing.T) {
 		t.Errorf("it asked for the engine's network, and saw:\n%s", seen)
 	}
 
+	// Analyze works in the folder itself, whatever its name.
+	folder := filepath.Join(t.TempDir(), "a, b")
+	write(t, folder+"/kernel.yaml", "kernel: {id: gemm, type: cpu, compile_command: echo $FROM_IMAGE >built, testcase_command: 'true'}\n")
+	const analyze = `cd "$0"; MAGPIE_CONTAINER_ENGINE=podman MAGPIE_CACHE_DIR=$1 "$2" analyze -k kernel.yaml --no-perf --docker-image "$3" >log 2>&1 || cat log; cat built`
+	if built := shell(analyze, folder, cache, testenv.Magpie(t), tinyImage); built != "two\n" {
+		t.Errorf("analyze in place left %q", built)
+	}
+
 	sleeping := func() bool { return len(testenv.ProcessesWith("FROM_IMAGE=two")) > 0 }
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		cmd, _ := start(map[string]string{"check.sh": "exec sleep 600"})

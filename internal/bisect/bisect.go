@@ -56,7 +56,7 @@ func Run(ctx context.Context, req gate.Request) (*report.Report, error) {
 	case rep == nil && usage.Is(err):
 		return nil, err
 	case rep == nil:
-		rep = &report.Report{SchemaVersion: report.SchemaVersion, Bisection: &report.Bisection{}}
+		rep = &report.Report{SchemaVersion: report.SchemaVersion, Bisection: &report.Bisection{Findings: []report.Finding{}, Steps: []report.Step{}}}
 	}
 	if err != nil {
 		rep.Error = err.Error()

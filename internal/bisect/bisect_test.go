@@ -159,6 +159,17 @@ func TestOnePolicyAndConfig(t *testing.T) {
 	h.want(gate.Request{HeadPolicy: true})
 }
 
+func TestAStepNeedsMoreEvidenceThanCompare(t *testing.T) {
+	h := newHistory(t).grow(2, map[int]files{2: slowed})
+	whole, err := gate.Compare(t.Context(), gate.Request{Dir: h.Dir, Base: "base"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if step := h.want(gate.Request{}, "2 gemm/fwd").Cases[0]; step.Pairs <= whole.Cases[0].Pairs {
+		t.Errorf("a step took %d pairs, and compare %d", step.Pairs, whole.Cases[0].Pairs)
+	}
+}
+
 func TestFailsAtBaseToo(t *testing.T) {
 	h := newHistory(t).grow(3, map[int]files{1: broken, 3: {"gemm/note": "x"}})
 	h.warned(h.want(gate.Request{Base: "HEAD~2"}), "bisect from a base at which it works")
