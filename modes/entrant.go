@@ -236,14 +236,9 @@ func (e *entrant) check(ctx context.Context) error {
 		var err error
 		switch {
 		case h.check != nil && h.check.generation != e.solo.generation:
-			h.check.generation, name = e.solo.generation, h.check.name
+			name = h.check.name
 			e.solo.say("check", "%s", joinName(e.Kernel, name))
-			if _, err = h.check.candidate.run(ctx); err == nil {
-				err = h.check.candidate.exam.markAlone(ctx)
-			}
-			if fault := c.wrong(); err == nil && fault != nil {
-				err = fault
-			}
+			err = e.solo.warmCheck(ctx, h)
 		case e.checksAsItRuns(h):
 			e.solo.say("check", "%s", c.id())
 			if e.parent.task.Analysis.NoPerf && !e.entry.UsesRunner() {

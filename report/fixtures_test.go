@@ -55,6 +55,7 @@ var scenes = map[string]func() *Report{
 			measured("softmax", "rows=4096", Improvement, 1.31e-3, -0.342, 0.008, 9),
 		}, func(r *Report) { r.Head.Dirty, r.Skipped = true, []string{"conv"} })
 	},
+	"analyze": analyzed, "rank": ranked,
 	"unchanged": func() *Report {
 		var cases []Case
 		for i := range 20 {

@@ -19,7 +19,10 @@ var ownHTML = regexp.MustCompile(`^(<details><summary>[\w ,:-]+</summary>|</deta
 
 // parse fails the test if untrusted text acts as Markdown, or stands where
 // GitHub would link it. It returns how many rows of cases there are.
-func parse(t *testing.T, page string) (rows int) {
+func parse(t *testing.T, page string) (rows int) { return parseWith(t, page, 1) }
+
+// parseWith is parse for a page of so many headings.
+func parseWith(t *testing.T, page string, wantHeadings int) (rows int) {
 	t.Helper()
 	inert(t, page)
 	if regexp.MustCompile(`(?mi)^\s*/magpie`).MatchString(page) {
@@ -55,7 +58,7 @@ func parse(t *testing.T, page string) (rows int) {
 		}
 		return ast.WalkContinue, nil
 	})
-	if depth != 0 || headings != 1 {
+	if depth != 0 || headings != wantHeadings {
 		t.Errorf("%d folds are left open, and there are %d headings", depth, headings)
 	}
 	return rows
