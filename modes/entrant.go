@@ -49,7 +49,7 @@ func (r *run) enter(ctx context.Context, host *side) ([]*entrant, error) {
 		}
 	}
 	var entrants []*entrant
-	s := &shelf{copies: map[version]string{}, latest: map[string]version{}, contested: map[string]bool{}}
+	s := &shelf{copies: map[version]string{}, latest: map[string]version{}, contested: map[string]bool{}, logs: map[string]bool{}}
 	for i, spec := range r.task.Kernels {
 		e := &entrant{parent: r, index: i, entry: spec.Head, side: new(*host), results: results}
 		e.Analysis = report.Analysis{Kernel: e.entry.ID, Type: e.entry.Type, Correctness: unreached, Performance: unreached}

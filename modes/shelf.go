@@ -30,6 +30,8 @@ type shelf struct {
 	latest map[string]version // by path
 	// contested holds the paths of which there are several versions.
 	contested map[string]bool
+	// logs holds those that were only added to, and so are no build's product.
+	logs map[string]bool
 }
 
 // A version is one content of a file.
@@ -94,7 +96,8 @@ func (e *entrant) made() workspace.Made {
 	all := workspace.Made{}
 	for _, j := range e.side.own {
 		for name, p := range j.made {
-			if filepath.IsAbs(name) { // the rest are in its own home
+			// A relative name is in its own home.
+			if filepath.IsAbs(name) && !e.view.shelf.logs[name] {
 				all[name] = p
 			}
 		}
@@ -131,8 +134,12 @@ func (s *shelf) take(e *entrant, v *view) error {
 		if s.copies[now] == "" {
 			s.copies[now] = kept
 		}
-		if last, ok := s.latest[path]; ok && last != now && (p.Program || slices.Contains(named, path) || !grew(s.copies[last], s.copies[now])) {
-			s.contested[path] = true
+		if last, ok := s.latest[path]; ok && last != now {
+			if p.Program || s.contested[path] || slices.Contains(named, path) || !grew(s.copies[last], s.copies[now]) {
+				s.contested[path] = true
+			} else {
+				s.logs[path] = true
+			}
 		}
 		s.latest[path], v.files[path] = now, now
 	}
@@ -234,7 +241,7 @@ func (r *run) buildVariants(ctx context.Context, variants []*entrant, s *shelf) 
 		files = e.view.files
 	}
 	for _, e := range variants {
-		if !e.failed() && len(e.made()) == 0 {
+		if !e.failed() {
 			if err := s.untangle(ctx, e, variants, shared); err != nil {
 				return err
 			}
@@ -250,10 +257,15 @@ func (r *run) buildVariants(ctx context.Context, variants []*entrant, s *shelf) 
 	return nil
 }
 
-// untangle deals with a variant that wrote nothing, and runs a program that
+// untangle deals with a variant that built no code, and runs a program that
 // another's build wrote. Either make took that for up to date, or the variant is
 // meant to run what an earlier one built.
 func (s *shelf) untangle(ctx context.Context, e *entrant, variants []*entrant, shared map[string]*job) error {
+	for path, p := range e.made() {
+		if p.Program || intermediate(path) {
+			return nil
+		}
+	}
 	runs := e.runFiles()
 	for _, other := range variants {
 		made := other.made()
@@ -261,7 +273,10 @@ func (s *shelf) untangle(ctx context.Context, e *entrant, variants []*entrant, s
 		switch {
 		case i < 0:
 			continue
-		case e.recipes() == other.recipes(), e.recipes() == "" && other.index < e.index:
+		case e.recipes() == other.recipes():
+			maps.Copy(e.view.files, other.view.files)
+			return nil
+		case e.recipes() == "" && other.index < e.index:
 			return nil
 		case e.recipes() == "":
 			e.fail(&e.Compile, "", overlapFault("the compile_command of %s replaced %s, which %s runs", other.Kernel, runs[i], e.Kernel))
@@ -278,7 +293,7 @@ func (s *shelf) untangle(ctx context.Context, e *entrant, variants []*entrant, s
 		if err := e.build(ctx, shared); err != nil || e.failed() {
 			return err
 		}
-		if _, ok := e.made()[runs[i]]; !ok {
+		if len(e.made()) == 0 {
 			e.fail(&e.Compile, "", overlapFault("the compile_command of %s wrote nothing, so it would run what was built for %s", e.Kernel, other.Kernel))
 		}
 		return s.take(e, e.view)
@@ -293,7 +308,29 @@ func (e *entrant) checkApart(other *entrant) {
 		e.fail(&e.Compile, "", overlapFault("the compile_command of %s wrote nothing, and it runs the same command as %s", e.Kernel, other.Kernel))
 	case e.recipes() != other.recipes() && other.recipes() != "" && len(other.made()) == 0:
 		other.fail(&other.Compile, "", overlapFault("the compile_command of %s wrote nothing, and it runs the same command as %s", other.Kernel, e.Kernel))
-	case maps.Equal(e.view.files, other.view.files):
+	default:
+		e.warnIfAlike(other)
+	}
+}
+
+// warnIfAlike points out builds that seem to leave the same code.
+func (e *entrant) warnIfAlike(other *entrant) {
+	made, runs := e.made(), e.runFiles()
+	maps.Copy(made, other.made())
+	var texts []string
+	for _, path := range slices.Sorted(maps.Keys(made)) {
+		switch {
+		case e.view.files[path] == other.view.files[path]:
+		case made[path].Program, slices.Contains(runs, path):
+			return
+		default:
+			texts = append(texts, path)
+		}
+	}
+	if len(texts) == 0 {
 		e.parent.warn("%s and %s run the same command on the same built files, so one program is measured against itself", other.Kernel, e.Kernel)
+	} else {
+		e.parent.warn("%s and %s run the same command, and their builds differ in no program: unless it reads %s, one program is measured against itself",
+			other.Kernel, e.Kernel, e.side.relative(texts[0]))
 	}
 }

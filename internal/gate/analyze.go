@@ -145,6 +145,9 @@ func (c *change) executeInPlace(ctx context.Context, task *modes.Task) error {
 	if opts.Ray != nil || opts.Container != nil {
 		task.Head.Env = pathVariables(task).With(task.Head.Env)
 	}
+	if opts.Container != nil && task.Mode != modes.Benchmark {
+		c.policy.Container.Mounts = slices.Concat(c.policy.Container.Mounts, foldersOutside(task))
+	}
 	repo, err := git.Open(ctx, dir, c.GitEnv)
 	if err != nil {
 		return c.execute(ctx, task) // it needs no repository
@@ -195,6 +198,22 @@ func pathVariables(task *modes.Task) environ.Env {
 		}
 	}
 	return vars
+}
+
+// foldersOutside lists the working folders on this machine that the task's own
+// does not hold, for a container to mount too.
+func foldersOutside(task *modes.Task) (dirs []string) {
+	for _, k := range task.Kernels {
+		dir := environ.Env(task.Head.Env).With(map[string]string{"MAGPIE_ROOT": task.Checkout}).Expand(k.Head.WorkingDir)
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(task.Checkout, dir)
+		}
+		rel, _ := filepath.Rel(task.Checkout, dir)
+		if info, err := os.Stat(dir); err == nil && info.IsDir() && !filepath.IsLocal(rel) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 // relocate makes the entries' paths into the repository relative to dir, and
