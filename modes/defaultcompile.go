@@ -63,10 +63,10 @@ func noArch(ctx context.Context, kind string) error {
 
 // compileLine returns the compiler and its flags.
 func compileLine(entry *config.Kernel, archs []string) []string {
-	argv, pic := []string{"nvcc", "-O2", "-std=c++17"}, "-Xcompiler=-fPIC"
+	argv, pic := []string{entry.Compiler(), "-O2", "-std=c++17"}, "-Xcompiler=-fPIC"
 	switch {
 	case entry.Type == "hip":
-		argv[0], pic = "hipcc", "-fPIC"
+		pic = "-fPIC"
 		for _, arch := range archs {
 			argv = append(argv, "--offload-arch="+arch)
 		}

@@ -68,6 +68,14 @@ func (k *Kernel) CompilesByDefault() bool {
 	return k.HasDeviceCode() && k.Serving == nil && k.Device.isDefault() && len(k.Compile)+len(k.Builds) == 0
 }
 
+// Compiler names the program of the default compile line.
+func (k *Kernel) Compiler() string {
+	if k.Type == "hip" {
+		return "hipcc"
+	}
+	return "nvcc"
+}
+
 // Archs returns the configured architectures that are of the kernel's vendor.
 func (k *Kernel) Archs() []string {
 	return slices.DeleteFunc(slices.Clone(k.Device.Arch), func(arch string) bool {

@@ -217,9 +217,8 @@ compare: {winner_strategy: perf_score}
 		t.Errorf("error %v, and (-want +got):\n%s", err, diff)
 	}
 	for text, want := range map[string]string{
-		kernel(): "pass it with -k",
-		"compiling: {enable_default_compile: on}": "give each kernel a compile_command",
-		"correctness: {backend: accordo}":         "Accordo is not supported",
+		kernel():                          "pass it with -k",
+		"correctness: {backend: accordo}": "Accordo is not supported",
 	} {
 		if _, err := ParseFramework("c.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

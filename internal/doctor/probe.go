@@ -49,10 +49,24 @@ func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *modes.Task
 	for _, w := range rep.Warnings {
 		d.say("round trip", Warning, "%s", w)
 	}
+	if task.Kernels[0].Base.OnGPU() {
+		d.gpus(n)
+	}
 	if len(missing) > 0 {
 		d.say("tools", Warning, "the config runs %s, which %s lacks on its PATH: install that there, unless a build does", strings.Join(missing, ", "), n.Host)
 	} else if tools := toolsOf(d.File); len(tools) > 0 {
 		d.say("tools", OK, "%s", strings.Join(tools, ", "))
+	}
+}
+
+// gpus reports what the worker saw of its GPUs.
+func (d *Doctor) gpus(n report.Node) {
+	for _, g := range n.Devices {
+		d.say("gpu", OK, "%d is %s (%s), with driver %s", g.Index, g.Model, cmp.Or(g.Arch, "architecture unknown"), cmp.Or(g.Driver, "unknown"))
+	}
+	if len(n.Devices) == 0 {
+		d.say("gpu", Warning, "the config has GPU kernels, but nvidia-smi, amd-smi and rocm-smi show none to a worker on %s: "+
+			"see that one of them is on its PATH and works, or check such kernels with bench_format: resources", n.Host)
 	}
 }
 
@@ -63,7 +77,7 @@ func probeTask(f *config.File) *modes.Task {
 	probe := config.Kernel{ID: "probe", Type: "cpu", Bench: config.Command{{Shell: "./probe"}}, Timeout: time.Minute}
 	for _, k := range f.Kernels {
 		probe.CPUs = max(probe.CPUs, k.CPUs)
-		if k.Type != "cpu" {
+		if k.OnGPU() {
 			probe.Type = k.Type
 		}
 	}
@@ -100,6 +114,12 @@ func toolsOf(f *config.File) []string {
 		}
 	}
 	for _, k := range f.Kernels {
+		if k = f.Inherit(k); k.CompilesByDefault() {
+			add(k.Env, config.Command{{Argv: []string{k.Compiler()}}})
+		}
+		if k.CompileOnly() {
+			k.Testcase, k.Bench = nil, nil
+		}
 		if !slices.ContainsFunc(k.Builds, func(name string) bool { return f.Builds[name].Venv }) {
 			add(k.Env, k.Compile, k.Testcase, k.Bench)
 		}

@@ -27,16 +27,19 @@ __device__ __attribute__((noinline)) float helper(float v) { return v * v + 1; }
 
 __global__ void calls(float *x) { x[threadIdx.x] = helper(x[threadIdx.x]); }
 
-// More live values than a block of 1024 threads has registers for.
+// With the default, more values are live than a block of 1024 threads has registers for.
+#ifndef LIVE
+#define LIVE 140
+#endif
 __global__ void __launch_bounds__(1024) spills(float *x, int steps) {
-  float v[140];
+  float v[LIVE];
 #pragma unroll
-  for (int i = 0; i < 140; i++) v[i] = x[i * 1024 + threadIdx.x];
+  for (int i = 0; i < LIVE; i++) v[i] = x[i * 1024 + threadIdx.x];
 #pragma unroll 1
   for (int s = 0; s < steps; s++) {
 #pragma unroll
-    for (int i = 0; i < 140; i++) v[i] = v[i] * v[(i + 1) % 140] + 1;
+    for (int i = 0; i < LIVE; i++) v[i] = v[i] * v[(i + 1) % LIVE] + 1;
   }
 #pragma unroll
-  for (int i = 0; i < 140; i++) x[i * 1024 + threadIdx.x] = v[i];
+  for (int i = 0; i < LIVE; i++) x[i * 1024 + threadIdx.x] = v[i];
 }
