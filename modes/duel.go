@@ -37,8 +37,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 		var rep *report.Report
 		if rep, err = fork.exercise(ctx); err == nil {
 			cases, e.kernel.info.Format, against.kernel.info.Format = rep.Cases, rep.Kernels[0].Format, rep.Kernels[0].Format
-			// Device code is read from the folder, which holds only one of two versions.
-			if against.index == c.ranking.Baseline && len(e.view.shelf.contested) == 0 {
+			if against.index == c.ranking.Baseline {
 				e.kernel.info.Resources = rep.Kernels[0].Resources
 			}
 		}
@@ -88,26 +87,9 @@ func (c *contest) pair(ctx context.Context, against, e *entrant) (*run, error) {
 	k := fork.kernels[0]
 	k.info.ID = e.Kernel
 	for _, command := range k.commands {
-		for _, h := range command.halves {
-			h.restoreFirst()
-		}
 		command.matchOnlyRows(against.warmOf(command.name), e.warmOf(command.name))
 	}
 	return fork, nil
-}
-
-// restoreFirst gives a half that reads the built files, and runs no program, its own.
-func (h *half) restoreFirst() {
-	if h == nil || h.direct == nil {
-		return
-	}
-	read := h.direct
-	h.direct = func(ctx context.Context) (*harness.Result, time.Duration, error) {
-		if err := h.side.before(); err != nil {
-			return nil, 0, err
-		}
-		return read(ctx)
-	}
 }
 
 // warmOf returns what a cell reported when the entrant ran alone, or nil.

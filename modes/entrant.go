@@ -313,11 +313,15 @@ func (e *entrant) profile(ctx context.Context) error {
 	p.venv = slices.ContainsFunc(e.entry.Builds, func(name string) bool { return e.side.Builds[name].Venv })
 	for i, cell := range e.entry.Matrix.Cells() {
 		// A profiler watches what would be measured.
-		prog := e.kernel.commands[i].halves[head].bench
+		h := e.kernel.commands[i].halves[head]
+		prog := h.bench
 		if len(e.entry.Prof) > 0 {
 			var err error
 			if prog, err = p.program(profile.Custom, "no profile", e.entry.Prof, cell); err != nil {
 				return err
+			}
+			if h.candidate != nil {
+				prog.Env = h.candidate.seeded()
 			}
 		} else if prog == nil {
 			return nil

@@ -253,8 +253,11 @@ func (v voice) clocks() []string {
 			what = "the testcase"
 		}
 		how := "as " + what + " reports it (" + v.name(c.key.format) + ")"
-		if c.key.format == "wall" {
+		switch c.key.format {
+		case "wall":
 			how = "wall clock of " + what + "'s whole process"
+		case "resources":
+			how = "nothing was run: device code was read from the built files"
 		}
 		if len(g.list) == 1 {
 			return how
