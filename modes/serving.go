@@ -25,7 +25,7 @@ import (
 
 // serving is the state of a task's benchmarks.
 type serving struct {
-	servers []*server
+	servers map[*half]*server
 	// scratch takes the logs and traces when the task has no folder for them.
 	scratch string
 }
@@ -38,14 +38,20 @@ type server struct {
 	starts int
 }
 
+// name says which side it is, if there are two.
+func (s *server) name() string {
+	if s.side.name == s.entry.ID {
+		return s.entry.ID
+	}
+	return s.entry.ID + " on " + s.side.name
+}
+
 // of returns nil unless k is a benchmark with a server on that side.
 func (s *serving) of(k *kernel, which sampler.Side) *server {
-	for _, server := range s.servers {
-		if server.entry.ID == k.info.ID && server.side.name == [2]string{"base", "head"}[which] {
-			return server
-		}
+	if len(k.commands) == 0 {
+		return nil
 	}
-	return nil
+	return s.servers[k.commands[0].halves[which]]
 }
 
 func (p *planner) servingHalf(cell []config.Binding) (*half, error) {
@@ -53,13 +59,16 @@ func (p *planner) servingHalf(cell []config.Binding) (*half, error) {
 	s := &server{side: p.side, entry: e, Launch: serve.Launch{
 		Serving: e.Serving, Env: p.side.envFor(e.Env, cell, p.venv), CPUs: p.cpus, Timeout: e.Timeout,
 	}}
-	s.Status = func(text string) { r.status("serve", "%s: %s, start %d: %s", s.side.name, e.ID, s.starts, text) }
+	s.Status = func(text string) { r.status("serve", "%s, start %d: %s", s.name(), s.starts, text) }
 	var err error
 	if s.Dir, err = p.side.locate("working_dir", e.WorkingDir, p.side.dir.Root(), s.Env); err != nil {
 		return nil, err
 	}
-	r.serving.servers = append(r.serving.servers, s)
 	h := &half{side: p.side, options: e.Output}
+	if r.serving.servers == nil {
+		r.serving.servers = map[*half]*server{}
+	}
+	r.serving.servers[h] = s
 	h.direct = func(ctx context.Context) (*harness.Result, time.Duration, error) {
 		began := time.Now()
 		results, err := r.start(ctx, s, serve.Batch{Loads: s.Loads})

@@ -66,10 +66,7 @@ func (s *server) loadOfInterest(cases []report.Case) config.Load {
 // profile starts the server under the torch profiler and reads its traces. If
 // that fails it warns and returns nil, since the timings stand without it.
 func (r *run) profile(ctx context.Context, s *server, load config.Load, gap config.Gap) (*trace.Analysis, error) {
-	who := s.entry.ID
-	if r.task.Mode != Benchmark {
-		who += " on " + s.side.name
-	}
+	who := s.name()
 	r.say("profile", "%s", who)
 	// The timed run's log is the one to keep.
 	log := filepath.Join(s.Results, serve.LogFile)

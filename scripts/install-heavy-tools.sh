@@ -13,7 +13,7 @@ conda() {
   micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
 }
 
-pip() { "$dir/bin/python" -m pip install --quiet --disable-pip-version-check "$@"; }
+pip() { "$dir/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore "$@"; }
 
 [ $# -gt 0 ] || set -- llama torch cuda hip
 for name; do
@@ -25,6 +25,7 @@ for name; do
   llama)
     conda 'llama.cpp=*=cpu*' python=3.12 pip
     pip gguf huggingface_hub
+    "$dir/bin/python" "$tools/../examples/llama-server/get_model.py" "$dir/model.gguf"
     ;;
   torch)
     conda python=3.12 pip pytorch-cpu numpy safetensors

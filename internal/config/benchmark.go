@@ -50,9 +50,8 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 		Selection: Selection{Auto: true, MinFreeGB: 8}, Gap: Gap{EndPct: 100, TopK: 20}, TP: 1,
 	}
 	k := Kernel{ID: id, Type: "cpu", Timeout: time.Hour, CompileTimeout: defaultBuildTimeout, Serving: s}
-	var text bool
+	var text, profile *bool
 	var gpus *int
-	var profile *bool
 	v.key = "a benchmark"
 	got := v.fields(names("envs", "matrix").with(fields{
 		"id":              set(&k.ID, value.label),
@@ -71,7 +70,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 		"server_command":    set(&s.Server, readServerCommand),
 		"health_path":       set(&s.HealthPath, value.urlPath),
 		"trust_remote_code": set(&s.TrustRemoteCode, value.boolean),
-		"text_prompts":      set(&text, value.boolean),
+		"text_prompts":      set(&text, optional(value.boolean)),
 		"stall_timeout":     set(&s.Stall, value.duration),
 		"benchmark_script":  set(&s.Script, value.trimmed),
 		"inferencex_path":   set(&s.InferenceX, value.trimmed),
@@ -92,7 +91,9 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 
 	envs := readEnvs(got["envs"], &k)
 	s.settleServer(v, got, envs)
-	s.Loads = readLoads(envs, got["matrix"], text || s.Framework == Atom) // Atom takes no token ids
+	// Atom takes no token ids, and llama.cpp fails on the broken UTF-8 that random ones draw from a model.
+	wantsText := s.Framework == Atom || s.Framework == LlamaCpp
+	s.Loads = readLoads(envs, got["matrix"], *cmp.Or(text, &wantsText))
 	if tp, given := envs["TP"]; given {
 		s.TP = between(1, 4096)(tp)
 	}

@@ -69,7 +69,11 @@ func (l *loader) lines(notes []note) []string {
 		if i == maxNotes {
 			n.text = fmt.Sprintf("and more: only %d are shown", maxNotes)
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d: %s", l.name, max(n.line, 1), printable(n.text)))
+		where := ""
+		if l.name != "" {
+			where = fmt.Sprintf("%s:%d: ", l.name, max(n.line, 1))
+		}
+		lines = append(lines, where+printable(n.text))
 	}
 	return lines
 }

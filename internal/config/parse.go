@@ -45,6 +45,10 @@ func Parse(name string, data []byte) (*File, error) {
 	return load(name, data, readTop)
 }
 
+// ParseMade is [Parse] for a file that nobody wrote, whose messages have no use
+// for line numbers.
+func ParseMade(data []byte) (*File, error) { return Parse("", data) }
+
 // ParseFramework reads AMD Magpie's framework file, of which only
 // scheduler.environment and ray_config have an effect.
 func ParseFramework(name string, data []byte) (*File, error) {

@@ -206,7 +206,7 @@ func wantClean(t *testing.T, c *raytest.Cluster) {
 	}
 }
 
-// A run is one magpie compare.
+// A run is one magpie command.
 type run struct {
 	t      testing.TB
 	cmd    *exec.Cmd
@@ -223,7 +223,13 @@ func (p *project) start(address string, args ...string) *run {
 	if address != "" {
 		args = append(args, "--ray-address", address)
 	}
-	ctx, cancel := context.WithTimeout(p.t.Context(), 2*patience)
+	return p.launch(args...)
+}
+
+// launch starts the command with any arguments.
+func (p *project) launch(args ...string) *run {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.t.Context(), 3*patience)
 	p.t.Cleanup(cancel)
 	r := &run{t: p.t, cmd: exec.CommandContext(ctx, testenv.Magpie(p.t), args...), dir: p.t.TempDir()}
 	r.cmd.Dir = p.Dir

@@ -68,36 +68,50 @@ func ThirdParty(elem ...string) string {
 	return path
 }
 
-// buildMagpie leaves the binary in the repository's ignored folder, where the
-// go command replaces it only when it is out of date.
-var buildMagpie = sync.OnceValues(func() ([]byte, error) {
-	// The tests of several packages get here at once.
-	if err := os.MkdirAll(filepath.Dir(binaryPath()), 0o755); err != nil {
-		return nil, err
-	}
-	lock := flock.New(binaryPath() + ".lock")
-	if err := lock.Lock(); err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	cmd := exec.Command("go", "build", "-o", binaryPath(), "./cmd/magpie")
-	cmd.Dir = Root()
-	cmd.Env = slices.Concat(startEnv, []string{"CGO_ENABLED=0"})
-	return cmd.CombinedOutput()
-})
+// builds holds, by package, the function that builds its program once.
+var builds sync.Map
 
 // startEnv is the environment from before any test changed it.
 var startEnv = os.Environ()
 
-func binaryPath() string { return filepath.Join(Root(), ".tools", "test", "magpie") }
-
 // Magpie returns the path of the static magpie binary, built from this tree.
 func Magpie(t testing.TB) string {
 	t.Helper()
-	if out, err := buildMagpie(); err != nil {
-		t.Fatalf("building magpie: %v\n%s", err, out)
+	return program(t, "cmd/magpie")
+}
+
+// StubServer returns the path of the stand-in for an LLM server.
+func StubServer(t testing.TB) string {
+	t.Helper()
+	return program(t, "internal/servetest/cmd/stub")
+}
+
+// program leaves the binary in the repository's ignored folder, where the go
+// command replaces it only when it is out of date.
+func program(t testing.TB, pkg string) string {
+	t.Helper()
+	path := filepath.Join(Root(), ".tools", "test", filepath.Base(pkg))
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() ([]byte, error) { return build(pkg, path) }))
+	if out, err := once.(func() ([]byte, error))(); err != nil {
+		t.Fatalf("building %s: %v\n%s", pkg, err, out)
 	}
-	return binaryPath()
+	return path
+}
+
+func build(pkg, path string) ([]byte, error) {
+	// The tests of several packages get here at once.
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	cmd := exec.Command("go", "build", "-o", path, "./"+pkg)
+	cmd.Dir = Root()
+	cmd.Env = slices.Concat(startEnv, []string{"CGO_ENABLED=0"})
+	return cmd.CombinedOutput()
 }
 
 // Heavy returns the folder of a tool from scripts/install-heavy-tools.sh. It

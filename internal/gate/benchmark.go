@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
+)
+
+// Benchmarks returns the serving benchmarks of [Analysis.File] that the request selects.
+func Benchmarks(req Request) (entries []config.Kernel, err error) {
+	var ids []string
+	for _, k := range req.Analysis.File.Kernels {
+		if k.Serving == nil {
+			continue
+		}
+		if ids = append(ids, k.ID); len(req.Kernels) == 0 || glob.AnyName(req.Kernels, k.ID) {
+			entries = append(entries, k)
+		}
+	}
+	if len(ids) == 0 {
+		return nil, usage.Errorf("the config lists no serving benchmark: add one under benchmark, or for kernels run magpie analyze or magpie compare")
+	}
+	return entries, checkPatterns("benchmark", req.Kernels, ids)
+}
+
+// Benchmark runs one of them once, in the request's folder.
+func Benchmark(ctx context.Context, req Request, entry config.Kernel) (*report.Report, error) {
+	return decideBy(ctx, modes.Benchmark, req, func(ctx context.Context, req *Request, rep *report.Report) error {
+		c := &change{Request: req, rep: rep}
+		c.useFile(req.Analysis.File)
+		rep.Command, rep.Kernels = shellLine(req.Analysis.Command), []report.Kernel{{ID: entry.ID}}
+		task := &modes.Task{
+			Mode: rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: rep.Seed, Results: req.Results,
+			Head: modes.Side{Builds: c.policy.Builds}, Kernels: []modes.Kernel{{Base: entry, Head: &entry}},
+		}
+		opts, err := c.placeServer(entry)
+		switch {
+		case err != nil:
+			return err
+		case opts.Ray != nil:
+			c.Where.Environment = onRay
+		case opts.Container != nil:
+			c.Where.Environment = inContainer
+		default:
+			c.Where.Environment = onLocal
+		}
+		if opts.Ray == nil {
+			// The caller's own file runs on the caller's own machine, and a gated model needs this.
+			task.PassEnv = append(slices.Clone(task.PassEnv), "HF_TOKEN")
+		}
+		return c.executeInPlace(ctx, task)
+	})
+}
