@@ -53,6 +53,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	var text, profile *bool
 	var gpus *int
 	v.key = "a benchmark"
+	before := v.l.refusals
 	got := v.fields(names("envs", "matrix").with(fields{
 		"id":              set(&k.ID, value.label),
 		"paths":           set(&k.Paths, readPaths),
@@ -78,7 +79,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 		"runner_type":       set(&s.RunnerType, value.trimmed),
 
 		"run_mode":      set(&s.Place.RunMode, oneOf("docker", "local", "ray")),
-		"docker_image":  set(&s.Place.DockerImage, value.trimmed),
+		"docker_image":  set(&s.Place.DockerImage, value.image),
 		"gpu_arch":      set(&s.Place.GPUArch, value.trimmed),
 		"hf_cache_path": set(&s.Place.HFCachePath, value.trimmed),
 		"ray_config":    set(&s.Place.Ray, readRay),
@@ -90,7 +91,9 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	}).with(unsupportedBenchmarkFields()))
 
 	envs := readEnvs(got["envs"], &k)
-	s.settleServer(v, got, envs)
+	if v.l.refusals == before { // or what was refused would be reported again as missing
+		s.settleServer(v, got, envs)
+	}
 	// Atom takes no token ids, and llama.cpp fails on the broken UTF-8 that random ones draw from a model.
 	wantsText := s.Framework == Atom || s.Framework == LlamaCpp
 	s.Loads = readLoads(envs, got["matrix"], *cmp.Or(text, &wantsText))
@@ -108,7 +111,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	if external && profile != nil && *profile {
 		got["profiler"].warnf("the torch profiler is skipped: the traces of a server that Magpie did not start are out of its reach")
 	}
-	k.ID = cmp.Or(k.ID, s.Framework)
+	k.ID = cmp.Or(k.ID, s.Framework, SGLang)
 	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))
 	return k
 }
@@ -136,7 +139,7 @@ func (s *Serving) settleServer(v value, got, envs map[string]value) {
 		}
 		return
 	}
-	if len(s.Server) > 0 || s.Script != "" || got["server_command"].node != nil {
+	if len(s.Server) > 0 || s.Script != "" {
 		return
 	}
 	if s.Framework == OpenAI {

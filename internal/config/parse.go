@@ -49,8 +49,8 @@ func Parse(name string, data []byte) (*File, error) {
 // for line numbers.
 func ParseMade(data []byte) (*File, error) { return Parse("", data) }
 
-// ParseFramework reads AMD Magpie's framework file, of which only
-// scheduler.environment and ray_config have an effect.
+// ParseFramework reads AMD Magpie's framework file, whose blocks fill in what a
+// kernel file leaves open.
 func ParseFramework(name string, data []byte) (*File, error) {
 	return load(name, data, readFramework)
 }

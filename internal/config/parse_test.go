@@ -80,7 +80,7 @@ func TestEveryKey(t *testing.T) {
 		Exclude: []string{"docs/**"},
 		Gate: Gate{
 			Threshold: 0.025, FalseAlarmRate: 0.005, MaxPairs: 1500, MaxTime: 30 * time.Minute,
-			OnInconclusive: "fail", OnRemoved: "warn", OnChanged: "fail",
+			OnInconclusive: "fail", OnRemoved: "warn", OnChanged: "fail", Serving: ServingGate{MaxStarts: 80, MaxTime: 6 * time.Hour},
 			Rules: []Rule{
 				{Match: "sgemm/N=256*", Threshold: 0.1, MinDelta: Quantity{2e-6, "s"}},
 				{Match: "attention/*", Metric: "tflops", ReportOnly: new(true)},
@@ -113,7 +113,7 @@ func TestDefaults(t *testing.T) {
 		Lines: map[string]int{"kernel": 1},
 		Gate: Gate{
 			Threshold: 0.05, FalseAlarmRate: 0.01, MaxPairs: 200, MaxTime: 20 * time.Minute,
-			OnInconclusive: "warn", OnRemoved: "fail", OnChanged: "warn",
+			OnInconclusive: "warn", OnRemoved: "fail", OnChanged: "warn", Serving: ServingGate{MaxStarts: 80, MaxTime: 6 * time.Hour},
 		},
 		Ray: &Ray{},
 	}
@@ -210,8 +210,8 @@ benchmark: {inferencex_path: ""}
 compare: {winner_strategy: perf_score}
 `))
 	want := &File{
-		Gate: DefaultGate(), Environment: "ray", Ray: &Ray{ClusterAddress: "auto"},
-		Warnings: []string{"c.yaml:9: compare is skipped: kernels are judged by what they measure, not by weights"},
+		Gate: DefaultGate(), Environment: "ray", Ray: &Ray{ClusterAddress: "auto"}, Compiling: Compiling{Default: new(false)},
+		Warnings: []string{"c.yaml:9: compare is skipped: variants are ranked by paired measurement, not by weights"},
 	}
 	if diff := cmp.Diff(want, f); err != nil || diff != "" {
 		t.Errorf("error %v, and (-want +got):\n%s", err, diff)

@@ -189,21 +189,19 @@ func TestWarnings(t *testing.T) {
 		{kernel(`compile_command: cc a.c \`, "  -o a"), 4, `\ before a space`},
 		{gate("rules: [{match: other/*, threshold: 9%}]"), 2, "fits no case"},
 		{gate("rules: [{match: k*, min_delta: 2}]"), 2, "means 2 seconds"},
-		{"gate: {}", 1, "no kernels"},
+		{"gate: {}", 1, "no kernel"},
 		{kernel("compile_command: [python3, -m, pip, install, .]"), 4, "with venv: true"},
 		{kernel() + "builds: {lib: pip install -e .}", 5, "with venv: true"},
 		{kernel() + "builds:\n  lib:\n    command: python setup.py develop", 7, "with venv: true"},
-		{kernel("prof_command: ncu ./t"), 4, "prof_command is skipped"},
 		{kernel("bench_target: {module: m, callable: f}"), 4, "bench_target is skipped"},
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
-		{kernel() + "performance: {metrix: {profile: quick}}", 5, "metrix"},
 		{kernel() + "latency: {method: both}", 5, "skipped"},
 		{kernel() + "benchmark: {model: m, agentx: {enabled: no}, sweep_matrix: {}}", 5, "sweep_matrix is skipped"},
 		{"x-k: &k {bench_command: b, colour: red}\nkernels: [{<<: *k, id: a}, {<<: *k, id: b}]", 1, `unknown key "colour"`},
 	} {
 		m.check(t, strings.Join(mustParse(t, m.text).Warnings, "\n"))
 	}
-	warnings := mustParse(t, "benchmark:\n  profiler:\n    tracelens: {enabled: true}").Warnings
+	warnings := mustParse(t, "benchmark:\n  profiler:\n    tracelens: {enabled: true}\n  model: m").Warnings
 	if got := strings.Join(warnings, "\n"); !strings.Contains(got, "m.yaml:3: TraceLens is skipped") {
 		t.Errorf("no warning of TraceLens in:\n%s", got)
 	}

@@ -81,10 +81,10 @@ func TestChangedKeys(t *testing.T) {
 		"compile_command": "a", "testcase_command": "a", "bench_command": "a", "bench_output": "a",
 		"bench_format": "wall", "bench_table": "{unit: s}", "bench_pattern": `'(?P<value>\d+) (?P<unit>s)'`,
 		"metrics": "{a: lower}", "matrix": "{A: 1}", "env": "{A: 1}", "cpus": "1", "fail_pattern": "a",
-		"timeout": "1s", "compile_timeout": "1s",
+		"timeout": "1s", "compile_timeout": "1s", "atol": "1", "get_inputs_func": "f", "device_code": "a",
 	}
-	// The id is no change, and Output stands for four keys.
-	if fields := reflect.TypeFor[Kernel]().NumField(); len(changes) != fields-1+3 {
+	// The id is no change, Output stands for four keys, profiling bears on no verdict, and Serving is no kernel's.
+	if fields := reflect.TypeFor[Kernel]().NumField(); len(changes) != fields-1+3-2-1 {
 		t.Errorf("Kernel has %d fields: add the new one to ChangedKeys and here", fields)
 	}
 	file := func(build, entry string) *File {

@@ -64,12 +64,14 @@ type place struct {
 
 // required holds what a map needs beside the key that is being tried.
 var required = map[string]object{
-	"/kernels":     {"testcase_command": "t"},
-	"/kernel":      {"testcase_command": "t"},
-	"/builds/NAME": {"command": "c"},
-	"/gate/rules":  {"match": "*", "threshold": "9%"},
-	"/targets":     {"name": "n"},
-	"/benchmarks":  {"model": "m"},
+	"/kernels":         {"testcase_command": "t"},
+	"/kernel":          {"testcase_command": "t"},
+	"/builds/NAME":     {"command": "c"},
+	"/gate/rules":      {"match": "*", "threshold": "9%"},
+	"/targets":         {"name": "n"},
+	"/benchmarks":      {"model": "m"},
+	"/benchmark":       {"model": "m"},
+	"/benchmarks/NAME": {"model": "m"},
 }
 
 // visit calls each for p and all that is below it.
@@ -133,7 +135,8 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 
 // beyondSchema matches the problems that take more than a value's shape to see.
 var beyondSchema = regexp.MustCompile(`builds has no such|entry of that name|nothing to run|bench_pattern|not supported|` +
-	`changes nothing|names no cases|has no name|lacks a value|one program and its arguments|name the program|kernels is a list|use true or false|NAME is "null"|such as 2us`)
+	`changes nothing|names no cases|has no name|lacks a value|one program and its arguments|name the program|kernels is a list|use true or false|NAME is "null"|such as 2us|` +
+	`has no (model|server|callable|module|path)|cannot vary|trace window|blocking takes|nor .safetensors|dtype is|type must be hip|output of zeros`)
 
 func TestSchemaAgreesOnValues(t *testing.T) {
 	schema := loadSchema(t)
@@ -204,7 +207,7 @@ func TestReference(t *testing.T) {
 			t.Errorf("%s\n%v", text, err)
 		}
 	}
-	skipped := regexp.MustCompile(`^/(benchmarks?|performance|correctness|latency|kernels?/bench_target)/|/NAME$|^$`)
+	skipped := regexp.MustCompile(`^/(benchmarks?|performance|correctness|latency|compiling|kernels?/(bench_target|outputs))/|/NAME$|^$`)
 	for _, p := range places(schema) {
 		if key := filepath.Base(p.path); !skipped.MatchString(p.path) && !bytes.Contains(page, []byte("`"+key+"`")) {
 			t.Errorf("docs/config.md does not mention %s", p.path)
