@@ -17,7 +17,7 @@ export LIBRARY_PATH      := $(call before,$(SYSTEM)/lib,$(LIBRARY_PATH))
 export LD_LIBRARY_PATH   := $(call before,$(SYSTEM)/lib,$(LD_LIBRARY_PATH))
 export CMAKE_PREFIX_PATH := $(call before,$(SYSTEM)/usr,$(CMAKE_PREFIX_PATH))
 
-.PHONY: build demo demo-ray demo-bot test test-full test-container lint bench dist ray withray python test-tools clean
+.PHONY: build demo demo-ray demo-bot test test-full test-container lint bench dist ray withray python test-tools heavy-tools clean
 
 build: ## the static binary, bin/magpie
 	go build -o bin/magpie ./cmd/magpie
@@ -35,8 +35,8 @@ demo-bot: build withray ## the bot, answering a comment on a stand-in for GitHub
 test: test-tools ## every test but the heaviest
 	go test -count=1 -timeout 20m ./...
 
-test-full: test-tools ## those too, and the race detector
-	MAGPIE_TEST_FULL=1 go test -count=1 -timeout 40m ./...
+test-full: test-tools heavy-tools ## those too, and the race detector
+	MAGPIE_TEST_FULL=1 go test -count=1 -timeout 60m ./...
 	CGO_ENABLED=1 go test -race -count=1 -timeout 20m ./bot ./executor $$(go list ./internal/... | grep -v raytest)
 
 test-container: ray ## the Dockerfile and the example workflows, under podman and act
@@ -53,11 +53,15 @@ lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
 	$(PYTHON)/ruff format --check .
 	$(PYTHON)/mypy
 
-bench: build test-tools ## the figures in the docs; run it on a quiet machine
+bench: build test-tools heavy-tools ## the figures in the docs; run it on a quiet machine
 	go run ./bench/verdicts
 	go test -run '^$$' -bench Scale ./internal/sampler
 	go run ./bench/readers
 	go run ./bench/speed
+	go test -run '^$$' -bench Compare -benchtime 3x ./internal/tensor
+	go run ./bench/trace
+	scripts/install-load-client.sh
+	go run ./bench/load
 	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/raytest
 	go test -run '^$$' -bench Queue -benchtime 1x -timeout 30m ./internal/raytest
 	go run ./bench/bot
@@ -67,6 +71,9 @@ dist: ## release archives for every platform, in dist
 
 test-tools: ray python $(TOOLS)/bin/actionlint
 	@scripts/install-test-tools.sh
+
+heavy-tools:
+	@scripts/install-heavy-tools.sh
 
 withray: ray
 	go build -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray

@@ -96,9 +96,7 @@ func (e *entrant) monitored(ctx context.Context, s *server) ([]*loadgen.Result, 
 		if e.kernel.info.Serving.GPUMonitor, jsonErr = json.Marshal(seen); jsonErr != nil {
 			return results, errors.Join(jsonErr, err)
 		}
-		for _, disturbance := range seen.Disturbances {
-			e.solo.warn("%s", disturbance)
-		}
+		e.solo.noteDevices(seen)
 	}
 	return results, err
 }

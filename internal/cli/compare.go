@@ -49,13 +49,7 @@ the reports go to a new folder under --output-dir, which defaults to results.`,
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&o.request.Base, "base", "", "the `ref` that the change goes into (default: the default branch)")
-	f.StringVar(&o.request.Head, "head", "", "the `ref` of the change (default: the working tree)")
-	f.BoolVar(&o.request.ExactBase, "exact-base", false, "run --base itself in place of the merge base")
-	f.BoolVar(&o.request.All, "all", false, "run the kernels that the change does not touch, too")
-	f.StringVar(&o.policy, "policy", "base", "take the gate's policy from this `side`: base or head")
-	f.StringArrayVar(&o.baseEnv, "base-env", nil, "set `NAME=VALUE` for base alone; may be repeated")
-	f.StringArrayVar(&o.headEnv, "head-env", nil, "set `NAME=VALUE` for head alone; may be repeated")
+	o.addRevisionFlags(cmd)
 	f.IntVar(&o.request.Analysis.Baseline, "baseline", 0, "rank the variants against the one at this `index`, from 0")
 	o.variants.addFlags(cmd)
 	o.addFlags(cmd)
@@ -108,4 +102,15 @@ func parseEnv(flag string, settings []string) (map[string]string, error) {
 		}
 	}
 	return environ.Parse(settings), nil
+}
+
+func (o *compareOptions) addRevisionFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&o.request.Base, "base", "", "the `ref` that the change goes into (default: the default branch)")
+	f.StringVar(&o.request.Head, "head", "", "the `ref` of the change (default: the working tree)")
+	f.BoolVar(&o.request.ExactBase, "exact-base", false, "run --base itself in place of the merge base")
+	f.BoolVar(&o.request.All, "all", false, "run the kernels that the change does not touch, too")
+	f.StringVar(&o.policy, "policy", "base", "take the gate's policy from this `side`: base or head")
+	f.StringArrayVar(&o.baseEnv, "base-env", nil, "set `NAME=VALUE` for base alone; may be repeated")
+	f.StringArrayVar(&o.headEnv, "head-env", nil, "set `NAME=VALUE` for head alone; may be repeated")
 }

@@ -33,6 +33,10 @@ func Calibrate(ctx context.Context, req Request) (*report.Report, error) {
 }
 
 func decide(ctx context.Context, mode string, req Request) (*report.Report, error) {
+	return decideBy(ctx, mode, req, fill)
+}
+
+func decideBy(ctx context.Context, mode string, req Request, fill func(context.Context, *Request, *report.Report) error) (*report.Report, error) {
 	if req.Progress == nil {
 		req.Progress = func(modes.Event) {}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/loadgen"
-	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/program"
 )
 
@@ -93,7 +92,7 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, e
 }
 
 // Log returns the last lines that the latest server printed.
-func (l *Launch) Log() string { return plain.Tail(plain.Block(string(l.tail)), 2<<10) }
+func (l *Launch) Log() string { return program.LastLines(l.tail) }
 
 // drive waits for the server at url, and puts the loads on it.
 func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Result, error) {
