@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
@@ -150,14 +149,14 @@ func commonFolder(a, b string) string {
 // It returns nil for one that the run did not write.
 func (c *candidate) seize(path string, was fs.FileInfo) (*os.File, error) {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil // a link to a file that is already taken
-	} else if errors.Is(err, syscall.EACCES) {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, &program.Fault{Reason: "an output cannot be read: " + err.Error()}
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	}
-	if was == nil {
+	case was == nil:
 		if err := os.Remove(path); err != nil {
 			return nil, errors.Join(err, file.Close())
 		}

@@ -10,7 +10,9 @@ ROWS, COLS = 16, int(os.environ.get("COLS", "1000"))
 
 
 @triton.jit
-def softmax_row(x: tl.tensor, y: tl.tensor, cols: tl.constexpr, block: tl.constexpr) -> None:
+def softmax_row(
+    x: tl.tensor, y: tl.tensor, cols: tl.constexpr, block: tl.constexpr
+) -> None:
     offsets = tl.program_id(0) * cols + tl.arange(0, block)
     inside = tl.arange(0, block) < cols
     row = tl.load(x + offsets, mask=inside, other=-float("inf"))

@@ -1,8 +1,12 @@
 """Calls, checks and times a PyTorch or Triton kernel. runner.go starts it.
 
 Every call gets new inputs in the same memory, so that no earlier answer is of
-use to it. Two of the calls whose answers are kept are among those that are timed.
+use to it. Two of the calls whose answers are kept are among those that are
+timed.
 """
+
+# PyTorch and the kernel are imported at run time, so their values have no types.
+# ruff: noqa: ANN401
 
 from __future__ import annotations
 
@@ -117,7 +121,9 @@ def look_up(module: Any, name: str, remedy: str) -> Any:
 
 def seeded(purpose: str, make: Callable[[], Any]) -> Any:
     """Calls make with the generators seeded alike on both sides."""
-    seed = int.from_bytes(hashlib.sha256(f"{SEED} {purpose}".encode()).digest()[:4], "big")
+    seed = int.from_bytes(
+        hashlib.sha256(f"{SEED} {purpose}".encode()).digest()[:4], "big"
+    )
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_available():
         torch.cuda.manual_seed_all(seed)
@@ -154,7 +160,11 @@ def arguments(made: Any) -> tuple[list[Any], dict[str, Any]]:
         return [], made
     if not isinstance(made, (list, tuple)):
         return [made], {}
-    if len(made) == 2 and isinstance(made[0], (list, tuple)) and isinstance(made[1], dict):
+    if (
+        len(made) == 2
+        and isinstance(made[0], (list, tuple))
+        and isinstance(made[1], dict)
+    ):
         return list(made[0]), made[1]
     return list(made), {}
 
@@ -163,7 +173,11 @@ def refill(old: Any, new: Any, device: str) -> Any:
     """Returns new on the device, in old's memory where that fits."""
     if isinstance(new, torch.Tensor):
         if isinstance(old, torch.Tensor) and old.layout == new.layout == torch.strided:
-            alike = (old.shape, old.dtype, old.stride()) == (new.shape, new.dtype, new.stride())
+            alike = (old.shape, old.dtype, old.stride()) == (
+                new.shape,
+                new.dtype,
+                new.stride(),
+            )
             if alike and 0 not in old.stride():
                 old.grad = None
                 old.detach().copy_(new.detach())
@@ -171,7 +185,9 @@ def refill(old: Any, new: Any, device: str) -> Any:
         return new.detach().to(device).requires_grad_(new.requires_grad)
     if type(new) in (list, tuple):
         fits = type(old) is type(new) and len(old) == len(new)
-        return type(new)(refill(old[i] if fits else None, v, device) for i, v in enumerate(new))
+        return type(new)(
+            refill(old[i] if fits else None, v, device) for i, v in enumerate(new)
+        )
     if type(new) is dict:
         was = old if isinstance(old, dict) else {}
         return {key: refill(was.get(key), v, device) for key, v in new.items()}
@@ -181,7 +197,10 @@ def refill(old: Any, new: Any, device: str) -> Any:
 def tensors(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Yields a copy of each tensor and number within value."""
     if isinstance(value, torch.Tensor):
-        if name.startswith("output") and type(value) not in (torch.Tensor, torch.nn.Parameter):
+        if name.startswith("output") and type(value) not in (
+            torch.Tensor,
+            torch.nn.Parameter,
+        ):
             raise Complaint(
                 f"{name} is a {type(value).__name__}, which could put off its work until "
                 "after it is timed: return a plain tensor"
@@ -190,13 +209,17 @@ def tensors(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from tensors(name + ".grad", value.grad)
         value = value.detach()
         value = value.dequantize() if value.is_quantized else value.to_dense()
-        value = torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
+        value = (
+            torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
+        )
         yield name, value.clone(memory_format=torch.contiguous_format)
     elif isinstance(value, float):
         yield name, torch.tensor(value, dtype=torch.float32)  # as it most likely was
     elif isinstance(value, int):
         yield name, torch.tensor(value)
-    elif type(value).__module__ == "numpy" and getattr(value, "shape", None) is not None:
+    elif (
+        type(value).__module__ == "numpy" and getattr(value, "shape", None) is not None
+    ):
         yield from tensors(name, torch.as_tensor(value.copy()))
     elif isinstance(value, Mapping):
         for key, item in value.items():
@@ -204,7 +227,9 @@ def tensors(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, (list, tuple)):
         yield from tensors(name, dict(enumerate(value)))
     elif dataclasses.is_dataclass(value):
-        yield from tensors(name, {f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+        yield from tensors(
+            name, {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+        )
 
 
 def as_bytes(tensor: Any) -> Any:
@@ -218,7 +243,11 @@ def save(path: str, answers: dict[str, Any]) -> None:
         if dtype not in DTYPES:  # a packed type, which is compared by its bits
             dtype, tensor = "uint8", as_bytes(tensor)
         end = offset + tensor.numel() * tensor.element_size()
-        header[name] = {"dtype": dtype, "shape": [*tensor.shape], "data_offsets": [offset, end]}
+        header[name] = {
+            "dtype": dtype,
+            "shape": [*tensor.shape],
+            "data_offsets": [offset, end],
+        }
         offset = end
     text = json.dumps(header).encode()
     with open(path, "wb") as file:
@@ -241,7 +270,9 @@ class Bench:
         self.kernel = look_up(
             module, SPEC.get("callable", "Model"), "name what to call in bench_target"
         )
-        self.get_inputs = look_up(module, GET_INPUTS, "add a function that returns the arguments")
+        self.get_inputs = look_up(
+            module, GET_INPUTS, "add a function that returns the arguments"
+        )
         if isinstance(self.kernel, type):
             self.kernel = self.construct(module)
         if isinstance(self.kernel, torch.nn.Module):
@@ -253,13 +284,17 @@ class Bench:
     def construct(self, module: Any) -> Any:
         make = getattr(module, "get_init_inputs", list)
         if "get_init_inputs" in SPEC:
-            make = look_up(module, SPEC["get_init_inputs"], "correct get_init_inputs_func")
+            make = look_up(
+                module, SPEC["get_init_inputs"], "correct get_init_inputs_func"
+            )
         args, kwargs = arguments(seeded("init", make))
         return seeded("weights", lambda: self.kernel(*args, **kwargs))
 
     def call(self, name: str, keep: bool = False) -> float:
         """Makes the inputs that go with name, and returns the call's seconds."""
-        self.inputs = refill(self.inputs, arguments(draw(name, self.get_inputs)), self.device)
+        self.inputs = refill(
+            self.inputs, arguments(draw(name, self.get_inputs)), self.device
+        )
         args, kwargs = self.inputs
         named = {**dict(enumerate(args)), **kwargs}
         keep = keep and bool(ANSWER)
@@ -278,15 +313,21 @@ class Bench:
         if keep:
             # Copying before the device is synchronised leaves out any work that
             # is still on another stream, as the timing did.
-            self.keep(name, [*tensors("output", output), *tensors("input", named)], before)
+            self.keep(
+                name, [*tensors("output", output), *tensors("input", named)], before
+            )
         if self.device == "cuda":
             torch.cuda.synchronize()
             seconds = start.elapsed_time(end) / 1000
         return seconds
 
-    def keep(self, call: str, after: list[tuple[str, Any]], before: dict[str, Any]) -> None:
+    def keep(
+        self, call: str, after: list[tuple[str, Any]], before: dict[str, Any]
+    ) -> None:
         for name, tensor in after:
-            if name not in before or not torch.equal(as_bytes(before[name]), as_bytes(tensor)):
+            if name not in before or not torch.equal(
+                as_bytes(before[name]), as_bytes(tensor)
+            ):
                 self.answers[f"{name} of {call}"] = tensor.cpu()
 
     def measure(self) -> float:
@@ -294,7 +335,9 @@ class Bench:
         for i in range(SPEC.get("warmup_iters", 5)):
             self.call(f"warm-up {i}")
         began = perf_counter()
-        trial = [self.call(f"estimate {i}") for i in range(SPEC.get("estimate_reps", 5))]
+        trial = [
+            self.call(f"estimate {i}") for i in range(SPEC.get("estimate_reps", 5))
+        ]
         with_inputs = (perf_counter() - began) / len(trial)
         least = SPEC.get("n_retries", 5)
         aim = least * SPEC.get("rep_ms", 20) / 1000
@@ -302,8 +345,13 @@ class Bench:
         calls = max(least, 2, min(int(aim / cost), MOST_CALLS))
         # The sides may make different numbers of calls, so the kept ones have
         # names that do not depend on their place.
-        kept = {random.Random(SEED).randrange(calls - 1): "a timed call", calls - 1: "the last call"}
-        return statistics.median(self.call(kept.get(i, str(i)), i in kept) for i in range(calls))
+        kept = {
+            random.Random(SEED).randrange(calls - 1): "a timed call",
+            calls - 1: "the last call",
+        }
+        return statistics.median(
+            self.call(kept.get(i, str(i)), i in kept) for i in range(calls)
+        )
 
 
 def main() -> None:

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"hash/crc32"
@@ -19,7 +20,7 @@ type Tolerance struct {
 
 // A Difference says how two tensors compare.
 type Difference struct {
-	Abs, Rel float64 // the tolerance that was applied
+	Abs, Rel float64 // the tolerance that was applied, if any element differs
 	// Differing counts the elements that are out of tolerance. Those that are NaN
 	// on both sides, or the same infinity, are counted apart.
 	Differing, BothNaN, BothInf int64
@@ -48,41 +49,55 @@ func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference
 	}
 	c := &comparison{format: base.DType.format(), worstAt: -1}
 	c.Abs = tol.Integer
-	compare := c.integers
+	compare, scaled := c.integers, false
 	if base.DType.IsFloat() {
 		n := min(base.Len(), blockLen)
 		c.b, c.h, compare = make([]float64, n), make([]float64, n), c.reals
-		if c.Rel = c.rel; tol.Rel != nil {
-			c.Rel = *tol.Rel
-		}
-		if tol.Abs != nil {
-			c.Abs = *tol.Abs
-		} else if c.Rel > 0 && base != head {
-			scale, err := c.magnitude(ctx, base)
-			if err != nil {
-				return Difference{}, err
-			}
-			c.Abs = max(c.Rel*scale, c.floor)
-		} else {
-			c.Abs = 0
-		}
+		c.Abs, c.Rel = *cmp.Or(tol.Abs, new(0.0)), *cmp.Or(tol.Rel, &c.rel)
+		scaled = tol.Abs == nil && c.Rel > 0
 	}
+	var failure error
 	err := eachBlock(ctx, base, head, func(b block) {
 		c.Digest = crc32.Update(c.Digest, crc32.IEEETable, b.base)
+		if bytes.Equal(b.base, b.head) {
+			c.countSpecials(b.base)
+			return
+		}
+		if scaled { // takes a pass over base, which equal tensors are spared
+			var scale float64
+			scale, failure = c.magnitude(ctx, base)
+			c.Abs, scaled = max(c.Rel*scale, c.floor), false
+		}
 		compare(b)
 		if i := c.worstAt; i >= 0 {
 			c.Worst.Index, c.Worst.Base, c.Worst.Head = b.index(i), c.text(b.base, i), c.text(b.head, i)
 			c.worstAt = -1
 		}
 	})
-	return c.Difference, err
+	return c.Difference, cmp.Or(err, failure)
 }
 
 type comparison struct {
 	Difference
 	*format
-	b, h    []float64
-	worstAt int // in the current block, or -1
+	b, h    []float64 // nil for integers
+	worstAt int       // in the current block, or -1
+}
+
+// countSpecials takes a block that is the same on both sides.
+func (c *comparison) countSpecials(data []byte) {
+	if c.b == nil {
+		return
+	}
+	for _, v := range c.floats(c.b, data) {
+		switch {
+		case math.Abs(v) <= math.MaxFloat64:
+		case math.IsNaN(v):
+			c.BothNaN++
+		default:
+			c.BothInf++
+		}
+	}
 }
 
 func (c *comparison) reals(data block) {
@@ -104,9 +119,6 @@ func (c *comparison) reals(data block) {
 }
 
 func (c *comparison) integers(data block) {
-	if bytes.Equal(data.base, data.head) {
-		return
-	}
 	for i := range len(data.base) / int(c.size) {
 		if b, h := c.integer(data.base, i), c.integer(data.head, i); b != h {
 			c.note(i, float64(max(b, h)-min(b, h)), c.Abs)

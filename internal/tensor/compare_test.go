@@ -47,6 +47,7 @@ func TestCompare(t *testing.T) {
 		"NaN is worst":           {f(0, 1), f(1e300, nan), set, "2 [1] 1/NaN 0 0"},
 		"NaN on base":            {f(nan), f(1), set, "1 [0] NaN/1 0 0"},
 		"infinities":             {f(inf, -inf, nan, inf), f(inf, -inf, nan, -inf), set, "1 [3] +Inf/-Inf 1 2"},
+		"the same specials":      {f(inf, nan, 1), f(inf, nan, 1), set, "0 [] / 1 1"},
 		"Inf allows nothing":     {f(inf), f(1), set, "1 [0] +Inf/1 0 0"},
 		"signed zero":            {f(0), f(math.Copysign(0, -1)), Tolerance{Rel: new(0.0)}, "0 [] / 0 0"},
 		"rtol 0 is exact":        {f(1, 1), f(1+1e-15, 2), Tolerance{Rel: new(0.0)}, "2 [1] 1/2 0 0"},
@@ -129,14 +130,15 @@ func TestCompareStops(t *testing.T) {
 	}
 }
 
-// onDisk returns a square of side² values, from a block that it repeats.
-func onDisk(t testing.TB, dtype DType, side int64) *Tensor {
+// onDisk returns a square of side² values, which differ a little with lowByte.
+func onDisk(t testing.TB, dtype DType, side int64, lowByte byte) *Tensor {
 	file, err := os.Create(filepath.Join(t.TempDir(), "raw"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { file.Close() })
 	row := slices.Repeat([]byte{0x3c}, int(side*dtype.size()))
+	row[0] = lowByte
 	for range side {
 		if _, err := file.Write(row); err != nil {
 			t.Fatal(err)
@@ -147,7 +149,7 @@ func onDisk(t testing.TB, dtype DType, side int64) *Tensor {
 
 func TestMemoryDoesNotGrow(t *testing.T) {
 	allocated := func(side int64) uint64 {
-		x, y := onDisk(t, "fp32", side), onDisk(t, "fp32", side)
+		x, y := onDisk(t, "fp32", side, 0), onDisk(t, "fp32", side, 1)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		compare(t, x, y, Tolerance{})
@@ -162,14 +164,18 @@ func TestMemoryDoesNotGrow(t *testing.T) {
 // BenchmarkCompare shows that the bytes allocated do not grow with the size.
 func BenchmarkCompare(b *testing.B) {
 	for _, c := range []struct {
-		dtype      DType
-		side       int64
-		transposed bool
-	}{{"fp32", 512, false}, {"fp32", 4096, false}, {"fp32", 16384, false}, {"bf16", 4096, false}, {"fp32", 4096, true}} {
+		name    string
+		dtype   DType
+		side    int64
+		lowByte byte
+	}{
+		{"close", "fp32", 512, 1}, {"close", "fp32", 4096, 1}, {"close", "fp32", 16384, 1}, {"close", "bf16", 4096, 1},
+		{"equal", "fp32", 4096, 0}, {"transposed", "fp32", 4096, 1},
+	} {
 		bytes := c.side * c.side * c.dtype.size()
-		b.Run(fmt.Sprintf("%s/%dMiB/transposed=%t", c.dtype, bytes>>20, c.transposed), func(b *testing.B) {
-			x, y := onDisk(b, c.dtype, c.side), onDisk(b, c.dtype, c.side)
-			y.fortran = c.transposed
+		b.Run(fmt.Sprintf("%s/%s/%dMiB", c.name, c.dtype, bytes>>20), func(b *testing.B) {
+			x, y := onDisk(b, c.dtype, c.side, 0), onDisk(b, c.dtype, c.side, c.lowByte)
+			y.fortran = c.name == "transposed"
 			b.SetBytes(bytes)
 			b.ReportAllocs()
 			for b.Loop() {

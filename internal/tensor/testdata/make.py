@@ -26,7 +26,17 @@ np.save("text.npy", np.array(["a"]))
 tensors = {}
 for name in ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]:
     tensors[name] = torch.arange(256, dtype=torch.uint8).view(getattr(torch, name))
-pairs = [*range(0, 1 << 16, 251), 1, 0x03FF, 0x7BFF, 0x7C00, 0xFC00, 0x7F80, 0xFF80, 0x7F7F]
+pairs = [
+    *range(0, 1 << 16, 251),
+    1,
+    0x03FF,
+    0x7BFF,
+    0x7C00,
+    0xFC00,
+    0x7F80,
+    0xFF80,
+    0x7F7F,
+]
 for name in ["float16", "bfloat16"]:
     tensors[name] = torch.tensor(pairs).to(torch.int16).view(getattr(torch, name))
 tensors |= {name + " as fp32": t.float() for name, t in tensors.items()}
