@@ -41,7 +41,8 @@ PATIENCE = 10
 FLUSH_BYTES = 256 << 20
 # "0 failed", "failed: 0" and "error: 1e-7" are not failures.
 FAILURE = re.compile(
-    r"(?<!\b0 )(?<!\bno )\bfail(ed|ures?)?\b(?!\s*[:=]\s*0\b)|^\s*error:\s*[a-z]|\u274c",
+    r"(?<!\b0 )(?<!\bno )\bfail(ed|ures?)?\b(?!\s*[:=]\s*0\b)"
+    r"|^\s*error:\s*[a-z]|\u274c",
     re.IGNORECASE,
 )
 DTYPES = {
@@ -202,8 +203,8 @@ def tensors(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             torch.nn.Parameter,
         ):
             raise Complaint(
-                f"{name} is a {type(value).__name__}, which could put off its work until "
-                "after it is timed: return a plain tensor"
+                f"{name} is a {type(value).__name__}, which could put off its work "
+                "until after it is timed: return a plain tensor"
             )
         if value.is_leaf and value.grad is not None:
             yield from tensors(name + ".grad", value.grad)
