@@ -34,7 +34,7 @@ func Serve(ctx context.Context) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	s := mcp.NewServer(&mcp.Implementation{Name: "magpie", Version: version.String()}, &mcp.ServerOptions{Instructions: instructions})
-	s.AddReceivingMiddleware(endWith(ctx), dropNulls)
+	s.AddReceivingMiddleware(endWith(ctx), dropNulls, errorsAsObjects)
 	addKernelTools(s)
 	addBenchmarkTool(s)
 	addGapTool(s)
@@ -73,5 +73,18 @@ func dropNulls(next mcp.MethodHandler) mcp.MethodHandler {
 			}
 		}
 		return next(ctx, method, req)
+	}
+}
+
+// errorsAsObjects gives the SDK's own refusal of an argument the form of every
+// other result.
+func errorsAsObjects(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, req)
+		if r, ok := result.(*mcp.CallToolResult); ok && r != nil && r.GetError() != nil {
+			reply := new(call).reply(nil, r.GetError())
+			r.Content, r.StructuredContent = reply.Content, reply.StructuredContent
+		}
+		return result, err
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,6 +32,8 @@ type child struct {
 	config     object
 	configFlag string
 	detach     bool
+	// onProgress is called for each line of progress.
+	onProgress func()
 }
 
 // flag adds a flag, unless its value is empty. Joined to its flag, a value can
@@ -43,12 +46,15 @@ func (ch *child) flag(name, value string) {
 
 // run returns the child's result or, if it is detached, its task.
 func (c *call) run(ctx context.Context, ch child) (object, error) {
+	ch.onProgress = func() {}
 	if ch.config != nil {
 		dir, err := os.MkdirTemp("", "magpie-mcp-")
 		if err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(dir) // a detached run has read it by then
+		// The file has been read by the first progress, and may hold secrets.
+		ch.onProgress = sync.OnceFunc(func() { _ = os.RemoveAll(dir) })
+		defer ch.onProgress()
 		path := filepath.Join(dir, configName)
 		if err := os.WriteFile(path, encode(ch.config), 0o600); err != nil {
 			return nil, err
@@ -110,7 +116,7 @@ func (c *call) execute(ctx context.Context, ch child) (stdout []byte, err error)
 		ended <- cmd.Run()
 		toStderr.Close()
 	}()
-	said := c.follow(ctx, stderr)
+	said := c.follow(ctx, stderr, ch.onProgress)
 	if err = <-ended; err != nil {
 		err = errors.New(cmp.Or(said, fmt.Sprintf("magpie %s: %v", ch.args[0], err)))
 	}
@@ -120,12 +126,13 @@ func (c *call) execute(ctx context.Context, ch child) (stdout []byte, err error)
 var progressLine = regexp.MustCompile(`^ *\d+\.\ds  `)
 
 // follow passes on a child's progress and warnings, and returns its other words.
-func (c *call) follow(ctx context.Context, stderr io.Reader) (said string) {
+func (c *call) follow(ctx context.Context, stderr io.Reader, onProgress func()) (said string) {
 	lines := bufio.NewScanner(stderr)
 	lines.Buffer(nil, 16<<20)
 	for lines.Scan() {
 		line := withoutConfig(lines.Text())
 		if stamp := progressLine.FindString(line); stamp != "" {
+			onProgress()
 			c.progress(ctx, strings.Join(strings.Fields(line[len(stamp):]), " "))
 		} else if warning, ok := strings.CutPrefix(strings.TrimPrefix(line, "magpie: "), "warning: "); ok {
 			c.warnings = append(c.warnings, warning)

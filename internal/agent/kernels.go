@@ -85,6 +85,7 @@ type compareArgs struct {
 	Config     string   `json:"config_file,omitempty" jsonschema:"revisions: the kernel file in the repository; by default magpie.yaml"`
 	Kernels    []string `json:"kernels,omitempty" jsonschema:"revisions: consider only the kernels whose id matches one of these globs"`
 	All        bool     `json:"all_kernels,omitempty" jsonschema:"revisions: also run those that the change does not touch"`
+	Serving    bool     `json:"include_serving,omitempty" jsonschema:"revisions: also compare the LLM serving benchmarks in the file, which can take hours"`
 
 	Threshold string `json:"threshold,omitempty" jsonschema:"the least difference that counts, such as 3%; by default 5%, or the repository's"`
 	placeArgs
@@ -123,7 +124,7 @@ func analyze(ctx context.Context, c *call, args analyzeArgs) (object, error) {
 
 func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
 	variants := c.given("kernel_paths", "testcase_", "compile_", "bench_", "baseline_", "kernel_type", "check_", "performance_", "correctness_", "accordo_")
-	revisions := c.given("base", "head", "repository", "config_file", "kernels", "all_kernels")
+	revisions := c.given("base", "head", "repository", "config_file", "kernels", "all_kernels", "include_serving")
 	ch := args.child(c, "compare")
 	ch.flag("--threshold", args.Threshold)
 	switch {
@@ -167,6 +168,9 @@ func compareRevisions(ctx context.Context, c *call, ch child, args compareArgs) 
 	if info, err := os.Stat(cmp.Or(ch.dir, ".")); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("repository is %q, which is not a folder", ch.dir)
 	}
+	if args.Serving {
+		ch.args[0] = "benchmark"
+	}
 	// The flag is there even when it is empty, so that a file is not taken for a list of variants.
 	ch.args = append(ch.args, "--base="+args.Base, "--all="+strconv.FormatBool(args.All))
 	ch.flag("--head", args.Head)
@@ -196,12 +200,13 @@ func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), f
 
 // entry returns a kernel's entry in a kernel file.
 func (k kernelArgs) entry(id, path, dir, compile, testcase, bench string) (object, error) {
-	if _, err := os.Stat(path); err != nil {
+	source, err := filepath.Abs(path)
+	if info, statErr := os.Stat(source); err != nil || statErr != nil || info.IsDir() {
 		here, _ := os.Getwd()
-		return nil, fmt.Errorf("%w; relative paths start from %s", err, here)
+		return nil, fmt.Errorf("%q is not a file; relative paths start from %s", path, here)
 	}
 	return compact(object{
-		"id": id, "type": k.Type, "source_files": []string{path}, "working_dir": cmp.Or(dir, filepath.Dir(path)),
+		"id": id, "type": k.Type, "source_files": []string{source}, "working_dir": cmp.Or(dir, filepath.Dir(path)),
 		"compile_command": compile, "testcase_command": testcase, "bench_command": bench,
 	}), nil
 }

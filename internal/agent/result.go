@@ -22,7 +22,7 @@ import (
 func resultOf(rep *report.Report) (object, error) {
 	own, err := gist(rep)
 	result := object{}
-	if dir, _ := own["workspace"].(string); dir != "" {
+	if dir := rep.Workspace; dir != "" && rep.Base.SHA == "" {
 		result, err = amdResult(rep.Mode, dir)
 		result["workspace_dir"], result["report_file"] = dir, filepath.Join(dir, gate.JSONFile)
 	}
@@ -58,6 +58,11 @@ func gist(rep *report.Report) (object, error) {
 	}
 	// AMD's keys say what analyses and loads do. The command names a file that is gone.
 	drop(own, "schema_version", "command", "analyses", "started")
+	if rep.Base.SHA == "" && rep.Workspace != "" { // no revisions were compared
+		if drop(own, "base", "head"); rep.Ranking == nil {
+			drop(own, "cases", "policy", "seed")
+		}
+	}
 	for _, c := range objects(own["cases"]) {
 		drop(c, "samples")
 	}

@@ -15,7 +15,7 @@ import (
 // A server runs some hundreds of kernels. The limits leave room for Python's
 // functions too.
 const (
-	maxNames     = 100_000
+	maxNames     = 50_000
 	maxNameBytes = 16 << 20 // of all of them
 	shapesShown  = 10
 

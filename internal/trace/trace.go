@@ -130,7 +130,7 @@ func Analyze(ctx context.Context, dir string, o Options) (*Analysis, error) {
 			case err != nil:
 				a.Errors = append(a.Errors, fmt.Sprintf("%s: %v", f.name, err))
 			default:
-				if err := errors.Join(own.merge(t), all.merge(t)); err != nil {
+				if own.merge(t) != nil || all.merge(t) != nil {
 					return nil, fmt.Errorf("%s: %w", dir, errTooManyNames)
 				}
 				read = append(read, f.name)

@@ -217,7 +217,7 @@ func TestBadFiles(t *testing.T) {
 		"neither JSON nor gzipped":  {"version https://git-lfs"},
 		"it has no traceEvents":     {`{"traceEvents": null}`},
 		"over 16 MiB":               {`[{"name": "` + strings.Repeat("x", maxValueBytes) + `"}]`},
-		"over 100000 names of even": {kernels(many...)},
+		"over 50000 names of event": {kernels(many...)},
 	} {
 		for _, text := range texts {
 			const name = "w-rank-1.0.pt.trace.json"
