@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/report"
 )
@@ -23,7 +25,7 @@ func resultOf(rep *report.Report) (object, error) {
 	own, err := gist(rep)
 	result := object{}
 	if dir := rep.Workspace; dir != "" && rep.Base.SHA == "" {
-		result, err = amdResult(rep.Mode, dir)
+		result, err = amdResult(rep)
 		result["workspace_dir"], result["report_file"] = dir, filepath.Join(dir, gate.JSONFile)
 	}
 	drop(own, "verdict", "blocked", "error", "warnings", "workspace")
@@ -36,7 +38,11 @@ func resultOf(rep *report.Report) (object, error) {
 	}
 	result["verdict"], result["blocked"], result["headline"], result["report"] = rep.Verdict, rep.Blocked, rep.Headline(), own
 	if rep.Verdict == report.Error || rep.Verdict == report.Failed {
-		return result, errors.New(cmp.Or(rep.Error, rep.Headline()))
+		why := rep.Headline()
+		if i := slices.IndexFunc(rep.Cases, func(c report.Case) bool { return c.Verdict == report.Failed }); i >= 0 {
+			why += "\n" + rep.Cases[i].ID() + ": " + rep.Cases[i].Reason
+		}
+		return result, errors.New(cmp.Or(rep.Error, why))
 	}
 	return result, err
 }
@@ -74,14 +80,14 @@ func gist(rep *report.Report) (object, error) {
 }
 
 // amdResult reads the report that a run left in its workspace.
-func amdResult(mode, dir string) (object, error) {
-	name := map[string]string{"analyze": "analyze_report.json", "rank": "compare_report.json"}[mode]
+func amdResult(rep *report.Report) (object, error) {
+	name := map[string]string{"analyze": "analyze_report.json", "rank": "compare_report.json"}[rep.Mode]
 	file, result := object{}, object{}
-	data, err := os.ReadFile(filepath.Join(dir, cmp.Or(name, "benchmark_report.json")))
+	data, err := os.ReadFile(filepath.Join(rep.Workspace, cmp.Or(name, amd.BenchmarkFile)))
 	if err = cmp.Or(err, json.Unmarshal(data, &file)); err != nil {
 		return result, fmt.Errorf("reading the run's workspace: %w", err)
 	}
-	switch mode {
+	switch rep.Mode {
 	case "analyze":
 		if states := objects(file["results"]); len(states) == 1 {
 			result = states[0]
@@ -105,10 +111,13 @@ func amdResult(mode, dir string) (object, error) {
 		if len(loads) < 2 {
 			drop(result, "loads")
 		}
-		summary, _ := os.ReadFile(filepath.Join(dir, "summary.txt"))
-		result["summary_text"] = string(summary)
+		var summary strings.Builder
+		unrepeatable := *rep
+		unrepeatable.Command = ""
+		err = unrepeatable.WriteText(&summary, report.TextOptions{Width: 120})
+		result["summary_text"] = summary.String()
 	}
-	return result, nil
+	return result, err
 }
 
 // drop removes keys from v, if it is an object.

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 }
 
 func anyJSON(depth int) *rapid.Generator[any] {
-	choices := []*rapid.Generator[any]{rapid.StringOf(rapid.RuneFrom([]rune(`"\{}[],: é`+"\n"))).AsAny(), rapid.Float64().AsAny(), rapid.Bool().AsAny()}
+	choices := []*rapid.Generator[any]{rapid.StringOf(rapid.RuneFrom([]rune(`"\{}[],: é` + "\n"))).AsAny(), rapid.Float64().AsAny(), rapid.Bool().AsAny()}
 	if depth > 0 {
 		choices = append(choices, rapid.SliceOfN(anyJSON(depth-1), 0, 3).AsAny(), rapid.MapOfN(rapid.String(), anyJSON(depth-1), 0, 3).AsAny())
 	}
