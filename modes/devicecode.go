@@ -33,10 +33,10 @@ type codeSearch struct {
 	dir  string // working_dir
 	env  environ.Env
 	// files holds those with machine code, by path.
-	files        map[string]*devcode.File
-	functions    int
-	intermediate bool
-	err          error
+	files                  map[string]*devcode.File
+	functions              int
+	sawBuilt, intermediate bool
+	err                    error
 }
 
 // deviceCode returns the functions that a side has built for the command. It is
@@ -92,9 +92,9 @@ func (s *codeSearch) globs(patterns []string) {
 	}
 }
 
-// guess takes the files that the kernel's commands name, with what those may
-// load from its shared builds. If they name none, it takes all that is built in
-// the builds' folders.
+// guess takes the built files that the kernel's commands name, with the libraries
+// and modules that those may load. If they name none, it takes all that is built
+// in the builds' folders, although some of that may be another kernel's.
 func (s *codeSearch) guess(entry *config.Kernel, jobs []*job) {
 	texts := slices.Concat(words(entry.Testcase), words(entry.Bench))
 	for _, j := range jobs {
@@ -110,8 +110,8 @@ func (s *codeSearch) guess(entry *config.Kernel, jobs []*job) {
 			s.read(word)
 		}
 	}
-	named := len(s.files) > 0
-	for _, dir := range s.buildFolders(jobs, named) {
+	named := s.sawBuilt || len(s.files) > 0
+	for _, dir := range s.buildFolders(jobs, len(s.files) > 0) {
 		_ = filepath.WalkDir(dir+string(os.PathSeparator), func(path string, e fs.DirEntry, err error) error {
 			switch {
 			case err != nil: // what cannot be listed was not built for this run
@@ -172,6 +172,7 @@ func (s *codeSearch) read(path string) {
 		return
 	}
 	file, err := builtFiles.ReadFile(path)
+	s.sawBuilt = s.sawBuilt || err == nil && !s.side.dir.IsSource(path)
 	switch {
 	case errors.Is(err, devcode.ErrFormat):
 	case err != nil:

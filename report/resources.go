@@ -46,13 +46,13 @@ type Device struct {
 
 // resourceColumns lists the metrics as they are shown.
 var resourceColumns = []struct {
-	metric, title, unit string
-	optional            bool
+	metric, title string
+	optional      bool
 }{
-	{"registers", "registers", "", false}, {"vgprs", "VGPRs", "", false}, {"agprs", "AGPRs", "", true}, {"sgprs", "SGPRs", "", true},
-	{"spill_stores", "spill stores", " B", false}, {"spill_loads", "spill loads", " B", true},
-	{"vgpr_spills", "VGPR spills", "", false}, {"sgpr_spills", "SGPR spills", "", true},
-	{"scratch", "scratch", " B", false}, {"shared_memory", "shared", " B", true}, {"code_size", "code", " B", true},
+	{"registers", "registers", false}, {"vgprs", "VGPRs", false}, {"agprs", "AGPRs", true}, {"sgprs", "SGPRs", true},
+	{"spill_stores", "spill stores (B)", false}, {"spill_loads", "spill loads (B)", true},
+	{"vgpr_spills", "VGPR spills", false}, {"sgpr_spills", "SGPR spills", true},
+	{"scratch", "scratch (B)", false}, {"shared_memory", "shared (B)", true}, {"code_size", "code (B)", true},
 }
 
 func (r *Report) resourceSections() []section {
@@ -96,20 +96,20 @@ func resourceSection(k Kernel) section {
 		}
 		s.columns = append(s.columns, plain.Column{Title: c.title, Right: true, Optional: c.optional})
 		for i, res := range k.Resources {
-			s.rows[i] = append(s.rows[i], res.cell(c.metric, c.unit))
+			s.rows[i] = append(s.rows[i], res.cell(c.metric))
 		}
 	}
 	return s
 }
 
-func (res *Resource) cell(metric, unit string) string {
+func (res *Resource) cell(metric string) string {
 	base, inBase := res.Base[metric]
 	head, inHead := res.Head[metric]
 	switch {
 	case inBase && inHead && base != head:
-		return fmt.Sprintf("%d → %d%s", base, head, unit)
+		return fmt.Sprintf("%d → %d", base, head)
 	case inBase || inHead:
-		return strconv.FormatInt(max(base, head), 10) + unit
+		return strconv.FormatInt(max(base, head), 10)
 	}
 	return ""
 }
