@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/devcode"
 	"github.com/org/magpie-action/internal/environ"
@@ -32,6 +34,8 @@ type codeSearch struct {
 	side *side
 	dir  string // working_dir
 	env  environ.Env
+	// inPlace means the user's own folder, where earlier builds are not told from sources.
+	inPlace bool
 	// files holds those with machine code, by path.
 	files                  map[string]*devcode.File
 	functions              int
@@ -53,7 +57,7 @@ func (r *run) deviceCode(c *command, which sampler.Side) ([]devcode.Function, er
 		}
 	}
 	venv := slices.ContainsFunc(entry.Builds, func(name string) bool { return s.Builds[name].Venv })
-	search := &codeSearch{side: s, env: s.envFor(entry.Env, cellOf(c, entry), venv), files: map[string]*devcode.File{}}
+	search := &codeSearch{side: s, inPlace: r.task.InPlace, env: s.envFor(entry.Env, cellOf(c, entry), venv), files: map[string]*devcode.File{}}
 	search.dir, search.err = s.locate("working_dir", entry.WorkingDir, s.dir.Root(), search.env)
 	if len(entry.Device.Code) > 0 {
 		search.globs(entry.Device.Code)
@@ -82,7 +86,9 @@ func (s *codeSearch) globs(patterns []string) {
 	for _, written := range patterns {
 		pattern, err := s.side.locate("device_code", written, s.dir, s.env)
 		var paths []string
-		if err == nil {
+		if err == nil && s.inPlace {
+			paths, err = doublestar.FilepathGlob(pattern, doublestar.WithNoFollow())
+		} else if err == nil {
 			paths, err = s.side.dir.Glob(pattern)
 		}
 		s.err = cmp.Or(s.err, err)
@@ -117,7 +123,7 @@ func (s *codeSearch) guess(entry *config.Kernel, jobs []*job) {
 			case err != nil: // what cannot be listed was not built for this run
 			case e.IsDir() && (e.Name() == ".git" || e.Name() == "site-packages"):
 				return fs.SkipDir
-			case e.Type().IsRegular() && (!named || isLoadable(e.Name())) && !s.side.dir.IsSource(path):
+			case e.Type().IsRegular() && (!named || isLoadable(e.Name())) && s.isBuilt(path):
 				s.read(path)
 			}
 			return s.err
@@ -160,6 +166,8 @@ func pathWords(env environ.Env, texts []string) []string {
 	return list
 }
 
+func (s *codeSearch) isBuilt(path string) bool { return s.inPlace || !s.side.dir.IsSource(path) }
+
 func isLoadable(name string) bool {
 	return strings.Contains(name, ".so.") || slices.Contains([]string{".so", ".cubin", ".fatbin", ".hsaco", ".co", ".hipfb"}, filepath.Ext(name))
 }
@@ -172,7 +180,7 @@ func (s *codeSearch) read(path string) {
 		return
 	}
 	file, err := builtFiles.ReadFile(path)
-	s.sawBuilt = s.sawBuilt || err == nil && !s.side.dir.IsSource(path)
+	s.sawBuilt = s.sawBuilt || err == nil && s.isBuilt(path)
 	switch {
 	case errors.Is(err, devcode.ErrFormat):
 	case err != nil:
