@@ -13,9 +13,18 @@ conda() {
   micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
 }
 
+# The first package names the program that shows them to be there already.
+debian() {
+  if ! command -v "$1" >/dev/null; then
+    apt-get -qq update
+    apt-get -qq install --yes --no-install-recommends "$@" >/dev/null
+  fi
+  mkdir -p "$dir"
+}
+
 pip() { "$dir/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore "$@"; }
 
-[ $# -gt 0 ] || set -- llama torch cuda hip
+[ $# -gt 0 ] || set -- llama torch cuda hip podman
 for name; do
   dir=$tools/$name
   [ ! -e "$dir/.installed" ] || continue
@@ -34,11 +43,11 @@ for name; do
   cuda) conda cuda-nvcc cuda-cuobjdump ;;
   hip)
     # Debian's compiler looks for its parts under /usr.
-    command -v hipcc >/dev/null || { apt-get -qq update && apt-get -qq install --yes --no-install-recommends hipcc libamdhip64-dev; }
-    mkdir -p "$dir"
+    debian hipcc libamdhip64-dev
     ;;
+  podman) debian podman runc ;;
   *)
-    echo "install-heavy-tools: $name is none of llama, torch, cuda and hip" >&2
+    echo "install-heavy-tools: $name is none of llama, torch, cuda, hip and podman" >&2
     exit 2
     ;;
   esac

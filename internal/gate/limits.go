@@ -43,8 +43,11 @@ func (c *change) limitPolicy() {
 		c.warn("max_time is %v, and the bot's operator allows %v", g.MaxTime, l.MaxTime)
 		g.MaxTime = l.MaxTime
 	}
-	if l.MaxServingTime > 0 {
-		g.Serving.MaxTime = min(g.Serving.MaxTime, l.MaxServingTime)
+	if l.MaxServingTime > 0 && g.Serving.MaxTime > l.MaxServingTime {
+		if slices.ContainsFunc(c.policy.Kernels, func(k config.Kernel) bool { return k.Serving != nil }) {
+			c.warn("gate.serving.max_time is %v, and the bot's operator allows %v", g.Serving.MaxTime, l.MaxServingTime)
+		}
+		g.Serving.MaxTime = l.MaxServingTime
 	}
 	c.policy.PassEnv = slices.DeleteFunc(slices.Clone(c.policy.PassEnv), func(name string) bool {
 		refused := !glob.AnyName(l.PassEnv, name)
