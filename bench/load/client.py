@@ -16,7 +16,7 @@ from typing import Any
 
 
 def marking(marks: list[float], function: Callable[..., Any]) -> Callable[..., Any]:
-    def marked(*args: Any, **kwargs: Any) -> Any:
+    def marked(*args: object, **kwargs: object) -> object:
         marks.append(time.process_time())
         return function(*args, **kwargs)
 
@@ -39,7 +39,9 @@ def main() -> None:
         result = serve.main(parser.parse_args(json.loads(line)))
         start, end = marks
         result["first_error"] = next(filter(None, result.get("errors", [])), "")
-        print(json.dumps({**result, "cpu_seconds": end - start}), file=results, flush=True)
+        print(
+            json.dumps({**result, "cpu_seconds": end - start}), file=results, flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ func TestLatenciesAreVLLMs(t *testing.T) {
 				text string
 			}{{40, ": ping\n\n"}, {60, token}, {10, token}, {50, token}, {500, usageOf4}, {500, done}} {
 				time.Sleep(step.wait * time.Millisecond)
-				io.WriteString(server, step.text)
+				_, _ = io.WriteString(server, step.text)
 			}
 		}()
 		s, err := readAnswer(body)

@@ -90,7 +90,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "GET /v1/models":
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"object":"list","data":[{"id":"stub","object":"model","root":"stub"}]}`)
+		fmt.Fprint(w, `{"object":"list","data":[{"id":"stub","object":"model","root":"stub"}]}`)
 	case "GET /counts":
 		_ = json.NewEncoder(w).Encode(s.Counts())
 	case "POST /start_profile":
@@ -129,7 +129,7 @@ func errorBody(status int, message string) string {
 func refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	io.WriteString(w, errorBody(status, message))
+	fmt.Fprint(w, errorBody(status, message))
 }
 
 // An order is a request for a completion.
@@ -174,7 +174,7 @@ func (s *Server) admit(o order) (Fault, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Prompts != nil {
-		io.WriteString(s.Prompts, strings.ReplaceAll(o.prompt.Raw, "\n", "")+"\n")
+		fmt.Fprint(s.Prompts, strings.ReplaceAll(o.prompt.Raw, "\n", "")+"\n")
 	}
 	if s.gathered == nil {
 		s.gathered = make(chan struct{})

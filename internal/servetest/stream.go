@@ -61,9 +61,9 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if o.usage && fault != NoUsage {
-		io.WriteString(w, o.event("", fmt.Sprintf(`{"prompt_tokens":%d,"total_tokens":%d,"completion_tokens":%d}`, o.input, o.input+o.output, o.output)))
+		fmt.Fprint(w, o.event("", fmt.Sprintf(`{"prompt_tokens":%d,"total_tokens":%d,"completion_tokens":%d}`, o.input, o.input+o.output, o.output)))
 	}
-	io.WriteString(w, "data: [DONE]\n\n")
+	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
 // interrupt acts out a fault that strikes within an answer, and reports whether

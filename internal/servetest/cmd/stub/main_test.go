@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 // start runs the program, and returns its address if it printed one.
 func start(t *testing.T, env ...string) (*exec.Cmd, string) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "serve", `--extra={"k":false}`, "--port", "0")
-	cmd.Env = append(env, "BE_THE_STUB=1")
+	cmd.Env = append([]string{"BE_THE_STUB=1"}, env...)
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
