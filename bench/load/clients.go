@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"runtime"
 	"strconv"
 	"strings"
@@ -63,32 +64,49 @@ func startVLLM(ctx context.Context) (*vllm, error) {
 }
 
 // run takes a workload of fixed lengths, with no warm-up and no rate.
+//
+// llama-server fails a request whose answer is not valid UTF-8, which this
+// client's random prompts now and then bring about. Such a run gets new prompts.
 func (v *vllm) run(_ context.Context, w loadgen.Workload) (run, error) {
+	for tries := 1; ; tries++ {
+		r, err := v.once(w)
+		switch {
+		case err != nil:
+			return run{}, v.failure(err)
+		case r.Fault() == nil:
+			return r, nil
+		case tries == 3:
+			return run{}, fmt.Errorf("vLLM's client: %w", r.Fault())
+		}
+		log.Printf("running vLLM's client again: %.100s", r.Fault())
+		w.Seed += 1 << 10
+	}
+}
+
+func (v *vllm) once(w loadgen.Workload) (run, error) {
 	backend := "openai"
 	if strings.Contains(w.Endpoint, "chat") {
 		backend = "openai-chat"
 	}
-	err := json.NewEncoder(v.orders).Encode([]string{
+	args := []string{
 		"--backend", backend, "--base-url", w.BaseURL, "--endpoint", w.Endpoint, "--model", w.Model, "--tokenizer", *tokenizer,
 		"--dataset-name", "random", "--random-input-len", strconv.Itoa(w.InputLen), "--random-output-len", strconv.Itoa(w.OutputLen),
 		"--num-prompts", strconv.Itoa(w.Prompts), "--max-concurrency", strconv.Itoa(w.Concurrency), "--seed", strconv.FormatUint(w.Seed, 10),
 		"--ignore-eos", "--temperature", "0", "--percentile-metrics", "ttft,tpot,itl,e2el", "--disable-tqdm", "--save-detailed",
-	})
-	if err != nil {
-		return run{}, v.failure(err)
+	}
+	if w.Model == realModel {
+		// llama-server may drop a connection as it is reused, which this client counts as a failure.
+		args = append(args, "--header", "Connection=close")
+	}
+	if err := json.NewEncoder(v.orders).Encode(args); err != nil {
+		return run{}, err
 	}
 	line, err := v.results.ReadBytes('\n')
 	if err != nil {
-		return run{}, v.failure(err)
+		return run{}, err
 	}
 	r := run{Result: new(loadgen.Result), cpu: gjson.GetBytes(line, "cpu_seconds").Float()}
-	if err := json.Unmarshal(line, r.Result); err != nil {
-		return run{}, fmt.Errorf("reading vLLM's result: %w", err)
-	}
-	if err := r.Fault(); err != nil {
-		return run{}, fmt.Errorf("vLLM's client: %w", err)
-	}
-	return r, nil
+	return r, json.Unmarshal(line, r.Result)
 }
 
 // pairs runs the workload n times with each client. They take turns to go first,

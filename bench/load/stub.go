@@ -25,7 +25,7 @@ type pace struct {
 }
 
 var paces = []pace{
-	{"As fast as it can, 32 streams", "", 640, 32, 512, 10},
+	{"As fast as it can, 32 streams", "", 320, 32, 512, 10},
 	// Here each token is a packet, and the kernel's work is much of the cost.
 	{"A token each 20 ms, 256 streams", "20ms", 256, 256, 128, 0},
 }
