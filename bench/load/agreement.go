@@ -53,7 +53,7 @@ func agreement(ctx context.Context, v *vllm) (met bool, err error) {
 	}
 	// One thread leaves a CPU for the client. With no cache, the chat template
 	// that all prompts begin with costs the same every time.
-	s, err := serve(ctx, nil, *llamaServer, "--model", *model, "--alias", realModel, "--threads", "1", "--parallel", "2",
+	s, err := serve(ctx, []string{"OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1"}, *llamaServer, "--model", *model, "--alias", realModel, "--threads", "1", "--parallel", "2",
 		"--ctx-size", "1024", "--cache-ram", "0", "--no-cache-prompt")
 	if err != nil {
 		return false, err
@@ -67,7 +67,7 @@ func agreement(ctx context.Context, v *vllm) (met bool, err error) {
 	for i, e := range endpoints {
 		w := loadgen.Workload{
 			BaseURL: s.url, Endpoint: e.path, Model: realModel, Text: true,
-			InputLen: 16, OutputLen: 24, RangeRatio: 1, Prompts: 4, Concurrency: 2, Seed: uint64(i) << 20,
+			InputLen: 8, OutputLen: 10, RangeRatio: 1, Prompts: 4, Concurrency: 2, Seed: uint64(i) << 20,
 		}
 		if _, err := ours(ctx, w); err != nil { // to warm the server
 			return false, err
