@@ -129,7 +129,7 @@ func (e *entrant) failed() bool {
 
 // fail records a fault in a stage, and as a case. name holds its matrix values.
 func (e *entrant) fail(stage *report.Stage, name string, f *program.Fault) {
-	e.side.tidy(f)
+	f = e.side.tidy(f)
 	e.cases = append(e.cases, e.solo.bareCase(e.kernel, name, report.Failed, f))
 	if stage.State != report.StageFailed {
 		*stage = report.Stage{State: report.StageFailed, Reason: f.Reason, Log: f.Log}

@@ -14,7 +14,7 @@ func (r *Report) Headline() string {
 		return "Error: the run did not finish, so there is no verdict"
 	}
 	if r.Bisection != nil {
-		return r.Bisection.headline()
+		return r.headline()
 	}
 	if r.Mode == modeCalibrate && r.Verdict != Failed && len(r.Calibrations) > 0 {
 		return r.calibrationHeadline()

@@ -26,7 +26,7 @@ func body(t *testing.T, r *Report) string {
 func TestHTMLSaysWhatMarkdownSays(t *testing.T) {
 	squeeze := strings.NewReplacer("`", "", "*", "", " ", "", nbsp, "", "\n", "", `\`, "", "·", "", "❌", "", "✅", "", "⚠️", "",
 		"🔴", "", "🟡", "", "🟢", "", "⚪", "", "#", "", ">", "")
-	layout := regexp.MustCompile(`^(</?details|> \[!|\|:--|\| (Verdict|Case|Kernel) )`)
+	layout := regexp.MustCompile(`^(</?details|> \[!|\|(:--|--:)|\| (Verdict|Case|Kernel) )`)
 	for name, scene := range scenes {
 		if name == "hostile" { // each format quotes it in its own way
 			continue

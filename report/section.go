@@ -56,7 +56,10 @@ func (t *textWriter) section(s section) {
 		limit = len(s.rows)
 	}
 	rows, _ := s.top(limit)
-	table := t.newTable(s.columns...)
+	table := t.newTable(slices.Clone(s.columns)...)
+	for i, c := range s.columns {
+		table.Columns[i].Title = t.name(c.Title)
+	}
 	for _, row := range rows {
 		for i, c := range s.columns {
 			if c.Shrink {
