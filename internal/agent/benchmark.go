@@ -7,6 +7,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/trace"
 )
 
@@ -87,7 +88,8 @@ func benchmark(ctx context.Context, c *call, args benchmarkArgs) (object, error)
 	} else {
 		c.unused("run_mode is not ray", "ray_")
 	}
-	if onRay || mode == "local" {
+	ownServer := args.Server != "" || !(&config.Serving{Framework: strings.ToLower(args.Framework)}).Upstream()
+	if onRay || mode == "local" || mode == "" && args.DockerImage == "" && ownServer {
 		c.unused("run_mode is not docker", "docker_image", "gpu_arch", "hf_cache_path")
 	}
 	if args.Script == "" {
@@ -129,11 +131,11 @@ func (args benchmarkArgs) addProfiling(c *call, entry object) {
 }
 
 func (args benchmarkArgs) rayConfig(c *call) object {
-	config := compact(object{
+	ray := compact(object{
 		"shared_storage_path": args.RayStorage, "entrypoint_num_gpus": known(args.RayGPUs), "multi_node": known(args.RayMultiNode),
 	})
 	if args.RayMultiNode || c.given("ray_total_num_gpus", "ray_num_nodes") != "" {
-		config["total_num_gpus"], config["num_nodes"] = args.RayTotalGPUs, args.RayNodes
+		ray["total_num_gpus"], ray["num_nodes"] = args.RayTotalGPUs, args.RayNodes
 	}
-	return config
+	return ray
 }

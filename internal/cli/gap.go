@@ -131,6 +131,11 @@ func (g *gapOptions) run(cmd *cobra.Command, format string) error {
 			fmt.Fprintf(stderr, "warning: --%s has no effect: looking up kernels' sources is left out of this Magpie\n", name)
 		}
 	}
+	for _, name := range []string{"environment", "docker-image", "config"} {
+		if cmd.Flags().Changed(name) {
+			fmt.Fprintf(stderr, "warning: --%s has no effect: traces are read here, by the flags alone\n", name)
+		}
+	}
 	result, err := trace.Compare(cmd.Context(), g.baseDir, g.dir, g.options)
 	switch {
 	case usage.Is(err) || errors.Is(err, context.Canceled):

@@ -106,10 +106,11 @@ func (w window) appendCut(out []byte, e *event) []byte {
 		return append(out, e.text...)
 	}
 	start, end = max(start, w.start), min(end, w.end)
+	cut := map[string]float64{"ts": start, "dur": end - start}
 	c, copied := cursor{text: e.text, pos: 1}, 0
 	for first := true; c.more(first, '}'); first = false {
-		key, value := string(c.key()), c.value(0)
-		if t, cut := map[string]float64{"ts": start, "dur": end - start}[key]; cut {
+		key, value := c.key(), c.value(0)
+		if t, ok := cut[string(key)]; ok {
 			out = strconv.AppendFloat(append(out, e.text[copied:c.pos-len(value)]...), t, 'f', 3, 64)
 			copied = c.pos
 		}
