@@ -124,16 +124,12 @@ func named(pairs []Pair) []Pair {
 	}
 	for i := range pairs {
 		p, f := &pairs[i], pairs[i].first()
-		switch p.Arch = f.Arch; {
-		case uses[[2]string{f.Arch, f.Name}] == 1:
-			p.Name = f.Name
-		case uses[[2]string{f.Arch, f.Signature}] == 1:
+		namesakes, copies := uses[[2]string{f.Arch, f.Name}], uses[[2]string{f.Arch, f.Signature}]
+		if p.Arch, p.Name = f.Arch, f.Name; namesakes > copies {
 			p.Name = f.Signature
-		default:
-			p.Name = f.Name + " in " + f.File
-			if uses[[2]string{f.Arch, f.Name}] > uses[[2]string{f.Arch, f.Signature}] {
-				p.Name = f.Signature + " in " + f.File
-			}
+		}
+		if copies > 1 {
+			p.Name += " in " + f.File
 		}
 	}
 	return pairs

@@ -49,10 +49,14 @@ type visitor struct {
 // visitors holds those on a device now, and all that were foreign, by id.
 type visitors map[int]*visitor
 
-func (vs visitors) see(processes []Process, ours family) {
-	maps.DeleteFunc(vs, func(pid int, v *visitor) bool {
-		return !v.foreign && !slices.ContainsFunc(processes, func(p Process) bool { return p.PID == pid })
-	})
+// see takes a sample, and reports whether a process of the caller's has left since the last.
+func (vs visitors) see(processes []Process, ours family) (oursLeft bool) {
+	for pid, v := range vs {
+		if !v.foreign && !slices.ContainsFunc(processes, func(p Process) bool { return p.PID == pid }) {
+			oursLeft = oursLeft || len(v.parents) > 0
+			delete(vs, pid)
+		}
+	}
 	for _, p := range processes {
 		v := vs[p.PID]
 		if v == nil {
@@ -62,6 +66,7 @@ func (vs visitors) see(processes []Process, ours family) {
 		v.foreign, v.grew = len(v.parents) == 0, v.grew || v.Memory != p.Memory
 		v.parents = slices.DeleteFunc(v.parents, func(id string) bool { return !slices.Contains(ours, id) })
 	}
+	return oursLeft
 }
 
 // foreign returns those that are not the caller's, by id.

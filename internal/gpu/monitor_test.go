@@ -78,6 +78,26 @@ func TestDisturbances(t *testing.T) {
 	}
 }
 
+func TestOnlyTheDevicesUsedCount(t *testing.T) {
+	// Each device has a job of someone else's throughout.
+	for ourDevice, want := range map[int]string{-1: "GPU 0", 0: "GPU 0", 2: "GPU 2"} {
+		var tracks []*track
+		for i := range 3 {
+			job, during := moment{pids: []int{7}}, moment{pids: []int{7}, ours: "5"}
+			if i == ourDevice {
+				during.pids = []int{7, 901}
+			}
+			tr := newTrack(job.device())
+			tr.add(during.device())
+			tr.add(job.device())
+			tr.Device.Index, tracks = i, append(tracks, tr)
+		}
+		if got := summarize(tracks, 3, 0).Disturbances; len(got) != 1 || !strings.HasPrefix(got[0], want) {
+			t.Errorf("on device %d: got %q", ourDevice, got)
+		}
+	}
+}
+
 const liveNvidia = `echo "$1" >>$HERE/calls
 case $1 in
 --query-gpu=*) echo "0, GPU-a, 570, 9.0, Disabled, 100, 90, 100, 1980, 2619, 70, 700, 30, 0, 0x0, Other"

@@ -65,6 +65,7 @@ type track struct {
 	// busy is the range of the clock under load, and held that while it was also throttled.
 	busy, held Range
 	visitors   visitors
+	hosted     bool // a process of the caller's has come and gone
 }
 
 func newTrack(d Device, ours family) *track {
@@ -96,9 +97,19 @@ func (t *track) add(d Device, ours family) {
 
 func (t *track) see(d Device, ours family) {
 	// Another instance's processes have their own share of the device.
-	if !d.MIG {
-		t.visitors.see(d.Processes, ours)
+	if !d.MIG && t.visitors.see(d.Processes, ours) {
+		t.hosted = true
 	}
+}
+
+// used reports whether the caller's own work was seen on the device.
+func (t *track) used() bool {
+	for _, v := range t.visitors {
+		if len(v.parents) > 0 {
+			return true
+		}
+	}
+	return t.hosted
 }
 
 // hasStrangers reports whether a process is, or may prove to be, foreign.
@@ -169,9 +180,14 @@ func (t *track) sharing() string {
 
 func summarize(tracks []*track, count int, took time.Duration) Summary {
 	s := Summary{SampleCount: count, DurationSec: took.Seconds()}
-	for _, t := range tracks {
-		for _, what := range slices.DeleteFunc([]string{t.throttling(), t.sharing()}, func(s string) bool { return s == "" }) {
-			s.Disturbances = append(s.Disturbances, fmt.Sprintf("GPU %d (%s) %s", t.Device.Index, t.Device.Model, what))
+	// What happens on a device that the run left alone does not disturb it. Where
+	// its processes were too brief to be seen, they used the first, as programs do.
+	unseen := !slices.ContainsFunc(tracks, (*track).used)
+	for i, t := range tracks {
+		for _, what := range []string{t.throttling(), t.sharing()} {
+			if what != "" && (t.used() || unseen && i == 0) {
+				s.Disturbances = append(s.Disturbances, fmt.Sprintf("GPU %d (%s) %s", t.Device.Index, t.Device.Model, what))
+			}
 		}
 		s.TemperatureC.merge(t.TemperatureC)
 		s.ClockMHz.merge(t.ClockMHz)
