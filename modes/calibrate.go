@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/proc"
+	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/report"
 )
@@ -90,7 +91,8 @@ func (b *bench) probePair(ctx context.Context, p *probe, i int, first sampler.Si
 	s := b.subjects[i]
 	pairs := make([][2]float64, len(s.measured))
 	for _, which := range []sampler.Side{first, 1 - first} {
-		prog := s.halves[which].bench
+		// A half that runs no program of its own has none to pin.
+		prog := cmp.Or(s.halves[which].bench, &program.Program{})
 		own := prog.CPUs
 		if p.cpus != nil {
 			prog.CPUs = p.cpus

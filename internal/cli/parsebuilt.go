@@ -48,6 +48,9 @@ func readBuilt(paths []string, opts harness.Options) (*harness.Result, error) {
 	return res, nil
 }
 
+// widestName keeps one template of many thousand characters from widening every row.
+const widestName = 160
+
 // describeBuilt gives each function one row.
 func describeBuilt(res *harness.Result, width int) string {
 	var names, gating []string
@@ -67,7 +70,7 @@ func describeBuilt(res *harness.Result, width int) string {
 		table.Columns = append(table.Columns, plain.Column{Title: metric, Right: true})
 	}
 	for _, name := range names {
-		row := []string{name}
+		row := []string{plain.Shorten(plain.Line(name), widestName)}
 		for _, metric := range metrics {
 			row = append(row, values[[2]string{name, metric}])
 		}

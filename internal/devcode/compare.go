@@ -38,6 +38,9 @@ func Compare(base, head []Function) []Pair {
 	var pairs []Pair
 	left := [2][]*Function{pointers(base), pointers(head)}
 	for _, identity := range identities {
+		if len(left[0]) == 0 || len(left[1]) == 0 {
+			break
+		}
 		groups := map[[2]string][2][]*Function{}
 		for side, functions := range left {
 			for _, f := range functions {
