@@ -69,7 +69,7 @@ func (o *benchmarkOptions) start(cmd *cobra.Command, args []string) error {
 	if err := o.complete(cmd); err != nil {
 		return err
 	}
-	given := append(args, o.entry.given()...)
+	given := slices.Concat(args, o.entry.given())
 	if !slices.ContainsFunc([]string{"base", "head", "base-env", "head-env"}, cmd.Flags().Changed) {
 		return o.once(cmd, args, given)
 	}
