@@ -51,15 +51,19 @@ func TestVersion1(t *testing.T) {
 }
 
 func TestEveryFieldIsDocumented(t *testing.T) {
-	page := file(t, "../docs/report.md")
+	var page string
+	// The report's page leaves some objects to the pages of their subjects.
+	for _, name := range []string{"report", "analyze", "bisect", "correctness", "gpu"} {
+		page += file(t, "../docs/"+name+".md")
+	}
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
 		if kind := typ.Kind(); kind == reflect.Slice || kind == reflect.Pointer {
 			visit(typ.Elem())
 		} else if typ.PkgPath() == reflect.TypeFor[Report]().PkgPath() && kind == reflect.Struct {
 			for field := range typ.Fields() {
-				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !strings.Contains(page, "`"+name+"`") {
-					t.Errorf("docs/report.md lacks %s of %s", name, typ.Name())
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !field.Anonymous && !strings.Contains(page, "`"+name+"`") {
+					t.Errorf("the docs lack %s of %s", name, typ.Name())
 				}
 				visit(field.Type)
 			}
