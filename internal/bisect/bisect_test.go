@@ -148,15 +148,36 @@ func TestLines(t *testing.T) {
 	}
 }
 
-func TestOnePolicyAndConfig(t *testing.T) {
-	lax := project + "gate: {threshold: 90%}\n"
-	h := newHistory(t).grow(4, map[int]files{
-		1: {"magpie.yaml": "kernels: [not valid"},
-		2: {"magpie.yaml": strings.Replace(lax, "ms + more", "1", 1), "gemm/ms": "125"},
-		3: {"magpie.yaml": strings.Replace(lax, "ms + more", "more + ms", 1)},
-	})
-	h.warned(h.want(gate.Request{}, "2 gemm/fwd"), "its entry changed (bench_command)")
+var invalid = files{"magpie.yaml": "kernels: [not valid"}
+
+func TestOnePolicy(t *testing.T) {
+	h := newHistory(t).grow(4, map[int]files{1: invalid, 2: slowed, 3: {"magpie.yaml": project + "gate: {threshold: 90%}\n"}})
+	h.want(gate.Request{}, "2 gemm/fwd")
 	h.want(gate.Request{HeadPolicy: true})
+}
+
+func TestACauseInTheConfig(t *testing.T) {
+	slower := files{"magpie.yaml": strings.Replace(project, "ms + more", "ms + more + 25", 1)}
+	only := gate.Request{Kernels: []string{"gemm"}}
+	t.Run("is named", func(t *testing.T) {
+		h := newHistory(t).grow(4, map[int]files{3: slower})
+		h.warned(h.want(only, "3 gemm/fwd"), "gemm: its entry changed (bench_command)")
+	})
+	t.Run("is not laid on a commit with no entry", func(t *testing.T) {
+		newHistory(t).grow(4, map[int]files{2: invalid, 3: {"magpie.yaml": project}, 4: slower}).want(only, "4 gemm/fwd")
+	})
+	t.Run("does not hide one from before there was a config", func(t *testing.T) {
+		h := newHistory(t).grow(5, map[int]files{1: invalid, 3: slowed, 4: {"magpie.yaml": project}, 5: slower})
+		h.want(gate.Request{Base: "HEAD~4", Kernels: only.Kernels}, "3 gemm/fwd")
+	})
+	t.Run("removes a kernel", func(t *testing.T) {
+		const strict = "gate: {on_removed: fail}\n"
+		gemm, _, _ := strings.Cut(project, "  - {<<")
+		h := newHistory(t).grow(5, map[int]files{2: invalid, 3: {"magpie.yaml": project}, 4: {"magpie.yaml": gemm + strict}})
+		if rep := h.want(gate.Request{HeadPolicy: true}, "4 scan"); strings.Contains(fmt.Sprint(rep.Warnings), "cleared") {
+			t.Errorf("it went on with a kernel that is gone: %q", rep.Warnings)
+		}
+	})
 }
 
 func TestAStepNeedsMoreEvidenceThanCompare(t *testing.T) {

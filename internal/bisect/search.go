@@ -3,6 +3,7 @@ package bisect
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/usage"
@@ -31,6 +32,7 @@ func (b *bisection) try(ctx context.Context, base, head git.Link, s symptoms) (o
 		return outcome{}, err
 	}
 	o := s.judge(rep)
+	o.kernels = rep.Kernels
 	b.note(o)
 	return o, nil
 }
@@ -53,7 +55,7 @@ func (b *bisection) explore(ctx context.Context, line []git.Link, s symptoms) (f
 			return findings, err
 		}
 		// A kernel that fails there can be no base for what comes after.
-		broken := h.symptoms.without(func(c report.Case) bool { return !fails(c) }).kernels()
+		broken := h.symptoms.without(func(c report.Case) bool { return !stops(c) }).kernels()
 		s = s.without(func(c report.Case) bool { return slices.Contains(broken, c.Kernel) })
 		if line = line[h.bad:]; len(s) == 0 {
 			return findings, nil
@@ -187,6 +189,12 @@ func (h *hunt) confirm(ctx context.Context) (doubt string, err error) {
 		return stopped, err
 	case o.result == bad:
 		h.symptoms = o.shown
+		for _, k := range o.kernels {
+			if len(k.ChangedKeys) > 0 && slices.Contains(o.shown.kernels(), k.ID) {
+				h.warn("%s: its entry changed (%s) between %.12s and %.12s, which may be the cause",
+					k.ID, strings.Join(k.ChangedKeys, ", "), h.line[h.good].SHA, h.line[h.bad].SHA)
+			}
+		}
 		return doubt, nil
 	case o.result == good && h.good > 0 && kindOf(h.symptoms[0]) == slower:
 		return drift, h.widen(ctx)

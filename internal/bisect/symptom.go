@@ -51,6 +51,9 @@ func kindOf(c report.Case) kind {
 
 func fails(c report.Case) bool { return kindOf(c) >= wrong }
 
+// stops reports whether the case leaves its kernel with nothing to measure.
+func stops(c report.Case) bool { return fails(c) || kindOf(c) == removed && c.Name == "" }
+
 // symptoms are cases that were found worse at some commit.
 type symptoms []report.Case
 
@@ -110,6 +113,8 @@ type outcome struct {
 	shown symptoms
 	// level means that it is good, and not even part of the way to bad.
 	level bool
+	// kernels are those that were compared.
+	kernels []report.Kernel
 }
 
 // overall is the outcome of the comparison that found the symptoms.
@@ -188,7 +193,7 @@ func (x index) verdictOn(symptom report.Case) (result string, by report.Case) {
 		return bad, fault // a fault may hide, or stand for, others of its kernel
 	case want == wrong && measured && (c.Verdict == report.Inconclusive || c.Verdict == report.Unmeasured):
 		return skipped, c // its outputs could not be compared
-	case want == unbuilt && broken, fails(symptom) && works && !broken:
+	case want == unbuilt && broken, stops(symptom) && works && !broken:
 		return good, report.Case{}
 	case broken && (!measured || fails(c) || fails(symptom)):
 		return skipped, fault

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
@@ -16,10 +15,11 @@ import (
 )
 
 // A Series makes many comparisons within one request's range of commits. All are
-// under the request's policy, and both sides always run by its head's config,
-// so that they differ in nothing but the code.
+// under the request's policy, and each commit runs by its own kernel entries.
 type Series struct {
 	whole change
+	// spare has the entries for a commit that lacks its own.
+	spare *config.File
 	made  int64
 }
 
@@ -48,16 +48,7 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	c.adoptLater(changed)
 	rep.Cases = nil // each comparison notes its own
 
-	file := cmp.Or(c.headFile, c.baseFile)
-	for _, k := range file.Kernels {
-		if _, old := c.baseFile.Kernel(k.ID); !old {
-			continue
-		}
-		if keys := config.ChangedKeys(c.baseFile, file, k.ID); len(keys) > 0 {
-			c.warn("%s: its entry changed (%s). Every commit ran by head's, so what that change itself did is not seen", k.ID, strings.Join(keys, ", "))
-		}
-	}
-	c.baseFile, c.headFile = file, file
+	s.spare = cmp.Or(c.headFile, c.baseFile)
 	// Once and for all, because a later base is part of the change.
 	repo.Exclude(c.policy.Exclude)
 	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
@@ -81,7 +72,7 @@ func (s *Series) Compare(ctx context.Context, base, head string, ids []string, s
 	if len(ids) > 0 {
 		req.Kernels, req.All = ids, true
 	}
-	switch err := c.between(ctx, base, head); {
+	switch err := c.between(ctx, base, head, s.spare, ids); {
 	case ctx.Err() != nil || usage.Is(err):
 		return nil, cmp.Or(ctx.Err(), err)
 	case err != nil:
@@ -92,18 +83,59 @@ func (s *Series) Compare(ctx context.Context, base, head string, ids []string, s
 	return &rep, nil
 }
 
-func (c *change) between(ctx context.Context, base, head string) (err error) {
+func (c *change) between(ctx context.Context, base, head string, spare *config.File, ids []string) (err error) {
 	if c.base, err = c.repo.Resolve(ctx, base); err != nil {
 		return err
 	}
 	if c.head, err = c.repo.Resolve(ctx, head); err != nil {
 		return err
 	}
+	if err := c.readEntries(ctx, spare, ids); err != nil {
+		return err
+	}
 	task, err := c.task(ctx)
 	if err != nil || len(task.Kernels) == 0 {
 		return err
 	}
-	// Base runs head's commands here, so no other change may reuse its build.
+	// Base may run head's commands here, so no other change may reuse its build.
 	task.Project += " series " + task.Change
 	return c.execute(ctx, task)
+}
+
+// readEntries gives each side its own config. What head lacks comes from spare,
+// and what base lacks from head.
+func (c *change) readEntries(ctx context.Context, spare *config.File, ids []string) error {
+	r := c.newReader()
+	var own [2]*config.File
+	for i, tree := range []string{c.base.Tree, c.head.Tree} {
+		if f, err := r.read(ctx, tree); err == nil {
+			own[i] = f
+		} else if !usage.Is(err) {
+			return err
+		}
+	}
+	c.headFile = filledFrom(own[1], spare)
+	c.baseFile = filledFrom(own[0], c.headFile)
+	for _, id := range ids {
+		_, owned := own[1].Kernel(id)
+		_, spared := spare.Kernel(id)
+		// It would be blamed for a later commit's change to the entry.
+		if !owned && len(config.ChangedKeys(c.baseFile, c.headFile, id)) > 0 || own[1] == nil && !spared {
+			return usage.Errorf("it has no valid entry for %s, and the entries before and after it differ", id)
+		}
+	}
+	return nil
+}
+
+// filledFrom returns f, which may be nil, with the kernels of other that it lacks.
+func filledFrom(f, other *config.File) *config.File {
+	if f == nil {
+		return other
+	}
+	for _, k := range other.Kernels {
+		if _, ok := f.Kernel(k.ID); !ok {
+			f = withKernel(f, other.Inherit(k), other.Builds)
+		}
+	}
+	return f
 }
