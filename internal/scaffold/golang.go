@@ -18,13 +18,14 @@ func detectGo(r *repo, p *Plan) {
 			continue
 		}
 		done = append(done, dir)
-		// The test binary is built once, so that no pair waits for the go command.
+		// The test binary is built once, so that no pair waits for the go command. Runs
+		// are short, since a verdict takes dozens and a package may have a hundred cases.
 		p.add(Kernel{
 			ID: r.nameOf(dir), Origin: "Go benchmarks in " + folder(dir), kind: "cpu", dir: dir, onRunner: true,
 			paths:    globs(module, "**/*.{go,s,c,h}", "go.{mod,sum}"),
 			compile:  "go test -c -o magpie.test",
 			testcase: "./magpie.test",
-			bench:    "./magpie.test -test.run='^$' -test.bench=. -test.benchtime=200ms -test.benchmem",
+			bench:    "./magpie.test -test.run='^$' -test.bench=. -test.benchtime=50ms -test.benchmem",
 		})
 	}
 }

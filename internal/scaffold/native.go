@@ -9,7 +9,7 @@ import (
 // nativePaths selects all of dir but its prose, because a native build may read
 // a file of any name. If its scripts or sources reach above dir, so do the paths.
 func nativePaths(dir, text string) []string {
-	if dir == "." || strings.Contains(text, "../") {
+	if dir == "." || matches(`\.\./|[^.]\.\.(["\s)]|$)`, text) {
 		return []string{"**", "!**/*.md", "!docs", "!.github"}
 	}
 	return append(globs(dir, "**"), "!**/*.md")

@@ -84,6 +84,17 @@ func TestIgnoredFilesAndTheLimit(t *testing.T) {
 	}
 }
 
+func TestPathsReachAsFarAsTheBuild(t *testing.T) {
+	for text, above := range map[string]bool{
+		`set(TOP "${CMAKE_CURRENT_SOURCE_DIR}/..")`: true, "add_subdirectory(.. top)": true, "TOP = ..\n": true,
+		"CFLAGS = -I.. -O2": true, `#include "../k.h"`: true, `message("Looking...")`: false, "void f(int, ...);": false,
+	} {
+		if got := nativePaths("sub", text); (got[0] == "**") != above {
+			t.Errorf("the paths for %q are %q", text, got)
+		}
+	}
+}
+
 func TestWriteFollowsNoLink(t *testing.T) {
 	root, outside := t.TempDir(), t.TempDir()
 	for link, target := range map[string]string{"magpie.yaml": filepath.Join(outside, "absent"), ".github": outside} {

@@ -11,7 +11,7 @@ kernels:
     compile_command: go test -c -o magpie.test
     # Must exit with 0, or the kernel is wrong.
     testcase_command: ./magpie.test
-    bench_command: ./magpie.test -test.run='^$' -test.bench=. -test.benchtime=200ms -test.benchmem
+    bench_command: ./magpie.test -test.run='^$' -test.bench=. -test.benchtime=50ms -test.benchmem
 
 # The policy, which is read from the branch that a pull request targets.
 gate:
