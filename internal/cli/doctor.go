@@ -36,7 +36,7 @@ It exits with 3 if a check fails.`,
 	}
 	o.addFlags(cmd)
 	cmd.Flags().StringVar(&o.format, "format", "text", "the `format`: text or json")
-	cmd.Flags().DurationVar(&o.wait, "wait", 2*time.Minute, "how long to wait for a free node")
+	cmd.Flags().DurationVar(&o.wait, "wait", 2*time.Minute, "how long to wait for a free node or device")
 	return cmd
 }
 

@@ -25,11 +25,21 @@ func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *modes.Task
 	start := time.Now()
 	exec, err := executor.New(pool.Options)
 	var rep *report.Report
+	probing, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	if err == nil {
-		rep, err = exec.Execute(ctx, task, probeTree{}, func(modes.Event) {})
+		rep, err = exec.Execute(probing, task, probeTree{}, func(e modes.Event) {
+			if e.Stage == "wait" && pool.Options.Ray == nil {
+				d.say("round trip", Warning, "%s: waiting up to %v", e.Text, d.Patience)
+				time.AfterFunc(d.Patience, giveUp)
+			}
+		})
 	}
 	if ctx.Err() != nil {
 		return
+	}
+	if probing.Err() != nil {
+		err = fmt.Errorf("this machine was still busy after %v: try again later, or with a longer --wait", d.Patience)
 	}
 	if err != nil {
 		d.say("round trip", Failed, "%v", err)
