@@ -92,7 +92,10 @@ func Run(ctx context.Context, spec *Spec) (*Result, error) {
 		defer close(ended)
 		defer context.AfterFunc(spec.Quit, func() { c.terminate(spec.Grace, ended) })()
 	}
-	err = c.wait()
+	if err = c.wait(); err == nil && spec.Quit != nil && spec.Quit.Err() != nil {
+		err = c.awaitGroup(ctx, spec.Grace)
+	}
+	c.killGroup()
 	timer.Stop()
 	stop()
 
@@ -166,7 +169,6 @@ func (c *child) fork(spec *Spec, files []uintptr) error {
 // wait collects output until the process exits. It does not wait for the pipes
 // to close, since a background process may hold them for ever.
 func (c *child) wait() error {
-	defer c.killGroup()
 	for {
 		flags := syscall.WNOHANG
 		if c.fds[0].Fd < 0 && c.fds[1].Fd < 0 {
@@ -183,6 +185,25 @@ func (c *child) wait() error {
 			return c.drain()
 		}
 	}
+}
+
+// awaitGroup gives the rest of the group its time to end. A shell dies of SIGTERM
+// at once, while the server that it started is still letting go of its GPUs.
+func (c *child) awaitGroup(ctx context.Context, grace time.Duration) error {
+	c.closeFD(2) // it would wake poll for ever
+	for start := time.Now(); ctx.Err() == nil && time.Since(start) < grace; {
+		// One that has become our child counts as a member until it is reaped.
+		if pid, _ := syscall.Wait4(-c.pid, nil, syscall.WNOHANG, nil); pid > 0 {
+			continue
+		}
+		if syscall.Kill(-c.pid, 0) != nil {
+			break
+		}
+		if _, err := c.collect(c.patience()); err != nil {
+			return err
+		}
+	}
+	return c.drain()
 }
 
 // patience is how many milliseconds poll may sleep: for ever if the exit will
