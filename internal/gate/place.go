@@ -10,6 +10,8 @@ import (
 
 	"github.com/org/magpie-action/executor"
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/serve"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"
 )
@@ -56,33 +58,49 @@ func (c *change) divide(task *modes.Task) ([]part, error) {
 func (c *change) placeServer(head config.Kernel) (executor.Options, error) {
 	file := *c.policy
 	unplaced := file.Environment == "" && file.Ray == nil && len(file.Targets) == 0
+	online := file.Environment != inContainer
 	k, trusted := c.policy.Kernel(head.ID)
 	if trusted = trusted && k.Serving != nil; !trusted {
-		// A new benchmark chooses no cluster, and nothing of this machine to mount.
+		// A new benchmark chooses no cluster, and nothing of this machine to mount. Nor
+		// does it leave the place that holds the kernels, or gain a network there.
+		usual, err := c.Where.Options(c.policy, c.Framework)
+		if err != nil {
+			return usual, err
+		}
 		k, k.Serving = head, new(*head.Serving)
 		place := k.Serving.Place
-		k.Serving.Place = config.Place{}
-		if unplaced && place.RunMode != onRay {
+		k.Serving.Place, online = config.Place{}, usual.Container == nil
+		switch {
+		case usual.Container != nil && usual.Container.Image == "":
+			k.Serving.Place = config.Place{DockerImage: place.DockerImage, GPUArch: place.GPUArch}
+		case usual.Container == nil && usual.Ray == nil && unplaced && place.RunMode != onRay:
 			k.Serving.Place = config.Place{RunMode: place.RunMode, DockerImage: place.DockerImage, GPUArch: place.GPUArch}
 		}
 	}
 	s := k.Serving
 	mode := s.Place.RunMode
+	once, built := c.rep.Mode == modes.Benchmark, len(k.Compile)+len(k.Builds) > 0
 	// AMD's default is for a server that comes from an image, and not from the tree.
-	fromImage := s.Upstream() && len(s.Server)+len(k.Compile)+len(k.Builds) == 0 && k.Env[config.BaseURLVar] == ""
-	if mode == "" && unplaced && (s.Place.DockerImage != "" || fromImage && c.rep.Mode == modes.Benchmark) {
+	if mode == "" && unplaced && (s.Place.DockerImage != "" || once && !built && s.Upstream() && len(s.Server) == 0) {
 		mode = inDocker
 	}
 	file.Environment = cmp.Or(strings.Replace(mode, inDocker, inContainer, 1), file.Environment)
 	file.Container.Image = cmp.Or(s.Place.DockerImage, file.Container.Image)
-	file.Container.Network = file.Container.Network || c.policy.Environment != inContainer
+	file.Container.Network = file.Container.Network || online
 	opts, err := c.Where.Options(&file, c.Framework)
 	if opts.Ray != nil && s.Place.Ray != nil {
 		file.Ray = c.limitRay(s.Place.Ray)
 		opts, err = c.Where.Options(&file, c.Framework)
 	}
-	if opts.Container != nil {
-		err = equip(opts.Container, s, trusted)
+	switch {
+	case opts.Container == nil:
+	case once && !built && cmp.Or(k.Env[config.BaseURLVar], os.Getenv(config.BaseURLVar)) != "":
+		// Only our own load would run in it, and could not reach this machine's loopback.
+		opts.Container = nil
+	default:
+		if err = chooseImage(opts.Container, s); err == nil && trusted {
+			err = c.mountFor(opts.Container, k)
+		}
 	}
 	return opts, err
 }
@@ -90,22 +108,25 @@ func (c *change) placeServer(head config.Kernel) (executor.Options, error) {
 // inDocker is run_mode's word for a container.
 const inDocker = "docker"
 
-// equip gives a container what a server needs.
-func equip(c *config.Container, s *config.Serving, mayMount bool) error {
-	c.SharedMemory = true
-	if c.Images = defaultImages[s.Framework]; s.Place.GPUArch != "" {
-		c.Image, c.Images = cmp.Or(c.Image, c.Images[s.Place.GPUArch]), nil
+// chooseImage falls back on the usual image of the framework.
+func chooseImage(box *config.Container, s *config.Serving) error {
+	box.SharedMemory = true
+	if box.Images = defaultImages[s.Framework]; s.Place.GPUArch != "" {
+		box.Image, box.Images = cmp.Or(box.Image, box.Images[s.Place.GPUArch]), nil
 	}
-	if c.Image == "" && len(c.Images) == 0 {
+	if box.Image == "" && len(box.Images) == 0 {
 		return usage.Errorf("there is no usual image of %s for this GPU: set docker_image, or run_mode: local", s.Framework)
 	}
-	if !mayMount {
-		return nil
-	}
-	home, _ := os.UserHomeDir()
-	cache := cmp.Or(s.Place.HFCachePath, os.Getenv("HF_HOME"), "~/.cache/huggingface")
+	return nil
+}
+
+// mountFor shows a container the files of this machine that a server needs.
+func (c *change) mountFor(box *config.Container, k config.Kernel) error {
+	s, own := k.Serving, environ.Parse(os.Environ()).Clean(c.policy.PassEnv)
+	env := own.Overlay(k.Env)
+	cache := env.Expand(cmp.Or(s.Place.HFCachePath, own["HF_HOME"], "~/.cache/huggingface"))
 	if rest, ok := strings.CutPrefix(cache, "~/"); ok {
-		cache = filepath.Join(home, rest)
+		cache = filepath.Join(own["HOME"], rest)
 	}
 	if !filepath.IsAbs(cache) {
 		return usage.Errorf("hf_cache_path is %q: give a full path", cache)
@@ -114,12 +135,27 @@ func equip(c *config.Container, s *config.Serving, mayMount bool) error {
 	if err := os.MkdirAll(cache, 0o777); err != nil {
 		return usage.Errorf("hf_cache_path: %w", err)
 	}
-	c.Mounts, c.Env = []string{cache}, map[string]string{"HF_HOME": cache}
-	if _, err := os.Stat(s.Model); err == nil && filepath.IsAbs(s.Model) {
-		c.Mounts = append(c.Mounts, s.Model+":"+s.Model+":ro")
+	box.Mounts, box.Env = []string{cache}, map[string]string{"HF_HOME": cache}
+	for _, name := range environ.Mentions(s.Model + " " + s.InferenceX) {
+		if value, set := own[name]; set && name != "HF_HOME" && name != "HOME" {
+			box.Env[name] = value // so that the path is the same inside
+		}
 	}
-	if scripts := cmp.Or(s.InferenceX, os.Getenv(config.InferenceXVar)); s.Script != "" && filepath.IsAbs(scripts) {
-		c.Mounts, c.Env[config.InferenceXVar] = append(c.Mounts, scripts), scripts
+	if model := env.Expand(s.Model); filepath.IsAbs(model) {
+		if _, err := os.Stat(model); err == nil { // or else it is the image's own
+			box.Mounts = append(box.Mounts, model+":"+model+":ro")
+		}
+	}
+	if s.Script == "" {
+		return nil
+	}
+	if scripts := cmp.Or(env.Expand(s.InferenceX), env[config.InferenceXVar]); filepath.IsAbs(scripts) {
+		box.Mounts, box.Env[config.InferenceXVar] = append(box.Mounts, scripts), scripts
+	}
+	// InferenceX's scripts write there, whatever they are told.
+	dir, _ := filepath.Abs(c.Dir)
+	if c.Results != "" && dir != serve.ScriptResults {
+		box.Mounts = append(box.Mounts, c.Results+":"+serve.ScriptResults)
 	}
 	return nil
 }

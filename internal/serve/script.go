@@ -18,6 +18,9 @@ import (
 	"github.com/org/magpie-action/internal/usage"
 )
 
+// ScriptResults is where InferenceX's own scripts leave their files.
+const ScriptResults = "/workspace"
+
 // findScript returns the root of InferenceX and the script's path from it.
 func (l *Launch) findScript() (root, script string, err error) {
 	root = cmp.Or(l.Env.Expand(l.InferenceX), l.Env[config.InferenceXVar])
@@ -64,10 +67,15 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 	// Some scripts write to a folder of their own choosing. With a name that is new,
 	// no other run's result can be taken for this one's.
 	name := fmt.Sprintf("inferencex_result_%x_%s", b.Seed, env["PORT"])
+	rate := "inf"
+	if load.Rate > 0 {
+		rate = strconv.FormatFloat(load.Rate, 'g', -1, 64)
+	}
 	env = env.With(map[string]string{
 		"RESULT_FILENAME": name, "SERVER_LOG": filepath.Join(l.Results, LogFile), "MAGPIE_RUN_PHASE": "all",
 		"CONC": strconv.Itoa(load.Concurrency), "ISL": strconv.Itoa(load.InputLen), "OSL": strconv.Itoa(load.OutputLen),
 		"NUM_PROMPTS": strconv.Itoa(load.Prompts), "RANDOM_RANGE_RATIO": strconv.FormatFloat(load.RangeRatio, 'g', -1, 64),
+		"NUM_WARMUPS": strconv.Itoa(load.Warmups), "REQUEST_RATE": rate,
 	})
 	spec, err := l.spec(env, []string{"bash", script}, root)
 	if err != nil {
@@ -78,7 +86,7 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 		return nil, err
 	}
 	var data []byte
-	for _, dir := range []string{l.Results, root, "/workspace"} {
+	for _, dir := range []string{l.Results, root, ScriptResults} {
 		if data == nil {
 			data = takeFile(filepath.Join(dir, name+".json"))
 		}
