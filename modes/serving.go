@@ -123,7 +123,7 @@ func (r *run) makeResults(s *server) (err error) {
 // unequal work.
 var shownMetrics = []string{
 	"output_throughput", "request_throughput", "median_ttft_ms", "p99_ttft_ms", "median_tpot_ms", "p99_itl_ms", "median_e2el_ms",
-	"completed", "total_output_tokens",
+	"completed", "total_input_tokens", "total_output_tokens",
 }
 
 // read turns one start's results into measurements, as if a client had printed them.

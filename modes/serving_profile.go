@@ -27,13 +27,16 @@ func (b *bench) explainServers(ctx context.Context) error {
 			continue
 		}
 		info := &report.Serving{Framework: servers[head].Framework, Model: servers[head].Model}
-		if c := k.commands[0]; c.ready() && servers[head].Profile {
+		if c := k.commands[0]; c.ready() && servers[head].Profile && servers[base].External() == "" {
 			var traces [2]*trace.Analysis
 			for which, s := range servers {
 				var err error
 				if traces[which], err = b.profile(ctx, s, servers[head].loadOfInterest(c.cases), servers[head].Gap); err != nil {
 					return err
 				}
+			}
+			for _, caveat := range trace.Caveats(traces[base], traces[head]) {
+				b.warn("%s: in the profiled runs, %s", k.info.ID, caveat)
 			}
 			for _, m := range trace.Moved(traces[base], traces[head], movedKernels) {
 				info.Moved = append(info.Moved, report.MovedKernel{

@@ -26,6 +26,11 @@ func (r *run) prepareServers(ctx context.Context) error {
 		devices, _ = gpu.List(ctx, r.env) // without a tool that works, nothing is selected
 	}
 	for _, s := range r.serving.servers {
+		if s.External() != "" {
+			// The config does not know of a URL that a flag or the environment gives.
+			s.Serving = new(*s.Serving)
+			s.GPUs, s.Profile = 0, false
+		}
 		s.NVIDIA = len(devices) > 0 && devices[0].Vendor == gpu.NVIDIA
 		if r.task.Ray != nil {
 			s.Ray = &serve.RayNode{GPUs: r.task.Ray.GPUs, Address: os.Getenv("RAY_ADDRESS")}

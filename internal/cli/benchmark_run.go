@@ -69,6 +69,8 @@ func (b *benchmarkRun) one(ctx context.Context, req gate.Request, entry config.K
 		}
 	}
 	files, err := amd.BenchmarkFiles(dir, &entry, rep)
+	// Or else its logs and traces would be a part of the next working tree that is compared.
+	files[".gitignore"] = []byte("*\n")
 	for name, content := range files {
 		err = errors.Join(err, gate.SaveFile(filepath.Join(dir, name), content))
 	}

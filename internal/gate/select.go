@@ -60,8 +60,15 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
 	}
-	if len(c.rep.Omitted) > 0 && c.Scope == OnlyKernels && c.rep.Mode == modes.Compare {
-		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", strings.Join(c.rep.Omitted, ", "))
+	const noise = "to see their noise, run magpie benchmark --base HEAD --all --no-kernels"
+	switch omitted := strings.Join(c.rep.Omitted, ", "); {
+	case omitted == "" || c.Scope != OnlyKernels:
+	case c.rep.Mode == modes.Compare:
+		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", omitted)
+	case len(task.Kernels) == 0:
+		return nil, usage.Errorf("calibrate takes kernels, and found only serving benchmarks (%s): %s", omitted, noise)
+	default:
+		c.warn("serving benchmarks were left out (%s): %s", omitted, noise)
 	}
 	if c.Quick {
 		task.Gate.Serving = task.Gate.Serving.Quick()

@@ -3,18 +3,20 @@ package serve_test
 import (
 	"fmt"
 	"math"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/org/magpie-action/internal/servetest"
 	"github.com/org/magpie-action/internal/testenv"
 )
 
 // script plays an InferenceX script. It reports the speed in the file speed, so
 // that the verdict is certain.
 const script = `echo "$CONC" >>$OUT/runs
-tokens=$(cat tokens 2>/dev/null || echo 400)
-echo '{"num_prompts": 4, "completed": 4, "duration": 1, "request_rate": "inf", "total_input_tokens": 64, "total_output_tokens": '$tokens',
+tokens=$(cat tokens 2>/dev/null || echo 400) read=$(cat read 2>/dev/null || echo 64)
+echo '{"num_prompts": 4, "completed": 4, "duration": 1, "request_rate": "inf", "total_input_tokens": '$read', "total_output_tokens": '$tokens',
   "output_throughput": '$(cat speed$CONC)', "request_throughput": 4, "total_token_throughput": 464,
   "mean_ttft_ms": 1, "median_ttft_ms": '$(cat ttft)', "p99_ttft_ms": 1, "std_ttft_ms": 1}' >$RESULT_DIR/$RESULT_FILENAME.json
 `
@@ -24,7 +26,7 @@ func scripted(more string) map[string]string {
 		"magpie.yaml": `
 kernels: [{id: k, type: cpu, paths: [time], bench_command: cat time}]
 benchmarks:
-  llm: {benchmark_script: mine.sh, inferencex_path: ., paths: [speed*, ttft, tokens], matrix: {CONC: [1, 8]}, ` + noProfiler + "}\n" + more,
+  llm: {benchmark_script: mine.sh, inferencex_path: ., paths: [speed*, ttft, tokens, read], matrix: {CONC: [1, 8]}, ` + noProfiler + "}\n" + more,
 		"benchmarks/single/mine.sh": script, "speed1": "100", "speed8": "400", "ttft": "10",
 		"time": `[{"name": "op", "unit": "ms", "value": 2}]`,
 	}
@@ -67,9 +69,13 @@ func TestOtherMetricsGateWhenAsked(t *testing.T) {
 }
 
 func TestFewerTokensAreNoGain(t *testing.T) {
-	l := newLab(t)
-	l.change(scripted(""), map[string]string{"speed1": "200", "speed8": "800", "tokens": "200"})
-	l.compare(1).verdicts("llm/CONC=1:failed llm/CONC=8:failed").says("unequal work")
+	for file, count := range map[string]string{"tokens": "total_output_tokens", "read": "total_input_tokens"} {
+		t.Run(count, func(t *testing.T) {
+			l := newLab(t)
+			l.change(scripted(""), map[string]string{"speed1": "200", "speed8": "800", file: "32"})
+			l.compare(1).verdicts("llm/CONC=1:failed llm/CONC=8:failed").says("unequal work: " + count)
+		})
+	}
 }
 
 func TestBudgetIsPolicy(t *testing.T) {
@@ -160,8 +166,42 @@ func TestProfiledRunsSayWhatMoved(t *testing.T) {
 	}
 }
 
+func TestProfiledRunsOfUnequalRanksSaySo(t *testing.T) {
+	l := newLab(t)
+	base := served("profiler: {torch_profiler: {enabled: true}}")
+	base["t.json"] = `[{"ph": "X", "cat": "kernel", "name": "gemm", "ts": 0, "dur": 9}]`
+	base["server.sh"] = `for rank in $(cat ranks); do [ -z "$PROFILE" ] || cp t.json $VLLM_TORCH_PROFILER_DIR/a-rank-$rank.pt.trace.json; done; ` + base["server.sh"]
+	base["ranks"] = "0"
+	l.change(base, map[string]string{"ranks": "0 1"})
+	l.compare(0, "--quick").says("base has 1 where head has 2")
+}
+
 func TestOneRunningServerIsNoComparison(t *testing.T) {
 	l := newLab(t)
 	l.change(map[string]string{"magpie.yaml": "benchmark: {envs: {BENCHMARK_BASE_URL: 'http://" + testenv.DownAddress() + "'}}"}, map[string]string{"x": ""})
 	l.compare(2).says("both sides would drive the one server")
+}
+
+func TestRunningServersKeepTheirGPUsAndProfilers(t *testing.T) {
+	l := newLab(t)
+	l.tool("nvidia-smi", busyGPUs)
+	var urls []string
+	for range 2 {
+		server := httptest.NewServer(&servetest.Server{})
+		defer server.Close()
+		urls = append(urls, "BENCHMARK_BASE_URL="+server.URL)
+	}
+	l.Commit(map[string]string{"magpie.yaml": "benchmark: {framework: vllm, model: m, envs: {TP: 4, " + smallLoad + "}}"})
+	if o := l.compare(0, "--quick", "--base-env", urls[0], "--head-env", urls[1]); o.Kernels[0].Serving.Starts != 6 {
+		t.Errorf("got %+v, and %q", o.Kernels[0].Serving, o.Warnings)
+	}
+}
+
+func TestCalibrateSaysThatItLeavesBenchmarksOut(t *testing.T) {
+	l := newLab(t)
+	l.Commit(scripted(""))
+	const advice = "benchmark --base HEAD --all --no-kernels"
+	l.magpie(2, "calibrate", "--kernel", "llm").says(advice)
+	l.magpie(0, "calibrate").says("left out (llm)")
+	l.magpie(0, append(strings.Fields(advice), "--format=json")...).verdicts("llm/CONC=1:ok llm/CONC=8:ok")
 }

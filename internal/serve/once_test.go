@@ -86,6 +86,7 @@ func TestWorkspace(t *testing.T) {
 	for name, want := range map[string]string{
 		"server.log": "listening", "profiled_server.log": "listening", "inferencex_result.json": `"median_ttft_ms"`, "summary.txt": "OSL=4",
 		"config.yaml": "model: org/m", "gap_analysis/gap_analysis.csv": "Self CUDA total (us)", "torch_trace/gpu.json": "traceEvents", "report.json": `"mode": "benchmark"`,
+		".gitignore": "*",
 	} {
 		if text := l.read(filepath.Join(dir, name)); !strings.Contains(text, want) || strings.Contains(text, "hush") {
 			t.Errorf("%s lacks %q, or holds a secret:\n%s", name, want, text)
@@ -189,6 +190,25 @@ func TestServerIsAskedToStopAndItsStraysAreEnded(t *testing.T) {
 	l.read(l.path("stopped"))
 }
 
+func TestServerBehindAShellHasTimeToStop(t *testing.T) {
+	l := newLab(t)
+	l.tool("serve", `trap 'sleep 0.3; echo done >$OUT/stopped; exit' TERM; stub --port $PORT & while :; do sleep 0.1; done`)
+	l.once(0, "server_command: 'serve; true', envs: {"+smallLoad+"}")
+	l.read(l.path("stopped"))
+	l.once(1, "server_command: 'sleep 4321 &'").says("must stay in the foreground")
+}
+
+func TestScriptIsToldTheWholeLoad(t *testing.T) {
+	l := newLab(t)
+	files := scripted("")
+	files["benchmarks/single/mine.sh"] += `echo "$REQUEST_RATE $NUM_WARMUPS" >>$OUT/told`
+	l.Write(files)
+	l.once(0, "benchmark_script: mine.sh, inferencex_path: ., envs: {CONC: 1}, matrix: {REQUEST_RATE: [0.5, inf]}, "+noProfiler)
+	if got := l.read(l.path("told")); got != "0.5 2\ninf 2\n" {
+		t.Errorf("it was told %q", got)
+	}
+}
+
 func TestInterruptEndsTheServer(t *testing.T) {
 	l := newLab(t)
 	l.Write(map[string]string{"magpie.yaml": "benchmark: {server_command: 'stub --port $PORT', envs: {STUB_FAULT: stall}}"})
@@ -203,16 +223,19 @@ func TestInterruptEndsTheServer(t *testing.T) {
 	}
 }
 
-func TestIdleGPUsAreSelected(t *testing.T) {
-	l := newLab(t)
-	l.tool("nvidia-smi", `case $1 in
+// busyGPUs plays nvidia-smi with four GPUs, of which 0 is in use and 2 is full.
+const busyGPUs = `case $1 in
 --query-compute-apps*) echo "GPU-0, 1, 100, trainer" ;;
 --query-gpu=*) for i in 0 1 2 3; do
   echo "${1#*=}" | tr , '\n' | while read -r field; do case $field in
     index) echo $i ;; uuid) echo GPU-$i ;; name) echo H100 ;; memory.total) echo 80000 ;; memory.free) echo $((i == 2 ? 100 : 70000)) ;;
     temperature.gpu) echo 50 ;; *) echo "[N/A]" ;; esac; done | paste -s -d, | sed 's/,/, /g'
   done ;;
-esac`)
+esac`
+
+func TestIdleGPUsAreSelected(t *testing.T) {
+	l := newLab(t)
+	l.tool("nvidia-smi", busyGPUs)
 	entry := "framework: vllm, model: m, " + noProfiler + ", envs: {" + smallLoad
 	l.once(0, entry+", TP: 2}")
 	if _, rep := l.workspace(); rep.Get("gpu_monitor.temperature_c.avg").Int() != 50 {

@@ -65,6 +65,8 @@ func (l *Launch) runServer(ctx context.Context, b Batch) ([]*loadgen.Result, err
 	switch {
 	case runErr != nil && (err != nil || ctx.Err() == nil):
 		return results, runErr
+	case early && result.OK():
+		return results, &program.Fault{Reason: "the server exited with status 0 before it had served the load: it must stay in the foreground"}
 	case early:
 		return results, &program.Fault{Reason: "crashed: the server " + fate(result) + " before it had served the load"}
 	}

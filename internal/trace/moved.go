@@ -44,6 +44,20 @@ func Moved(base, head *Analysis, n int) []Move {
 	return moves[:max(0, min(n, len(moves)))]
 }
 
+// Caveats returns what a reader of [Moved] should know about these two.
+func Caveats(base, head *Analysis) (all []string) {
+	if base == nil || head == nil {
+		return nil
+	}
+	if base.NumRanks != head.NumRanks {
+		all = append(all, fmt.Sprintf("times are added up over ranks, and base has %d where head has %d", base.NumRanks, head.NumRanks))
+	}
+	if base.Unlisted+head.Unlisted > 0 {
+		all = append(all, fmt.Sprintf("only each side's %d longest kernels are compared", maxListed))
+	}
+	return all
+}
+
 // Change returns "added", "removed" or a signed percentage of base's time.
 func (m Move) Change() string {
 	switch {
@@ -78,12 +92,7 @@ func Compare(ctx context.Context, baseDir, headDir string, o Options) (c Compari
 	for _, problem := range base.Errors {
 		c.Errors = append(c.Errors, "base's "+problem)
 	}
-	if base.NumRanks != c.NumRanks {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("times are added up over ranks, and base has %d where head has %d", base.NumRanks, c.NumRanks))
-	}
-	if base.Unlisted+c.Unlisted > 0 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("only each side's %d longest kernels are compared", maxListed))
-	}
+	c.Warnings = Caveats(base, c.Analysis)
 	c.BaseTotal, c.Moved = &base.Total, append([]Move{}, Moved(base, c.Analysis, o.TopK)...)
 	return c, nil
 }
