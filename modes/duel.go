@@ -140,6 +140,9 @@ func (c *contest) disqualifies(e, against *entrant, cases []report.Case, playoff
 		if x.Mismatch != nil || isWrong(x.Reason) || c.task.Analysis.NoPerf {
 			e.Performance, stage = unreached, &e.Correctness
 		}
+		if x.Mismatch != nil {
+			x.Reason += "; base is " + against.Kernel
+		}
 		e.fail(stage, x.Name, &program.Fault{Reason: x.Reason, Log: x.Log})
 		e.cases[len(e.cases)-1] = x
 	}

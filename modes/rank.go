@@ -106,6 +106,11 @@ func (c *contest) play(ctx context.Context, baseline *entrant) error {
 	if err != nil {
 		return err
 	}
+	unchecked := func(e *entrant) bool { return e.Correctness.State == report.StageSkipped }
+	if len(best) == 1 && unchecked(best[0]) && slices.ContainsFunc(c.variants, func(e *entrant) bool { return !unchecked(e) }) {
+		c.warn("there is no winner, because %s came first but is not known to be right", best[0].Kernel)
+		return nil
+	}
 	if len(best) == 1 {
 		c.ranking.Winner = &best[0].index
 		return nil

@@ -45,6 +45,8 @@ func (p *Program) judge(r *proc.Result) *Fault {
 		reason = fmt.Sprintf("%s printed more than the limit of %d MiB; send its logs to a file", p.Key, p.Keep>>20)
 	case sig != 0:
 		reason = fmt.Sprintf("crashed: %s was killed by %s (%v)", p.Key, unix.SignalName(sig), sig)
+	case r.Status.ExitStatus() == shellNotFound && p.Meaning == "wrong answer": // it gave none
+		reason = fmt.Sprintf("%s exited with status %d: a program or library that it needs is not found", p.Key, shellNotFound)
 	case !r.OK():
 		reason = fmt.Sprintf("%s: %s exited with status %d", p.Meaning, p.Key, r.Status.ExitStatus())
 	default:
