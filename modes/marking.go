@@ -25,6 +25,8 @@ const (
 	noiseRoom = 4
 	// maxName bounds a name that the code under test chose.
 	maxName = 200
+
+	noResult = "the call returns no tensor or number, and changes no input"
 )
 
 type tensorKey struct {
@@ -236,6 +238,10 @@ func (e *exam) markAlone(ctx context.Context) error {
 	for _, f := range a {
 		if f.invalid != nil {
 			e.fault = &program.Fault{Reason: fmt.Sprintf("wrong answer: %s cannot be read: %v", f.finding("", nil).name(), f.invalid)}
+			return nil
+		}
+		if f.id == runnerOutput && len(f.tensors) == 0 {
+			e.fault = &program.Fault{Reason: "wrong answer: " + noResult + "; set compare_outputs: false if that is right"}
 			return nil
 		}
 	}

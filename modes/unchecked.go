@@ -127,7 +127,7 @@ func (r *run) unchecked(c *command, told map[*exam]bool) []report.Case {
 		case o.id == runnerOutput && !h.wrote(o):
 			r.warn("%s: its sources ran as scripts, so no outputs were compared: add a bench_target", k.info.ID)
 		case o.id == runnerOutput && c.halves[base].wrote(o):
-			return bare(c.name, report.Unmeasured, "nothing was compared: the call returns no tensor or number, and changes no input")
+			return bare(c.name, report.Unmeasured, "nothing was compared: "+noResult)
 		case h.wrote(o) && c.halves[base].wrote(o):
 			return bare(c.name, report.Unmeasured, fmt.Sprintf("%v was not compared: it is empty, or the sides write it from different commands", o))
 		case h.wrote(o):

@@ -387,7 +387,7 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a kernel that exits has given no answer
         sys.stdout.flush()
         reason = str(error)
         if not isinstance(error, Complaint):

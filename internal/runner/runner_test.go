@@ -98,7 +98,7 @@ func TestModel(t *testing.T) {
 		{"uninitialised", "return x @ self.w if self.calls < 5 else torch.empty_like(x)", replayed},
 		{"lazy", "return (x @ self.w).as_subclass(type('Lazy', (torch.Tensor,), {}))", "k failed: output is a Lazy, .*"},
 		{"raises", "raise ValueError('no')", "k failed: raised ValueError: no"},
-		{"leaves early", "print('[{\"unit\": \"s\", \"value\": 1e-9}]'); exit(0)", "k failed: no valid number .*"},
+		{"leaves early", "print('[{\"unit\": \"s\", \"value\": 1e-9}]'); exit(0)", "k failed: raised SystemExit: 0"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -136,6 +136,15 @@ kernel: {id: k, type: pytorch, working_dir: lib, testcase_command: "true", bench
 			expect(t, compare(t, repo), c.want)
 		})
 	}
+}
+
+func TestNewKernelWithNoResult(t *testing.T) {
+	testenv.Heavy(t, "torch")
+	const entry = "kernel: {id: k, type: pytorch, source_files: k.py}" + brief
+	repo := testenv.NewRepo(t)
+	repo.Commit(map[string]string{"README": ""})
+	repo.Write(map[string]string{"magpie.yaml": entry, "k.py": model("x @ self.w")})
+	expect(t, compare(t, repo), "k failed: wrong answer: the call returns no tensor .*")
 }
 
 // TestExamples applies each example's patch, and finds what the patch says.
