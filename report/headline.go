@@ -5,7 +5,10 @@ import (
 	"strings"
 )
 
-const modeCalibrate = "calibrate"
+const (
+	modeCompare   = "compare"
+	modeCalibrate = "calibrate"
+)
 
 // Headline returns the outcome as one line that holds no untrusted text, such
 // as "Blocked: 2 regressions (worst +16.7%), 5 ok".

@@ -96,6 +96,9 @@ func (v voice) notes(rows []row) []string {
 		if w.class != classFailed && w.Log == "" {
 			texts = append(texts, w.Reason, v.ownRule(w))
 		}
+		if w.Mismatch != nil && v.Mode == modeCompare {
+			texts = append(texts, v.wayThrough(w.Mismatch))
+		}
 		if w.class == classBlockedRemoval {
 			texts = append(texts, "head lacks this case, and on_removed is set to fail")
 		}
@@ -112,6 +115,19 @@ func (v voice) notes(rows []row) []string {
 		}
 		return v.names(n.names) + ": " + text
 	})
+}
+
+// wayThrough tells how to merge a change that is meant to alter the answers.
+func (v voice) wayThrough(m *Mismatch) string {
+	setting := "compare_outputs: false"
+	if m.Kind == "values" {
+		setting = "a wider atol or rtol, or " + setting
+	}
+	if v.Policy.Source == "head" {
+		return "if the answers are meant to change, give the kernel " + setting
+	}
+	return "if the answers are meant to change, first merge a change to the config alone that gives the kernel " + setting +
+		"; only the target branch's settings count"
 }
 
 // ownRule names the limits of a case when they differ from the policy's and
