@@ -59,6 +59,12 @@ func TestASlowerVariantBlocksNothing(t *testing.T) {
 	}
 }
 
+func TestAnAnalysisHasNoForestPlot(t *testing.T) {
+	if got := page(t, analyzed()); strings.Contains(got, `id="cases"`) || !strings.Contains(got, "exited with status 1") {
+		t.Errorf("want the failure, and no table of cases:\n%s", got)
+	}
+}
+
 func TestOneBenchmarkHasNoBase(t *testing.T) {
 	added := Case{Kernel: "llama", Name: "CONC=4", Verdict: Added, Head: new(812.0)}
 	for want, cases := range map[string][]Case{

@@ -35,6 +35,9 @@ type htmlCase struct {
 type htmlValues struct{ Metric, Base, Head, Change string }
 
 func (h *htmlWriter) table() htmlTable {
+	if failed, _, _ := split(h.rows); h.single() && len(failed) == len(h.rows) {
+		return htmlTable{} // there is no base, and the failures are listed already
+	}
 	axis := forestAxisFor(h.rows)
 	t := htmlTable{Ticks: axis.ticks(), Sides: [2]string{capital(h.sideTitles()[0]), capital(h.sideTitles()[1])}}
 	cases := make([]htmlCase, len(h.rows))
