@@ -53,7 +53,11 @@ func readFramework(root value, f *File) {
 			}
 		},
 		// AMD's own command line reads next to nothing of these four.
-		"gpu":       block(names("device_ids", "parallel", "hardware")),
+		"gpu": block(names("device_ids", "parallel").with(fields{"hardware": func(v value) {
+			if v.enabled() {
+				v.warnf("gpu.hardware is skipped: Magpie never sets clocks or power, so set them before the run")
+			}
+		}})),
 		"output":    block(names("directory", "format")),
 		"logging":   block(names("level", "file")),
 		"benchmark": block(names("inferencex_path", "inferencemax_path", "image_config", "timeout_seconds", "profiler")),

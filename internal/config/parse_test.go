@@ -204,14 +204,17 @@ scheduler: {environment: Ray, max_workers: 8, docker_image: null}
 ray_config: {cluster_address: auto}
 compiling: {enable_default_compile: false}
 correctness: {backend: testcase, accordo: {atol: 1e-6}}
-gpu: {device_ids: [0], hardware: {enabled: false}}
+gpu: {device_ids: [0], hardware: {enabled: true}}
 logging: {level: INFO}
 benchmark: {inferencex_path: ""}
 compare: {winner_strategy: perf_score}
 `))
 	want := &File{
 		Gate: DefaultGate(), Environment: "ray", Ray: &Ray{ClusterAddress: "auto"}, Compiling: Compiling{Default: new(false)},
-		Warnings: []string{"c.yaml:9: compare is skipped: variants are ranked by paired measurement, not by weights"},
+		Warnings: []string{
+			"c.yaml:6: gpu.hardware is skipped: Magpie never sets clocks or power, so set them before the run",
+			"c.yaml:9: compare is skipped: variants are ranked by paired measurement, not by weights",
+		},
 	}
 	if diff := cmp.Diff(want, f); err != nil || diff != "" {
 		t.Errorf("error %v, and (-want +got):\n%s", err, diff)
