@@ -97,6 +97,9 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	// Atom takes no token ids, and llama.cpp fails on the broken UTF-8 that random ones draw from a model.
 	wantsText := s.Framework == Atom || s.Framework == LlamaCpp
 	s.Loads = readLoads(envs, got["matrix"], *cmp.Or(text, &wantsText))
+	if v.l.refusals == before && s.Script == "" {
+		s.checkLoads(v, envs)
+	}
 	if tp, given := envs["TP"]; given {
 		s.TP = between(1, 4096)(tp)
 	}
@@ -147,15 +150,31 @@ func (s *Serving) settleServer(v value, got, envs map[string]value) {
 	} else if s.Model == "" && v.isMap() {
 		v.errorf("the benchmark has no model: add one")
 	}
-	if extra, ok := envs[s.ExtraArgsVar()]; ok && slices.ContainsFunc(strings.Fields(strings.ReplaceAll(extra.text(), "=", " ")), isPortFlag) {
-		extra.errorf("%s names a port, where Magpie would not look for the server: set PORT in its place", extra.key)
+	for _, framework := range []string{VLLM, SGLang, Atom, LlamaCpp} {
+		if extra, ok := envs[extraArgsVars[framework]]; ok && framework == s.Framework {
+			checkExtraArgs(extra, envs)
+		} else if ok && extra.trimmed() != "" && s.Framework != OpenAI {
+			extra.warnf("%s has no effect, since framework is %s: use %s", extra.key, s.Framework, s.ExtraArgsVar())
+		}
 	}
 	if unread, ok := envs["GPU_MEM_UTIL"]; ok {
 		unread.warnf("GPU_MEM_UTIL has no effect, here or in AMD's Magpie: put the server's own flag in %s", s.ExtraArgsVar())
 	}
 }
 
-func isPortFlag(word string) bool { return word == "--port" || word == "--server-port" }
+// checkExtraArgs objects to flags for what Magpie has to know of the server.
+func checkExtraArgs(extra value, envs map[string]value) {
+	words := strings.Fields(strings.NewReplacer("=", " ", "_", "-").Replace(extra.text()))
+	names := func(flags ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(flags, word) })
+	}
+	if names("--port", "--server-port") {
+		extra.errorf("%s names a port, where Magpie would not look for the server: set PORT in its place", extra.key)
+	}
+	if _, given := envs["TP"]; !given && names("-tp", "--tp", "--tp-size", "--tensor-parallel-size") {
+		extra.warnf("%s sets the tensor parallel size, and the server is given one GPU: set TP in its place", extra.key)
+	}
+}
 
 func readServingFramework(v value) string {
 	switch v.word() {

@@ -58,7 +58,13 @@ func readLoads(envs map[string]value, matrix value, text bool) []Load {
 	}
 	loads := []Load{common}
 	if matrix.node != nil {
+		seen := map[string]bool{}
 		for _, axis := range matrix.entries() {
+			name := strings.ToUpper(axis.key)
+			if seen[name] {
+				axis.errorf("%s is in matrix twice, since its names are put in capitals: keep one", shorten(name))
+			}
+			seen[name] = true
 			if loads = cross(loads, axis); len(loads) > maxLoads {
 				matrix.errorf("matrix has more cells than the limit of %d for a benchmark: list fewer values", maxLoads)
 				return nil
@@ -73,6 +79,23 @@ func readLoads(envs map[string]value, matrix value, text bool) []Load {
 		}
 	}
 	return loads
+}
+
+// checkLoads says now what would otherwise show only once a server had started.
+func (s *Serving) checkLoads(v value, envs map[string]value) {
+	longest := 0
+	for _, l := range s.Loads {
+		if err := l.Workload("http://server").Validate(); err != nil {
+			v.errorf("%.300s", err.Error())
+			return
+		}
+		longest = max(longest, l.InputLen+l.OutputLen)
+	}
+	if own, ok := envs["MAX_MODEL_LEN"]; ok && s.Framework != SGLang {
+		if length, ok := parseNumber(own.word()); ok && length > 0 && length < float64(longest) {
+			own.warnf("MAX_MODEL_LEN is %.0f, and a request may take %d tokens: raise it, or lower ISL or OSL", length, longest)
+		}
+	}
 }
 
 // cross returns each load with each of the axis's values.

@@ -3,6 +3,8 @@ package config
 import (
 	"regexp"
 	"time"
+
+	"github.com/org/magpie-action/internal/loadgen"
 )
 
 // The frameworks that a benchmark can name.
@@ -60,6 +62,14 @@ type Load struct {
 	Text                          bool // prompts are text, and not token ids
 }
 
+// Workload returns the load as the generator takes it, for the server at url.
+func (l Load) Workload(url string) loadgen.Workload {
+	return loadgen.Workload{
+		BaseURL: url, Endpoint: l.Endpoint, Text: l.Text, InputLen: l.InputLen, OutputLen: l.OutputLen, RangeRatio: l.RangeRatio,
+		Prompts: l.Prompts, Concurrency: l.Concurrency, Warmups: l.Warmups, Rate: l.Rate,
+	}
+}
+
 // Selection is the gpu_selection block.
 type Selection struct {
 	Auto       bool
@@ -93,10 +103,10 @@ func (s *Serving) Upstream() bool {
 }
 
 // ExtraArgsVar names the variable that holds more arguments for the server.
-func (s *Serving) ExtraArgsVar() string {
-	return map[string]string{
-		VLLM: "EXTRA_VLLM_ARGS", SGLang: "EXTRA_SGLANG_ARGS", Atom: "EXTRA_ATOM_ARGS", LlamaCpp: "EXTRA_LLAMA_ARGS",
-	}[s.Framework]
+func (s *Serving) ExtraArgsVar() string { return extraArgsVars[s.Framework] }
+
+var extraArgsVars = map[string]string{
+	VLLM: "EXTRA_VLLM_ARGS", SGLang: "EXTRA_SGLANG_ARGS", Atom: "EXTRA_ATOM_ARGS", LlamaCpp: "EXTRA_LLAMA_ARGS",
 }
 
 func (s *Serving) changes(other *Serving, note noteFunc) {
