@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/harness"
 	"github.com/org/magpie-action/internal/loadgen"
 	"github.com/org/magpie-action/internal/program"
@@ -77,9 +79,25 @@ func (p *planner) servingHalf(cell []config.Binding) (*half, error) {
 		}
 		took := time.Since(began)
 		result, err := s.read(results, h.options)
+		if err == nil && p.side == r.sides[head] {
+			r.warnOfIdleGates(e, result)
+		}
 		return result, took, err
 	}
 	return h, nil
+}
+
+// warnOfIdleGates points out a metric that is meant to gate and is not there, as a misspelt one is not.
+func (r *run) warnOfIdleGates(e *config.Kernel, result *harness.Result) {
+	for _, asked := range e.Output.Metrics {
+		fits := func(m harness.Measurement) bool {
+			own := metricsOf(m.Name, []harness.Metric{asked})
+			return len(own) > 0 && glob.Name(own[0].Match, m.Metric)
+		}
+		if asked.Gate != nil && *asked.Gate && !slices.ContainsFunc(result.Measurements, fits) {
+			r.warn("%s: %s, under metrics, gates nothing: name a metric such as p99_ttft_ms or median_tpot_ms", e.ID, asked.Match)
+		}
+	}
 }
 
 // start runs a batch on a new server. The prompts follow from the pair, so both
@@ -126,11 +144,28 @@ var shownMetrics = []string{
 	"completed", "total_input_tokens", "total_output_tokens",
 }
 
+// metricsOf returns the entries that apply to a load. The reader cannot match
+// those written NAME::METRIC, since a result does not hold its load's name.
+func metricsOf(load string, all []harness.Metric) (own []harness.Metric) {
+	for _, m := range all {
+		name, metric, named := strings.Cut(m.Match, "::")
+		if named {
+			m.Match = metric
+		}
+		if !named || glob.Name(name, load) {
+			own = append(own, m)
+		}
+	}
+	return own
+}
+
 // read turns one start's results into measurements, as if a client had printed them.
 func (s *server) read(results []*loadgen.Result, options harness.Options) (*harness.Result, error) {
 	all := &harness.Result{Format: "serving"}
 	options.Format = "vllm"
+	metrics := options.Metrics
 	for i, result := range results {
+		options.Metrics = metricsOf(s.Loads[i].Name, metrics)
 		data, err := json.Marshal(result)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,28 +67,31 @@ func (c *client) post(ctx context.Context, path string) error {
 
 // awaitHealth returns once the server says that it is ready.
 func (l *Launch) awaitHealth(ctx context.Context, c *client) error {
+	external := l.External() != ""
 	for start := time.Now(); ; {
 		status, _, err := c.get(ctx, l.HealthPath)
-		if status == http.StatusNotFound && l.Framework == config.OpenAI {
+		if status == http.StatusNotFound && (l.Framework == config.OpenAI || external) {
 			status, _, err = c.get(ctx, modelsPath) // OpenAI's API has no health route
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if l.unready = fmt.Sprintf("answers HTTP %d", status); err != nil {
+			l.unready = "does not answer; the server must listen on $PORT"
 		}
 		waited := time.Since(start)
 		switch {
 		case err == nil && status == http.StatusOK:
+			l.unready = ""
 			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case l.External() != "" && err != nil && waited > externalPatience:
-			return fmt.Errorf("nothing answers at %s: %w", config.BaseURLVar, errors.Unwrap(err))
+		case external && err != nil && waited > externalPatience:
+			return fmt.Errorf("nothing answers at %s: %w", config.BaseURLVar, cmp.Or(errors.Unwrap(err), err))
+		case external && status == http.StatusNotFound:
+			return fmt.Errorf("the server at %s has neither %s nor %s: check the URL, or set health_path", config.BaseURLVar, l.HealthPath, modelsPath)
 		case status == http.StatusUnauthorized:
 			return &program.Fault{Reason: "the server wants a key: set OPENAI_API_KEY, and name it in pass_env"}
 		case waited > l.ReadyTimeout:
-			last := fmt.Sprintf("answers HTTP %d", status)
-			if err != nil {
-				last = "does not answer; the server must listen on $PORT"
-			}
-			return &program.Fault{Hung: true, Reason: fmt.Sprintf(
-				"the server was not healthy after %v: %s %s; raise server_ready_timeout_s if it needs longer", l.ReadyTimeout, l.HealthPath, last)}
+			return &program.Fault{Hung: true, Reason: l.notHealthy(l.ReadyTimeout, "server_ready_timeout_s")}
 		}
 		// A small server is ready in a blink, and a large one is not helped by being asked often.
 		select {
@@ -95,6 +99,10 @@ func (l *Launch) awaitHealth(ctx context.Context, c *client) error {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (l *Launch) notHealthy(limit time.Duration, key string) string {
+	return fmt.Sprintf("the server was not healthy after %v: %s %s; raise %s if it needs longer", limit, l.HealthPath, l.unready, key)
 }
 
 // chooseModel returns the name to ask for. Our own server may list the model

@@ -61,10 +61,20 @@ func TestBenchmarksJoinTheKernels(t *testing.T) {
 func TestOtherMetricsGateWhenAsked(t *testing.T) {
 	l := newLab(t)
 	base := scripted("")
-	base["magpie.yaml"] = strings.Replace(base["magpie.yaml"], "matrix: {CONC: [1, 8]}", "envs: {CONC: 1}, metrics: {median_ttft_ms: {gate: true}}", 1)
+	base["magpie.yaml"] = strings.Replace(base["magpie.yaml"], "matrix: {CONC: [1, 8]}", "envs: {CONC: 1}, metrics: {median_ttft_ms: {gate: true}, p99_tft_ms: {gate: true}}", 1)
 	l.change(base, map[string]string{"ttft": "50"})
-	if o := l.compare(1).verdicts("llm:ok llm:regression"); o.Cases[1].Metric != "median_ttft_ms" {
+	if o := l.compare(1).verdicts("llm:ok llm:regression").says("p99_tft_ms, under metrics, gates nothing"); o.Cases[1].Metric != "median_ttft_ms" || len(o.Warnings) != 1 {
 		t.Errorf("got %+v", o.Cases[1])
+	}
+}
+
+func TestOneLoadsMetricGates(t *testing.T) {
+	l := newLab(t)
+	base := scripted("")
+	base["magpie.yaml"] = strings.Replace(base["magpie.yaml"], "matrix:", `metrics: {"CONC=1::median_ttft_ms": {gate: true}}, matrix:`, 1)
+	l.change(base, map[string]string{"ttft": "50"})
+	if o := l.compare(1).verdicts("llm/CONC=1:ok llm/CONC=1:regression llm/CONC=8:ok"); len(o.Warnings) > 0 {
+		t.Errorf("got %q", o.Warnings)
 	}
 }
 
@@ -74,6 +84,7 @@ func TestFewerTokensAreNoGain(t *testing.T) {
 			l := newLab(t)
 			l.change(scripted(""), map[string]string{"speed1": "200", "speed8": "800", file: "32"})
 			l.compare(1).verdicts("llm/CONC=1:failed llm/CONC=8:failed").says("unequal work: " + count)
+			l.compare(1, "--quick").verdicts("llm/CONC=1:failed llm/CONC=8:failed")
 		})
 	}
 }

@@ -156,6 +156,12 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestServerThatNeverComesUpSaysWhy(t *testing.T) {
+	l := newLab(t)
+	l.once(1, "server_command: 'stub --port $PORT', working_dir: nope").says("working_dir", "is not a folder")
+	l.once(1, "server_command: sleep 4321, timeout_seconds: 1").says("not healthy after 1s", "must listen on $PORT", "raise timeout_seconds")
+}
+
 func TestMissingServerIsTheMachinesFault(t *testing.T) {
 	l := newLab(t)
 	l.check(os.Remove(l.path("bin", "vllm")))
@@ -180,6 +186,8 @@ func TestBusyPortIsLeftAlone(t *testing.T) {
 	if n := stranger.Counts().Requests; n != 5 || len(l.starts()) != 1 {
 		t.Errorf("it got %d requests when asked for, and there were %d starts", n, len(l.starts()))
 	}
+	l.once(0, "envs: {BENCHMARK_BASE_URL: '"+server.URL+"/v1', "+smallLoad+"}")
+	l.once(3, "envs: {BENCHMARK_BASE_URL: '"+server.URL+"/elsewhere'}").says("has neither /health nor /v1/models")
 	l.once(3, "envs: {BENCHMARK_BASE_URL: 'http://"+testenv.DownAddress()+"'}").says("nothing answers")
 }
 

@@ -44,6 +44,8 @@ type Launch struct {
 	Status func(string)
 
 	tail []byte // of the latest server's output
+	// unready says why the latest server is not healthy yet, or is empty.
+	unready string
 }
 
 // A RayNode is what a server may know of the cluster that it runs on.
@@ -70,7 +72,7 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, e
 	hung := &program.Fault{Hung: true, Reason: fmt.Sprintf("hung: the benchmark did not finish in %v; raise timeout_seconds if it needs longer", l.Timeout)}
 	limited, cancel := context.WithTimeoutCause(ctx, l.Timeout, hung)
 	defer cancel()
-	l.tail = nil
+	l.tail, l.unready = nil, ""
 	switch {
 	case l.External() != "":
 		results, err = l.drive(limited, l.External(), b)
@@ -83,7 +85,9 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, e
 		return nil, ctx.Err()
 	}
 	if err != nil && limited.Err() != nil {
-		err = hung
+		if err = hung; l.unready != "" {
+			hung.Reason = l.notHealthy(l.Timeout, "timeout_seconds")
+		}
 	}
 	if fault, ok := errors.AsType[*program.Fault](err); ok && fault.Log == "" {
 		fault.Log = l.Log()
@@ -96,7 +100,8 @@ func (l *Launch) Log() string { return program.LastLines(l.tail) }
 
 // drive waits for the server at url, and puts the loads on it.
 func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Result, error) {
-	c := &client{url: url, key: l.Env["OPENAI_API_KEY"], http: &http.Client{Transport: &http.Transport{
+	// OpenAI's clients are given a base that ends in /v1.
+	c := &client{url: strings.TrimSuffix(url, "/v1"), key: l.Env["OPENAI_API_KEY"], http: &http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
 	}}}
 	l.Status("waiting for the server")
@@ -107,12 +112,8 @@ func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Res
 	var results []*loadgen.Result
 	for i, load := range b.Loads {
 		l.Status(fmt.Sprintf("load %d of %d, %d requests", i+1, len(b.Loads), load.Prompts))
-		w := loadgen.Workload{
-			BaseURL: url, Endpoint: load.Endpoint, Model: model, APIKey: c.key, Text: load.Text,
-			InputLen: load.InputLen, OutputLen: load.OutputLen, RangeRatio: load.RangeRatio,
-			Prompts: load.Prompts, Concurrency: load.Concurrency, Warmups: load.Warmups, Rate: load.Rate,
-			Seed: b.Seed + uint64(i), Stall: l.Stall,
-		}
+		w := load.Workload(url)
+		w.Model, w.APIKey, w.Seed, w.Stall = model, c.key, b.Seed+uint64(i), l.Stall
 		if b.Traces != "" {
 			w.Prompts = min(w.Prompts, w.Concurrency) // a trace grows by megabytes a token
 			w.BeforeTiming = func(ctx context.Context) error { return c.post(ctx, "/start_profile") }

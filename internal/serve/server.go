@@ -86,6 +86,9 @@ type MissingError struct{ Program string }
 func (e *MissingError) Error() string { return e.Program + " is not found, or is not executable" }
 
 func (l *Launch) spec(env environ.Env, argv []string, dir string) (*proc.Spec, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, &program.Fault{Reason: "the server cannot start: its working_dir, " + dir + ", is not a folder"}
+	}
 	path := env.LookPath(argv[0], dir)
 	if path == "" {
 		return nil, &MissingError{argv[0]}
