@@ -146,6 +146,10 @@ func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
 	}
 	var entries, echoes []object
 	for i, path := range args.Paths {
+		// Python kernels' outputs are compared with the baseline's.
+		if kind := strings.ToLower(args.Type); args.Testcases[i] == "" && kind != "pytorch" && kind != "triton" {
+			return nil, fmt.Errorf("testcase_commands has nothing for %s, so it could win with wrong answers: give one for each file", path)
+		}
 		entry, err := args.entry(fmt.Sprintf("kernel_%d_%s", i, stem(path)), path, "", args.Compiles[i], args.Testcases[i], args.Benches[i])
 		if err != nil {
 			return nil, err

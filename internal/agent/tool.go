@@ -126,13 +126,18 @@ func (c *call) keepAlive(ctx context.Context) (stop func()) {
 	return func() { done <- struct{}{} }
 }
 
+// asArguments rewords a child's advice, since an agent cannot give it a flag.
+var asArguments = strings.NewReplacer(
+	"pass --no-perf", "set check_performance to false", "--baseline is", "baseline_index is", "give --docker-image", "give docker_image",
+)
+
 // reply gives one JSON object, both as text and as structured content.
 func (c *call) reply(result object, err error) *mcp.CallToolResult {
 	if result = objectOf(result); result == nil {
 		result = object{}
 	}
 	if err != nil {
-		result["error"] = plain.Block(err.Error())
+		result["error"] = plain.Block(asArguments.Replace(err.Error()))
 	}
 	warnings, _ := result["warnings"].([]any)
 	for _, w := range slices.Backward(c.warnings) {
