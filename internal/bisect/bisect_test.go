@@ -180,6 +180,13 @@ func TestACauseInTheConfig(t *testing.T) {
 	})
 }
 
+func TestAConfigThatIsNotCommitted(t *testing.T) {
+	h := newHistory(t)
+	h.Git("rm", "--quiet", "magpie.yaml")
+	h.grow(3, map[int]files{3: slowed}).Write(files{"magpie.yaml": project})
+	h.want(gate.Request{Base: "HEAD~2"}, "3 gemm/fwd")
+}
+
 func TestAStepNeedsMoreEvidenceThanCompare(t *testing.T) {
 	h := newHistory(t).grow(2, map[int]files{2: slowed})
 	whole, err := gate.Compare(t.Context(), gate.Request{Dir: h.Dir, Base: "base"})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -36,6 +38,9 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	if err := c.resolve(ctx); err != nil {
 		return nil, err
 	}
+	if c.Config == "" && !repo.Bare {
+		c.Config = c.uncommittedConfig(ctx)
+	}
 	if err := c.readConfigs(ctx); err != nil {
 		return nil, err
 	}
@@ -53,6 +58,23 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	repo.Exclude(c.policy.Exclude)
 	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
 	return s, nil
+}
+
+// uncommittedConfig returns the path of the checkout's config if neither end has
+// one, as is so after magpie init.
+func (c *change) uncommittedConfig(ctx context.Context) string {
+	for _, tree := range []string{c.base.Tree, c.head.Tree} {
+		if f, err := c.newReader().read(ctx, tree); f != nil || err != nil {
+			return ""
+		}
+	}
+	for _, name := range config.Names {
+		path := filepath.Join(c.repo.Root, name)
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
 }
 
 // Ends returns the SHAs of the request's base and head.
