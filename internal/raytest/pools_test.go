@@ -130,13 +130,16 @@ func TestDoctor(t *testing.T) {
 	doctor := []string{"doctor", "--ray-address", c.Address}
 	p := newProject(t, c, setup{kernel: "type: cuda"})
 	out := p.magpie(0, doctor, "the credentials are accepted", "3 alive, with 4 CPU and 2 GPU", "1 GPU; nodes that fit: 2", "a kernel ran on")
-	if strings.Contains(out, "warning") {
+	// The cluster's GPUs are Ray's word alone, so on most machines no tool shows them.
+	if strings.Contains(strings.Replace(out, "warning  gpu", "", 1), "warning") {
 		t.Errorf("a sound cluster got a warning:\n%s", out)
 	}
 
 	p = newProject(t, c, setup{ray: "entrypoint_num_gpus: 64"})
 	p.magpie(3, append(doctor, "--wait", "3s"), "no live node could ever fit", "failed   round trip")
 
-	p.env = append(p.env, "RAY_AUTH_TOKEN=wrong")
-	p.magpie(3, doctor, "ok       address", "failed   auth", "ray get-auth-token")
+	if c.Token != "" { // older releases have none
+		p.env = append(p.env, "RAY_AUTH_TOKEN=wrong")
+		p.magpie(3, doctor, "ok       address", "failed   auth", "ray get-auth-token")
+	}
 }
