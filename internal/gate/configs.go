@@ -44,7 +44,7 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 	case targetErr != nil:
 		return fmt.Errorf("the config on the target branch is not valid:\n%w", targetErr)
 	default:
-		if c.headFile, err = c.readFromDisk(); err != nil {
+		if c.headFile, err = c.readFromDisk(ctx); err != nil {
 			return err
 		}
 		c.baseFile = c.headFile
@@ -121,8 +121,11 @@ func (r *reader) read(ctx context.Context, tree string) (*config.File, error) {
 
 // readFromDisk reads a named config that no revision holds, because it is
 // ignored or lies outside the repository.
-func (c *change) readFromDisk() (*config.File, error) {
+func (c *change) readFromDisk(ctx context.Context) (*config.File, error) {
 	if c.Config == "" {
+		if path := c.uncommittedConfig(ctx); path != "" && !c.repo.Bare && c.Limits == nil {
+			return nil, usage.Errorf("%s is in neither base nor head: commit it, or name it with -k", filepath.Base(path))
+		}
 		return nil, usage.Errorf("there is no %s at the root of the repository, in base or in head: "+
 			"run magpie init to write one, or name a file with -k", config.Names[0])
 	}

@@ -138,8 +138,9 @@ func TestDoctor(t *testing.T) {
 	p = newProject(t, c, setup{ray: "entrypoint_num_gpus: 64"})
 	p.magpie(3, append(doctor, "--wait", "3s"), "no live node could ever fit", "failed   round trip")
 
-	if c.Token != "" { // older releases have none
+	t.Run("wrong token", func(t *testing.T) {
+		needRelease(t, 52)
 		p.env = append(p.env, "RAY_AUTH_TOKEN=wrong")
 		p.magpie(3, doctor, "ok       address", "failed   auth", "ray get-auth-token")
-	}
+	})
 }
