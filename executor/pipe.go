@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/report"
 )
 
 // This file holds both ends of the conversation with a worker over its
@@ -24,14 +26,20 @@ type message struct {
 	// List asks for a tree's files, as a line of JSON.
 	List string `json:",omitempty"`
 	// Read asks for the contents of files, end to end with nothing between.
-	Read    []tree.File `json:",omitempty"`
-	Outcome *outcome    `json:",omitempty"`
+	Read []tree.File `json:",omitempty"`
+	// Cases come ahead of the outcome whose report they belong to, a few at a
+	// time, so that neither end holds the JSON of them all.
+	Cases   []report.Case `json:",omitempty"`
+	Outcome *outcome      `json:",omitempty"`
 }
+
+const casesPerMessage = 100
 
 // drive is the driver's end. It returns when the worker has sent its outcome.
 func drive(ctx context.Context, from io.Reader, to io.Writer, task *modes.Task, trees tree.Source, progress func(modes.Event)) (outcome, error) {
 	in, out := json.NewDecoder(from), bufio.NewWriterSize(to, 64<<10)
 	err := json.NewEncoder(out).Encode(task)
+	var cases []report.Case
 	for err == nil {
 		var m message
 		if err := errors.Join(out.Flush(), in.Decode(&m)); err != nil {
@@ -39,7 +47,12 @@ func drive(ctx context.Context, from io.Reader, to io.Writer, task *modes.Task, 
 		}
 		switch {
 		case m.Outcome != nil:
+			if rep := m.Outcome.Report; rep != nil {
+				rep.Cases = slices.Concat(cases, rep.Cases)
+			}
 			return *m.Outcome, nil
+		case m.Cases != nil:
+			cases = append(cases, m.Cases...)
 		case m.Event != nil:
 			progress(*m.Event)
 		case m.List != "":
@@ -69,6 +82,14 @@ func workPipe(ctx context.Context, from io.Reader, to io.Writer) error {
 	o := serve(ctx, &task, d, func(e modes.Event) {
 		_ = d.send(message{Event: &e}) // a lost driver ends ctx
 	})
+	if o.Report != nil {
+		for cases := range slices.Chunk(o.Report.Cases, casesPerMessage) {
+			if err := d.send(message{Cases: cases}); err != nil {
+				return err
+			}
+		}
+		o.Report.Cases = nil
+	}
 	return d.send(message{Outcome: &o})
 }
 
