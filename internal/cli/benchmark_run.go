@@ -3,16 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
 )
 
@@ -50,30 +46,19 @@ func (b *benchmarkRun) do(ctx context.Context, req gate.Request) (all *report.Re
 }
 
 func (b *benchmarkRun) one(ctx context.Context, req gate.Request, entry config.Kernel) (*report.Report, error) {
-	dir, err := amd.Workspace(b.parent, "benchmark_"+entry.Serving.Framework, time.Now())
-	if err == nil {
-		req.Results, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return nil, usage.Errorf("--output-dir: %w", err)
-	}
-	rep, err := gate.Benchmark(ctx, req, entry)
-	if err != nil {
-		_ = os.Remove(dir) // only if it is empty
-		return nil, err
-	}
-	rep.Workspace, b.workspaces = dir, append(b.workspaces, dir)
-	for _, k := range rep.Kernels {
-		if k.Serving != nil {
-			k.Serving.Workspace = dir
+	w := &workspace{parent: b.parent, name: "benchmark_" + entry.Serving.Framework}
+	w.files = func(rep *report.Report) (map[string][]byte, error) {
+		b.workspaces = append(b.workspaces, rep.Workspace)
+		for _, k := range rep.Kernels {
+			if k.Serving != nil {
+				k.Serving.Workspace = rep.Workspace
+			}
 		}
+		return amd.BenchmarkFiles(rep.Workspace, &entry, rep)
 	}
-	files, err := amd.BenchmarkFiles(dir, &entry, rep)
-	// Or else its logs and traces would be a part of the next working tree that is compared.
-	files[".gitignore"] = []byte("*\n")
-	for name, content := range files {
-		err = errors.Join(err, gate.SaveFile(filepath.Join(dir, name), content))
-	}
-	b.saveErr = errors.Join(b.saveErr, err, gate.Save(rep, dir))
-	return rep, nil
+	rep, err := w.around(func(ctx context.Context, req gate.Request) (*report.Report, error) {
+		return gate.Benchmark(ctx, req, entry)
+	})(ctx, req)
+	b.saveErr = errors.Join(b.saveErr, w.saveErr)
+	return rep, err
 }

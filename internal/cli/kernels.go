@@ -2,14 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,7 +18,6 @@ import (
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )
 
@@ -44,7 +41,8 @@ func (k *kernelOptions) addFlags(cmd *cobra.Command) {
 
 // run carries out an analysis or a ranking, and leaves AMD's workspace.
 func (k *kernelOptions) run(cmd *cobra.Command, o *runOptions, files []string, do gateFunc) error {
-	w := &kernelWorkspace{parent: cmp.Or(o.output.dir, "results"), name: "compare"}
+	w := &kernelWorkspace{workspace: workspace{parent: cmp.Or(o.output.dir, "results"), name: "compare"}}
+	w.files = w.amdFiles
 	o.output.dir, o.output.after = "", w.epilogue
 	if err := o.complete(cmd); err != nil {
 		return err
@@ -164,52 +162,20 @@ func repeat(cmd *cobra.Command, files []string) []string {
 
 // A kernelWorkspace is the folder that an analysis or a ranking leaves.
 type kernelWorkspace struct {
-	parent, name string
-	config       []byte
-	saveErr      error
+	workspace
+	config []byte
 }
 
-// around gives do a workspace, and saves its report there.
-func (w *kernelWorkspace) around(do gateFunc) gateFunc {
-	return func(ctx context.Context, req gate.Request) (*report.Report, error) {
-		_, absent := os.Stat(w.parent)
-		dir, err := amd.Workspace(w.parent, w.name, time.Now())
-		if err == nil {
-			req.Results, err = filepath.EvalSymlinks(dir)
-		}
-		if err != nil {
-			return nil, usage.Errorf("--output-dir: %w", err)
-		}
-		rep, err := do(ctx, req)
-		if err != nil {
-			// Only empty folders go, so the logs of a run that was stopped stay.
-			for _, path := range []string{filepath.Join(dir, "logs"), filepath.Join(dir, "performance"), dir} {
-				_ = os.Remove(path)
-			}
-			if absent != nil {
-				_ = os.Remove(w.parent)
-			}
-			return nil, err
-		}
-		rep.Workspace = dir
-		if w.saveErr = w.save(rep); w.saveErr != nil {
-			req.Progress(modes.Event{Stage: "save", Text: w.saveErr.Error()})
-		}
-		return rep, nil
-	}
-}
-
-func (w *kernelWorkspace) save(rep *report.Report) error {
+func (w *kernelWorkspace) amdFiles(rep *report.Report) (map[string][]byte, error) {
+	files := map[string][]byte{}
 	name, content, err := amd.Report(rep)
 	if err == nil {
-		err = gate.SaveFile(filepath.Join(rep.Workspace, name), content)
+		files[name] = content
 	}
 	if w.config != nil {
-		err = errors.Join(err, gate.SaveFile(filepath.Join(rep.Workspace, "config.yaml"), w.config))
+		files["config.yaml"] = w.config
 	}
-	// Or else its profiles would be a part of the next working tree that is compared.
-	err = errors.Join(err, gate.SaveFile(filepath.Join(rep.Workspace, ".gitignore"), []byte("*\n")))
-	return errors.Join(err, os.MkdirAll(filepath.Join(rep.Workspace, "performance"), 0o777), gate.Save(rep, rep.Workspace))
+	return files, errors.Join(err, os.MkdirAll(filepath.Join(rep.Workspace, "performance"), 0o777))
 }
 
 // epilogue ends the output as AMD's tool does. Only text has room for that on stdout.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -135,7 +136,15 @@ func describeConfig(w io.Writer, name string, f *config.File) {
 		fmt.Fprintln(w, summary+".")
 		return
 	}
-	fmt.Fprintf(w, "%s: %s, threshold %.6g%%.\n", summary, counted(len(f.Kernels), "kernel"), 100*f.Gate.Threshold)
+	var counts []string
+	kernels := len(slices.DeleteFunc(slices.Clone(f.Kernels), func(k config.Kernel) bool { return k.Serving != nil }))
+	if kernels > 0 {
+		counts = append(counts, counted(kernels, "kernel"))
+	}
+	if n := len(f.Kernels) - kernels; n > 0 {
+		counts = append(counts, counted(n, "serving benchmark"))
+	}
+	fmt.Fprintf(w, "%s: %s, threshold %.6g%%.\n", summary, strings.Join(counts, ", "), 100*f.Gate.Threshold)
 	for _, k := range f.Kernels {
 		facts := []string{k.Type}
 		if len(k.Matrix) > 0 {
@@ -143,7 +152,7 @@ func describeConfig(w io.Writer, name string, f *config.File) {
 		}
 		switch {
 		case k.Serving != nil:
-			facts[0] = "serving benchmark"
+			facts = []string{k.Serving.Framework + " server", counted(len(k.Serving.Loads), "load")}
 		case k.CompileOnly():
 			facts = append(facts, "only compiled")
 		case k.UsesRunner():

@@ -65,6 +65,11 @@ func (d *Doctor) Examine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, k := range d.File.Kernels {
+		if s := k.Serving; s != nil && s.Place != (config.Place{}) && s.Place.RunMode != "local" && d.Where == (gate.Where{}) {
+			d.say("placement", Warning, "benchmark %s chooses a place of its own, which these checks do not reach: name it with --ray-address or --docker-image", k.ID)
+		}
+	}
 	if opts.Ray != nil {
 		opts.Ray.StartTimeout = d.Patience
 	}
