@@ -18,7 +18,7 @@ func docsOnly(l *lab) []row {
 		l.write(fmt.Sprintf("src/%d/%d/%d.c", i%50, i%1000, i), strconv.Itoa(i%100))
 	}
 	l.commit()
-	l.run("git", "switch", "--quiet", "--create", "docs")
+	l.run("git", "switch", "--quiet", "--create", "words")
 	l.write("docs/page.md", "words")
 	l.commit()
 	l.write("docs/page.md", "more words")
@@ -30,7 +30,7 @@ func docsOnly(l *lab) []row {
 		what         string
 		ours, theirs []string
 	}{
-		{"two commits", []string{"--head", "docs"}, []string{"main", "docs"}},
+		{"two commits", []string{"--head", "words"}, []string{"main", "words"}},
 		{"the working tree", nil, []string{"main"}},
 	} {
 		passed := true
