@@ -48,7 +48,7 @@ lint: python $(TOOLS)/bin/golangci-lint $(TOOLS)/bin/actionlint
 	go mod tidy -diff
 	$(TOOLS)/bin/golangci-lint run --build-tags container ./...
 	$(TOOLS)/bin/actionlint .github/workflows/*.yml examples/workflows/*.yml
-	$(PYTHON)/shellcheck .ci/run action/install.sh scripts/*.sh
+	$(PYTHON)/shellcheck .ci/run $$(git ls-files '*.sh')
 	$(PYTHON)/ruff check .
 	$(PYTHON)/ruff format --check .
 	$(PYTHON)/mypy

@@ -81,7 +81,8 @@ def main(target: str, model: str = DEFAULT_MODEL) -> None:
     add_vocabulary(out, tokenizer, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     q8 = gguf.GGMLQuantizationType.Q8_0
-    for name, value in read_tensors(hf_hub_download(model, "model.safetensors")).items():
+    tensors = read_tensors(hf_hub_download(model, "model.safetensors"))
+    for name, value in tensors.items():
         if ".q_proj." in name:
             value = interleave(value, config["num_attention_heads"])
         elif ".k_proj." in name:
