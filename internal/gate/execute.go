@@ -135,7 +135,7 @@ func (c *change) merge(jobs []*job) error {
 		rep.Nodes = label(rep.Nodes, j.found.Nodes, func(n *report.Node) { n.Target = j.target })
 		rep.Calibrations = label(rep.Calibrations, j.found.Calibrations, func(c *report.Calibration) { c.Target = j.target })
 		rep.Ranking = cmp.Or(rep.Ranking, j.found.Ranking)
-		rep.Analyses = append(rep.Analyses, j.found.Analyses...)
+		rep.Analyses = label(rep.Analyses, j.found.Analyses, func(a *report.Analysis) { a.Target = j.target })
 		for _, w := range j.found.Warnings {
 			if !slices.Contains(rep.Warnings, w) {
 				rep.Warnings = append(rep.Warnings, w)

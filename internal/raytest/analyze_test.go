@@ -58,3 +58,21 @@ func TestAnalyzeAndRankRunOnAWorker(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnalysesNameTheirTargets(t *testing.T) {
+	c := sharedCluster(t)
+	p := newProject(t, c, setup{})
+	p.configure(`
+kernel: {id: k, type: cpu, testcase_command: $CHECK}
+targets:
+  - {name: sound, accelerator_type: A, env: {CHECK: "true"}}
+  - {name: broken, accelerator_type: B, env: {CHECK: "false"}}
+`)
+	var got []string
+	for _, a := range p.launch("analyze", "--format", "json", "-o", t.TempDir(), "--ray-address", c.Address).wantExit(1).report.Analyses {
+		got = append(got, a.Target+":"+string(a.Correctness.State))
+	}
+	if want := []string{"sound:SUCCESS", "broken:FAILED"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
