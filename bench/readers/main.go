@@ -11,12 +11,10 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"syscall"
 	"time"
 
+	"github.com/org/magpie-action/bench/internal/fresh"
 	"github.com/org/magpie-action/internal/harness"
 )
 
@@ -97,25 +95,20 @@ func compare(runs int) error {
 	return nil
 }
 
-// measure returns the least CPU time of some runs, which other load disturbs
-// less than elapsed time, and the most resident bytes.
+// measure returns the least CPU time of some runs, and the most resident bytes.
 func (k kind) measure(path string, size int64, runs int) (least time.Duration, peak int64, err error) {
-	self, err := os.Executable()
-	if err = errors.Join(err, k.write(path, size)); err != nil {
+	if err := k.write(path, size); err != nil {
 		return 0, 0, err
 	}
 	for run := range max(runs, 1) {
-		cmd := exec.Command(self, "-read", path)
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return 0, 0, fmt.Errorf("%s: %w: %s", k.name, err, out)
+		took, resident, err := fresh.Run("-read", path)
+		if err != nil {
+			return 0, 0, fmt.Errorf("%s: %w", k.name, err)
 		}
-		if took := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); run == 0 || took < least {
+		if run == 0 || took < least {
 			least = took
 		}
-		peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	}
-	if runtime.GOOS != "darwin" {
-		peak *= 1024
+		peak = max(peak, resident)
 	}
 	return least, peak, nil
 }

@@ -14,12 +14,9 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"syscall"
-	"time"
 
+	"github.com/org/magpie-action/bench/internal/fresh"
 	"github.com/org/magpie-action/internal/trace"
 )
 
@@ -123,21 +120,13 @@ func compare(largeMB int) error {
 	return nil
 }
 
-// measure returns seconds of CPU time, which other load disturbs less than
-// elapsed time, and the most resident bytes.
+// measure returns seconds of CPU time, and the most resident bytes.
 func measure(way int, path string) (seconds float64, peak int64, err error) {
-	self, err := os.Executable()
+	cpu, peak, err := fresh.Run("-way", fmt.Sprint(way), path)
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, fmt.Errorf("%s: %w", ways[way].name, err)
 	}
-	cmd := exec.Command(self, "-way", fmt.Sprint(way), path)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return 0, 0, fmt.Errorf("%s: %w: %s", ways[way].name, err, out)
-	}
-	if peak = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS != "darwin" {
-		peak *= 1024
-	}
-	return float64(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()) / float64(time.Second), peak, nil
+	return cpu.Seconds(), peak, nil
 }
 
 const (
