@@ -26,6 +26,7 @@ import (
 	"github.com/org/magpie-action/internal/forge"
 	"github.com/org/magpie-action/internal/ghapp"
 	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/store"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -138,7 +139,7 @@ func (b *bot) serve(ctx context.Context, listener net.Listener) error {
 	if server.Shutdown(talking) != nil {
 		_ = server.Close()
 	}
-	for due, _ := b.store.Due(1); len(due) > 0 && sleep(talking, 20*time.Millisecond); {
+	for due, _ := b.store.Due(1); len(due) > 0 && sleep.For(talking, 20*time.Millisecond) == nil; {
 		due, _ = b.store.Due(1)
 	}
 	hush()
@@ -210,21 +211,11 @@ func (c bell) wait(ctx context.Context) {
 	}
 }
 
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // insist repeats a write until the disk takes it or ctx is done.
 func insist(ctx context.Context, log *slog.Logger, write func() error) {
 	for err := write(); err != nil; err = write() {
 		log.Error("cannot write to the database", "error", err)
-		if !sleep(ctx, 2*time.Second) {
+		if sleep.For(ctx, 2*time.Second) != nil {
 			return
 		}
 	}

@@ -3,6 +3,8 @@ package bot
 import (
 	"context"
 	"time"
+
+	"github.com/org/magpie-action/internal/sleep"
 )
 
 const (
@@ -30,7 +32,7 @@ func (b *bot) keepUp(ctx context.Context) {
 		if again || err != nil {
 			next = soon
 		}
-		for time.Now().Before(next) && sleep(ctx, time.Second) {
+		for time.Now().Before(next) && sleep.For(ctx, time.Second) == nil {
 			if b.refused.Load() {
 				next = soon
 			}

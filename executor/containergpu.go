@@ -11,12 +11,9 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/workspace"
 	"github.com/org/magpie-action/modes"
 )
-
-// hostGPUsVar gives the worker the host's names for its GPUs, by which it takes
-// its turn on them.
-const hostGPUsVar = "MAGPIE_HOST_GPUS"
 
 // addGPUs hands over the GPUs that the driver may use, if a kernel needs one.
 func (c *container) addGPUs(l *launch, e *engine, task *modes.Task, host environ.Env) error {
@@ -52,7 +49,7 @@ func (c *container) addNVIDIA(l *launch, e *engine, host environ.Env) (added boo
 	case err != nil || limited && len(ids) == 0:
 		return false, err
 	case limited:
-		l.env[hostGPUsVar] = strings.Join(ids, ",")
+		l.env[workspace.HostGPUsVar] = strings.Join(ids, ",")
 	default:
 		ids = []string{"all"}
 	}

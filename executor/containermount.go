@@ -25,20 +25,16 @@ type mount struct {
 // addMounts gives the container this program, a cache, the host's locks and the
 // task's folders.
 func (c *container) addMounts(l *launch, e *engine, binary string, task *modes.Task, host environ.Env) error {
-	top := host[workspace.CacheDirVar]
-	if top == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return fmt.Errorf("finding a folder for builds: %w; set %s", err, workspace.CacheDirVar)
-		}
-		top = filepath.Join(cache, "magpie")
+	top, hostLocks, err := workspace.Folders(func(name string) string { return host[name] })
+	if err != nil {
+		return err
 	}
 	// Containers keep their builds apart from the host's, so that they cannot
 	// plant one that the host would run.
 	const cache, locks = "/.magpie/cache", "/.magpie/locks"
 	own := map[string]string{
 		cache: filepath.Join(top, "container"),
-		locks: cmp.Or(host[workspace.LockDirVar], filepath.Join(top, "locks")),
+		locks: hostLocks,
 	}
 	l.env[workspace.CacheDirVar], l.env[workspace.LockDirVar] = cache, locks
 	if size := host[workspace.CacheSizeVar]; size != "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/org/magpie-action/internal/frame"
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
@@ -42,15 +43,6 @@ const (
 // pollInterval is brisk at first, so that polling adds about 3% to any wait.
 func pollInterval(since time.Time) time.Duration {
 	return min(max(time.Since(since)/30, 30*time.Millisecond), time.Second)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func (j *rayJob) status(ctx context.Context) (*ray.Job, error) {
@@ -114,7 +106,7 @@ func (j *rayJob) follow(ctx context.Context, frames *frame.Reader) (*ray.Job, er
 		case j.ended || overdue:
 			return record, nil
 		}
-		if err := sleep(ctx, pollInterval(began)); err != nil {
+		if err := sleep.For(ctx, pollInterval(began)); err != nil {
 			return nil, err
 		}
 	}
@@ -214,7 +206,7 @@ func (j *rayJob) stop(ctx context.Context) error {
 		case err == nil && record.Status == ray.Pending && time.Since(began) > stopGrace/2:
 			j.progress(modes.Event{Stage: "stop", Text: "Ray keeps job " + j.id + " in its queue, and will stop it as it starts"})
 			return nil
-		case err != nil || sleep(ctx, 50*time.Millisecond) != nil:
+		case err != nil || sleep.For(ctx, 50*time.Millisecond) != nil:
 			return fmt.Errorf("job %s has been told to stop, and has not ended yet", j.id)
 		}
 	}

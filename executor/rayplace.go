@@ -11,6 +11,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"
 )
@@ -120,7 +121,7 @@ func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources,
 				return resources, err
 			}
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := sleep.For(ctx, time.Second); err != nil {
 			return resources, err
 		}
 	}
@@ -163,7 +164,7 @@ func (t *rayTask) awaitStart(ctx context.Context, job *rayJob) error {
 				return err
 			}
 		}
-		if err := sleep(ctx, pollInterval(began)); err != nil {
+		if err := sleep.For(ctx, pollInterval(began)); err != nil {
 			return err
 		}
 	}

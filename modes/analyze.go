@@ -3,7 +3,6 @@ package modes
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/org/magpie-action/internal/node"
@@ -28,9 +27,6 @@ func (r *run) analyze(ctx context.Context) (*report.Report, error) {
 	host, err := r.leaseOne(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if err := host.dir.Prepare(ctx, r.trees, nil); err != nil {
-		return nil, fmt.Errorf("writing out the files: %w", err)
 	}
 	r.node = node.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Head.OnGPU() }))
 	entrants, err := r.enter(ctx, host)

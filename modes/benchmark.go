@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/org/magpie-action/internal/gpu"
@@ -19,9 +18,6 @@ func (r *run) benchmark(ctx context.Context) (*report.Report, error) {
 	host, err := r.leaseOne(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if err := host.dir.Prepare(ctx, r.trees, nil); err != nil {
-		return nil, fmt.Errorf("writing out the files: %w", err)
 	}
 	if _, err := os.Stat(host.dir.Root()); err != nil {
 		host.dir.Roam(".") // the caller's folder is on another machine
@@ -76,9 +72,7 @@ func (e *entrant) serve(ctx context.Context) error {
 	}
 	for _, m := range read.Measurements {
 		if m.Gates {
-			out := e.solo.newCase(c, m)
-			out.Verdict, out.Head = report.Added, &m.Value
-			e.cases = append(e.cases, out)
+			e.cases = append(e.cases, e.solo.addedCase(c, m))
 		}
 	}
 	return nil

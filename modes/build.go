@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/workspace"
 )
 
 // maxLanes bounds a side's parallel builds, each of which may be parallel itself.
@@ -21,9 +20,7 @@ const maxLanes = 4
 
 // build builds both sides at once, and notes on each kernel what failed.
 func (r *run) build(ctx context.Context) error {
-	done, err := r.store.Turn(ctx, workspace.Need{Build: true}, func() {
-		r.say("wait", "another run on this machine is measuring")
-	})
+	done, err := r.turnToBuild(ctx)
 	if err != nil {
 		return err
 	}

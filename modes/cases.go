@@ -42,6 +42,13 @@ func (r *run) newCase(c *command, m harness.Measurement) report.Case {
 	return out
 }
 
+// addedCase returns the case for a metric that only head has a value of.
+func (r *run) addedCase(c *command, m harness.Measurement) report.Case {
+	out := r.newCase(c, m)
+	out.Verdict, out.Head = report.Added, &m.Value
+	return out
+}
+
 // bareCase returns a case for something that has no measurement.
 func (r *run) bareCase(k *kernel, name string, verdict report.Verdict, why *program.Fault) report.Case {
 	out := r.newCase(&command{kernel: k, name: name}, harness.Measurement{})
@@ -90,8 +97,7 @@ func (r *run) match(c *command) (shared []harness.Measurement) {
 		if reason, ok := baseFailed[m.Name]; ok {
 			why = &program.Fault{Reason: "no valid number: " + reason}
 		}
-		out := r.newCase(c, m)
-		out.Verdict, out.Head = report.Added, &m.Value
+		out := r.addedCase(c, m)
 		if why != nil && !k.Borrowed {
 			out.Verdict, out.Reason = report.Unmeasured, "base is broken: "+why.Reason
 			if len(c.cases) == 0 {

@@ -56,7 +56,7 @@ func (r *run) deviceCode(c *command, which sampler.Side) ([]devcode.Function, er
 			return nil, err
 		}
 	}
-	venv := slices.ContainsFunc(entry.Builds, func(name string) bool { return s.Builds[name].Venv })
+	venv := entry.UsesVenv(s.Builds)
 	search := &codeSearch{side: s, inPlace: r.task.InPlace, env: s.envFor(entry.Env, cellOf(c, entry), venv), files: map[string]*devcode.File{}}
 	search.dir, search.err = s.locate("working_dir", entry.WorkingDir, s.dir.Root(), search.env)
 	if len(entry.Device.Code) > 0 {

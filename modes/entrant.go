@@ -17,7 +17,6 @@ import (
 	"github.com/org/magpie-action/internal/profile"
 	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
 	"github.com/org/magpie-action/report"
 )
 
@@ -167,7 +166,7 @@ func (e *entrant) build(ctx context.Context, shared map[string]*job) error {
 		e.Compile = skipped("it has no compile_command")
 		return nil
 	}
-	done, err := e.solo.store.Turn(ctx, workspace.Need{Build: true}, func() { e.solo.say("wait", "another run on this machine is measuring") })
+	done, err := e.solo.turnToBuild(ctx)
 	if err != nil {
 		return err
 	}
@@ -207,7 +206,7 @@ func (e *entrant) onDevice(ctx context.Context, stages ...func(context.Context) 
 	if e.failed() {
 		return nil
 	}
-	done, err := e.solo.store.Turn(ctx, e.solo.need(), func() { e.solo.say("wait", "another run on this machine is using the device") })
+	done, err := e.solo.turnOnDevice(ctx)
 	if err != nil {
 		return err
 	}
@@ -295,9 +294,7 @@ func (e *entrant) runPlain(ctx context.Context) error {
 		e.Performance, e.kernel.info.Format = succeeded, h.warm.Format
 		for _, m := range h.warm.Measurements {
 			if m.Gates && len(e.timings) < maxCases/len(e.parent.task.Kernels) {
-				out := e.solo.newCase(c, m)
-				out.Verdict, out.Head = report.Added, &m.Value
-				e.timings = append(e.timings, out)
+				e.timings = append(e.timings, e.solo.addedCase(c, m))
 			}
 		}
 	}
@@ -310,7 +307,7 @@ func (e *entrant) profile(ctx context.Context) error {
 		return nil
 	}
 	p := &planner{run: e.solo, side: e.side, entry: e.entry}
-	p.venv = slices.ContainsFunc(e.entry.Builds, func(name string) bool { return e.side.Builds[name].Venv })
+	p.venv = e.entry.UsesVenv(e.side.Builds)
 	for i, cell := range e.entry.Matrix.Cells() {
 		// A profiler watches what would be measured.
 		h := e.kernel.commands[i].halves[head]

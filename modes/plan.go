@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/node"
 	"github.com/org/magpie-action/internal/proc"
 	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/sampler"
@@ -74,7 +74,7 @@ func (r *run) planSide(ctx context.Context, k *kernel, which sampler.Side, entry
 		return err
 	}
 	p := &planner{run: r, kernel: k, which: which, side: r.sides[which], entry: entry, checks: map[string]*check{}}
-	p.venv = slices.ContainsFunc(entry.Builds, func(name string) bool { return p.side.Builds[name].Venv })
+	p.venv = entry.UsesVenv(p.side.Builds)
 	// Pinning belongs to the comparison, not to a side.
 	p.cpus = r.pickCPUs(cmp.Or(k.Head.CPUs, k.Base.CPUs))
 	if entry.FailPattern != "" {
@@ -119,7 +119,7 @@ func (r *run) pickCPUs(n int) []int {
 		return nil
 	}
 	slot := 0
-	if gpus, _ := node.VisibleGPUs(r.env); len(gpus) > 0 {
+	if gpus, _ := gpu.Limit(r.env); len(gpus) > 0 {
 		slot, _ = strconv.Atoi(gpus[0])
 	}
 	end := len(all) - max(slot, 0)%(len(all)/n)*n

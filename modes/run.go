@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/node"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/tree"
@@ -89,9 +90,7 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 
 // exercise does all that needs the device, in one turn on it.
 func (r *run) exercise(ctx context.Context) (*report.Report, error) {
-	done, err := r.store.Turn(ctx, r.need(), func() {
-		r.say("wait", "another run on this machine is using the device")
-	})
+	done, err := r.turnOnDevice(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +129,21 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 	return rep, nil
 }
 
+func (r *run) turnToBuild(ctx context.Context) (done func(), err error) {
+	return r.store.Turn(ctx, workspace.Need{Build: true}, func() { r.say("wait", "another run on this machine is measuring") })
+}
+
+func (r *run) turnOnDevice(ctx context.Context) (done func(), err error) {
+	return r.store.Turn(ctx, r.need(), func() { r.say("wait", "another run on this machine is using the device") })
+}
+
 func (r *run) wantsGPU() bool {
 	return slices.ContainsFunc(r.kernels, (*kernel).onGPU)
 }
 
 // need says which devices must be free of other runs.
 func (r *run) need() workspace.Need {
-	visible, limited := node.VisibleGPUs(r.env)
+	visible, limited := gpu.Limit(r.env)
 	hasGPU := len(visible) > 0 || len(r.node.GPUs) > 0
 	need := workspace.Need{CPU: !hasGPU || slices.ContainsFunc(r.kernels, func(k *kernel) bool { return !k.onGPU() })}
 	if hasGPU && r.wantsGPU() {

@@ -63,8 +63,8 @@ func (r *run) lease(ctx context.Context) error {
 	return nil
 }
 
-// leaseOne gets a folder for a task that has only a head. In place, that holds
-// just its caches and temporary files.
+// leaseOne writes out the tree of a task that has only a head. In place, its folder
+// holds just its caches and temporary files.
 func (r *run) leaseOne(ctx context.Context) (*side, error) {
 	s, t := &side{Side: r.task.Head, name: "head"}, r.task
 	if t.InPlace {
@@ -97,6 +97,9 @@ func (r *run) leaseOne(ctx context.Context) (*side, error) {
 		}
 	}
 	s.env = s.env.With(s.dir.Env())
+	if err := s.dir.Prepare(ctx, r.trees, nil); err != nil {
+		return nil, fmt.Errorf("writing out the files: %w", err)
+	}
 	return s, nil
 }
 

@@ -115,7 +115,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 		got["profiler"].warnf("the torch profiler is skipped: the traces of a server that Magpie did not start are out of its reach")
 	}
 	k.ID = cmp.Or(k.ID, s.Framework, SGLang)
-	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))
+	got["compile_command"].warnOfInstall(k.Compile, k.UsesVenv(builds))
 	return k
 }
 

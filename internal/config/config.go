@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/org/magpie-action/internal/harness"
@@ -84,6 +85,16 @@ type Kernel struct {
 
 // OnGPU reports whether running the kernel takes a GPU.
 func (k *Kernel) OnGPU() bool { return k.Type != "" && k.Type != "cpu" && !k.CompileOnly() }
+
+// UsesVenv reports whether a build that the kernel names has a Python environment of its own.
+func (k *Kernel) UsesVenv(builds map[string]Build) bool {
+	return slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv })
+}
+
+// HasBenchmarks reports whether the file lists a serving benchmark.
+func (f *File) HasBenchmarks() bool {
+	return slices.ContainsFunc(f.Kernels, func(k Kernel) bool { return k.Serving != nil })
+}
 
 // Inherit returns k with what the file's blocks say for all its kernels. They
 // fill in only what is still open, so a kernel file goes before a framework

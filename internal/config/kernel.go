@@ -91,7 +91,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		v.errorf("kernel %s has nothing to run: add %s", quote(k.ID), remedy)
 	}
 	checkPython(got, &k)
-	got["compile_command"].warnOfInstall(k.Compile, slices.ContainsFunc(k.Builds, func(name string) bool { return builds[name].Venv }))
+	got["compile_command"].warnOfInstall(k.Compile, k.UsesVenv(builds))
 	for _, axis := range k.Matrix {
 		if _, both := k.Env[axis.Name]; both {
 			got["matrix"].errorf("%s is in both matrix and env: keep one of the two", shorten(axis.Name))

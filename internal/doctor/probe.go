@@ -130,7 +130,7 @@ func toolsOf(f *config.File) []string {
 		if k.CompileOnly() {
 			k.Testcase, k.Bench = nil, nil
 		}
-		if !slices.ContainsFunc(k.Builds, func(name string) bool { return f.Builds[name].Venv }) {
+		if !k.UsesVenv(f.Builds) {
 			add(k.Env, k.Compile, k.Testcase, k.Bench)
 		}
 	}

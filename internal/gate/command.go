@@ -2,11 +2,9 @@ package gate
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/modes"
 )
@@ -23,8 +21,7 @@ func (c *change) command() string {
 		}
 	}
 	if c.rep.Mode == modes.Compare {
-		serves := slices.ContainsFunc(cmp.Or(c.headFile, c.policy).Kernels, func(k config.Kernel) bool { return k.Serving != nil })
-		if c.Scope == OnlyServing || c.Scope == Everything && serves {
+		if c.Scope == OnlyServing || c.Scope == Everything && cmp.Or(c.headFile, c.policy).HasBenchmarks() {
 			args[1] = modes.Benchmark
 			add(c.Scope == OnlyServing, "--no-kernels")
 			add(c.Quick, "--quick")

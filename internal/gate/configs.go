@@ -123,7 +123,7 @@ func (r *reader) read(ctx context.Context, tree string) (*config.File, error) {
 // ignored or lies outside the repository.
 func (c *change) readFromDisk(ctx context.Context) (*config.File, error) {
 	if c.Config == "" {
-		if path := c.uncommittedConfig(ctx); path != "" && !c.repo.Bare && c.Limits == nil {
+		if path := c.uncommittedConfig(ctx); path != "" && c.Limits == nil {
 			return nil, usage.Errorf("%s is in neither base nor head: commit it, or name it with -k", filepath.Base(path))
 		}
 		return nil, usage.Errorf("there is no %s at the root of the repository, in base or in head: "+

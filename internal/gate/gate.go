@@ -45,18 +45,27 @@ func decideBy(ctx context.Context, mode string, req Request, fill func(context.C
 	if req.Seed != nil {
 		rep.Seed = *req.Seed
 	}
-	switch err := fill(ctx, &req, rep); {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case usage.Is(err):
+	if err := conclude(ctx, rep, fill(ctx, &req, rep)); err != nil {
 		return nil, err
+	}
+	rep.Started = rep.Started.UTC().Truncate(time.Second)
+	return rep, nil
+}
+
+// conclude decides a report whose filling ended with err. It returns ctx's error
+// or a usage error, and puts any other in the report.
+func conclude(ctx context.Context, rep *report.Report, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case usage.Is(err):
+		return err
 	case err != nil:
 		rep.Error = err.Error()
 	}
 	rep.Seconds = time.Since(rep.Started).Seconds()
-	rep.Started = rep.Started.UTC().Truncate(time.Second)
 	rep.Decide()
-	return rep, nil
+	return nil
 }
 
 // fill adds to rep as it learns, so that a failure is reported with all that

@@ -44,7 +44,7 @@ func (c *change) limitPolicy() {
 		g.MaxTime = l.MaxTime
 	}
 	if l.MaxServingTime > 0 && g.Serving.MaxTime > l.MaxServingTime {
-		if slices.ContainsFunc(c.policy.Kernels, func(k config.Kernel) bool { return k.Serving != nil }) {
+		if c.policy.HasBenchmarks() {
 			c.warn("gate.serving.max_time is %v, and the bot's operator allows %v", g.Serving.MaxTime, l.MaxServingTime)
 		}
 		g.Serving.MaxTime = l.MaxServingTime

@@ -38,7 +38,7 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	if err := c.resolve(ctx); err != nil {
 		return nil, err
 	}
-	if c.Config == "" && !repo.Bare {
+	if c.Config == "" {
 		c.Config = c.uncommittedConfig(ctx)
 	}
 	if err := c.readConfigs(ctx); err != nil {
@@ -63,6 +63,9 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 // uncommittedConfig returns the path of the checkout's config if neither end has
 // one, as is so after magpie init.
 func (c *change) uncommittedConfig(ctx context.Context) string {
+	if c.repo.Bare {
+		return ""
+	}
 	for _, tree := range []string{c.base.Tree, c.head.Tree} {
 		if f, err := c.newReader().read(ctx, tree); f != nil || err != nil {
 			return ""
@@ -94,14 +97,9 @@ func (s *Series) Compare(ctx context.Context, base, head string, ids []string, s
 	if len(ids) > 0 {
 		req.Kernels, req.All = ids, true
 	}
-	switch err := c.between(ctx, base, head, s.spare, ids); {
-	case ctx.Err() != nil || usage.Is(err):
-		return nil, cmp.Or(ctx.Err(), err)
-	case err != nil:
-		rep.Error = err.Error()
+	if err := conclude(ctx, &rep, c.between(ctx, base, head, s.spare, ids)); err != nil {
+		return nil, err
 	}
-	rep.Seconds = time.Since(rep.Started).Seconds()
-	rep.Decide()
 	return &rep, nil
 }
 

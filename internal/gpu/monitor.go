@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/sleep"
 )
 
 // restFactor keeps sampling to about a twentieth of the time, however slow the tool is.
@@ -51,7 +52,7 @@ func Watch(ctx context.Context, env environ.Env, every time.Duration) *Monitor {
 	loop, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
-		for rest := every; sleep(loop, rest); {
+		for rest := every; sleep.For(loop, rest) == nil; {
 			start := time.Now()
 			m.sample(loop, (*track).add)
 			rest = max(every, restFactor*time.Since(start))
@@ -72,7 +73,7 @@ func (m *Monitor) Stop() Summary { return m.stop() }
 func (m *Monitor) finish(ctx context.Context) Summary {
 	m.sample(ctx, (*track).add)
 	count, took, tracks := m.count, time.Since(m.started), slices.Concat(m.tracks...)
-	if slices.ContainsFunc(tracks, (*track).hasStrangers) && sleep(ctx, settleTime) {
+	if slices.ContainsFunc(tracks, (*track).hasStrangers) && sleep.For(ctx, settleTime) == nil {
 		m.sample(ctx, (*track).settle)
 	}
 	return summarize(tracks, count, took)
@@ -97,14 +98,5 @@ func (m *Monitor) sample(ctx context.Context, record func(*track, Device, family
 	}
 	if sampled {
 		m.count++
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

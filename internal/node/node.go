@@ -28,10 +28,6 @@ func Describe(ctx context.Context, env environ.Env, withGPUs bool) report.Node {
 	return n
 }
 
-// VisibleGPUs returns the indexes or UUIDs that env limits a command to, and
-// whether it does.
-func VisibleGPUs(env environ.Env) (ids []string, limited bool) { return gpu.Limit(env) }
-
 func cpuModel() string {
 	info, _ := os.ReadFile("/proc/cpuinfo")
 	for line := range strings.Lines(string(info)) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/sleep"
 )
 
 // A client makes the requests that are not measured.
@@ -94,9 +95,8 @@ func (l *Launch) awaitHealth(ctx context.Context, c *client) error {
 			return &program.Fault{Hung: true, Reason: l.notHealthy(l.ReadyTimeout, "server_ready_timeout_s")}
 		}
 		// A small server is ready in a blink, and a large one is not helped by being asked often.
-		select {
-		case <-time.After(min(10*time.Millisecond+waited/20, time.Second)):
-		case <-ctx.Done():
+		if err := sleep.For(ctx, min(10*time.Millisecond+waited/20, time.Second)); err != nil {
+			return err
 		}
 	}
 }

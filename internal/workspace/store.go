@@ -29,6 +29,9 @@ const (
 	CacheDirVar  = "MAGPIE_CACHE_DIR"
 	CacheSizeVar = "MAGPIE_CACHE_GB"
 	LockDirVar   = "MAGPIE_LOCK_DIR"
+	// HostGPUsVar gives a worker in a container the host's names for its GPUs, by
+	// which it takes its turn on them.
+	HostGPUsVar = "MAGPIE_HOST_GPUS"
 )
 
 const (
@@ -44,15 +47,22 @@ type Store struct {
 	limit        int64
 }
 
+// Folders returns those of the cache and of the locks, by the variables that getenv gives.
+func Folders(getenv func(string) string) (cache, locks string, err error) {
+	if cache = getenv(CacheDirVar); cache == "" {
+		if cache, err = os.UserCacheDir(); err != nil {
+			return "", "", fmt.Errorf("finding a folder for builds: %w; set %s", err, CacheDirVar)
+		}
+		cache = filepath.Join(cache, "magpie")
+	}
+	return cache, cmp.Or(getenv(LockDirVar), filepath.Join(cache, "locks")), nil
+}
+
 // Open returns the store that the environment names.
 func Open() (*Store, error) {
-	top := os.Getenv(CacheDirVar)
-	if top == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("finding a folder for builds: %w; set %s", err, CacheDirVar)
-		}
-		top = filepath.Join(cache, "magpie")
+	top, locks, err := Folders(os.Getenv)
+	if err != nil {
+		return nil, err
 	}
 	gb, err := strconv.ParseFloat(cmp.Or(os.Getenv(CacheSizeVar), strconv.Itoa(defaultCacheGB)), 64)
 	if err != nil || !(gb >= 0 && gb < 1e9) {
@@ -62,7 +72,7 @@ func Open() (*Store, error) {
 	if s.dir, err = realFolder(filepath.Join(top, layout)); err != nil {
 		return nil, fmt.Errorf("making the folder for builds: %w; set %s to one that can be written", err, CacheDirVar)
 	}
-	if s.lockDir, err = realFolder(cmp.Or(os.Getenv(LockDirVar), filepath.Join(top, "locks"))); err != nil {
+	if s.lockDir, err = realFolder(locks); err != nil {
 		return nil, fmt.Errorf("making the folder for locks: %w; set %s to one that can be written", err, LockDirVar)
 	}
 	return s, nil

@@ -47,7 +47,7 @@ func (n Need) locks() []want {
 // once if one is. The turn lasts until done is called or the process dies.
 func (s *Store) Turn(ctx context.Context, need Need, waiting func()) (done func(), err error) {
 	// NVIDIA numbers a container's GPUs from 0, so its executor gives the host's ids.
-	if ids := os.Getenv("MAGPIE_HOST_GPUS"); ids != "" && (need.AllGPUs || len(need.GPUs) > 0) {
+	if ids := os.Getenv(HostGPUsVar); ids != "" && (need.AllGPUs || len(need.GPUs) > 0) {
 		need.GPUs, need.AllGPUs = strings.Split(ids, ","), false
 	}
 	var held []*flock.Flock
