@@ -29,7 +29,7 @@ demo-ray: build withray ## the same on a local Ray cluster
 	@$(TOOLS)/bin/withray sh -c 'scripts/demo.sh --ray-address "$$RAY_ADDRESS"'
 
 demo-bot: build withray ## the bot, answering a comment on a stand-in for GitHub
-	go build -o $(TOOLS)/bin/botdemo ./internal/bottest/cmd/demo
+	go build -o $(TOOLS)/bin/botdemo ./internal/testkit/bottest/cmd/demo
 	@$(TOOLS)/bin/withray scripts/demo-bot.sh
 
 test: test-tools ## every test but the heaviest
@@ -58,12 +58,12 @@ bench: build test-tools heavy-tools ## the figures in the docs; run it on a quie
 	go test -run '^$$' -bench Scale ./internal/sampler
 	go run ./bench/readers
 	go run ./bench/speed
-	go test -run '^$$' -bench Compare -benchtime 3x ./internal/tensor
+	go test -run '^$$' -bench Compare -benchtime 3x ./internal/read/tensor
 	go run ./bench/trace
 	scripts/install-load-client.sh
 	go run ./bench/load
-	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/raytest
-	go test -run '^$$' -bench Queue -benchtime 1x -timeout 30m ./internal/raytest
+	go test -run '^$$' -bench RoundTrip -benchtime 9x ./internal/testkit/raytest
+	go test -run '^$$' -bench Queue -benchtime 1x -timeout 30m ./internal/testkit/raytest
 	go run ./bench/bot
 
 dist: ## release archives for every platform, in dist
@@ -76,7 +76,7 @@ heavy-tools:
 	@scripts/install-heavy-tools.sh
 
 withray: ray
-	go build -o $(TOOLS)/bin/withray ./internal/raytest/cmd/withray
+	go build -o $(TOOLS)/bin/withray ./internal/testkit/raytest/cmd/withray
 
 ray:
 	@scripts/install-ray.sh

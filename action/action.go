@@ -17,9 +17,9 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/org/magpie-action/internal/forge"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/usage"
 )
 

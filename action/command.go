@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/slash"
+	"github.com/org/magpie-action/internal/github/review"
+	"github.com/org/magpie-action/internal/github/slash"
 	"github.com/org/magpie-action/internal/usage"
 )
 

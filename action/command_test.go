@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -98,7 +98,7 @@ func TestAccept(t *testing.T) {
 	h.run(h.PullEvent(1)).want(1, report.Regression)
 
 	// With no cluster to be had, this can pass only by measuring nothing.
-	h.say("/magpie accept the old one was wrong for odd sizes", "ray-address=http://"+testenv.DownAddress()).want(0, report.Pass)
+	h.say("/magpie accept the old one was wrong for odd sizes", "ray-address=http://"+testkit.DownAddress()).want(0, report.Pass)
 	wantIn(t, h.onlyComment(), "Passed", "accepted", "maintainer", "the old one was wrong for odd sizes", "+25")
 	h.run(h.PullEvent(1)).want(0, report.Pass) // the job, run again
 	h.wantChecks(head, "failure", "success", "success")

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/raytest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 	"github.com/org/magpie-action/report"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 )
 
 const image = "localhost/magpie:test"
@@ -44,9 +44,9 @@ runs:
 `
 
 func startEngine(t *testing.T) *engine {
-	root, downloads := testenv.Root(), filepath.Join(testenv.Root(), ".tools", "container")
+	root, downloads := testkit.Root(), filepath.Join(testkit.Root(), ".tools", "container")
 	e := &engine{dir: filepath.Join(downloads, "engine"), downloads: downloads}
-	testenv.Podman(t, e.dir)
+	testkit.Podman(t, e.dir)
 	for _, name := range []string{"upload", "source", "release/action"} {
 		must(t, os.RemoveAll(e.path(name)))
 		must(t, os.MkdirAll(e.path(name), 0o755))
@@ -86,7 +86,7 @@ func (e *engine) build(t *testing.T, tag string, flags ...string) {
 		"-v", command(t, "go", "env", "GOMODCACHE") + ":/go/pkg/mod:O",
 		"-v", command(t, "go", "env", "GOCACHE") + ":/root/.cache/go-build",
 		"-v", e.downloads + "/debs:/debs:ro", "-v", e.downloads + "/wheels:/wheels:ro",
-	}, flags, []string{testenv.Root()})...)
+	}, flags, []string{testkit.Root()})...)
 	wantIn(t, command(t, "podman", "run", "--rm", tag, "--version"), "v0.0.1")
 	t.Logf("%s has %s bytes", tag, command(t, "podman", "image", "inspect", "--format={{.Size}}", tag))
 }
@@ -102,7 +102,7 @@ func (e *engine) act(h *hub, workflow string, event githubtest.Event, passes boo
 	}
 	cmd := exec.CommandContext(t.Context(), "act", append([]string{
 		event.Name, "--directory", h.Repo.Dir, "--eventpath", payload,
-		"--workflows", filepath.Join(testenv.Root(), "examples", "workflows", workflow),
+		"--workflows", filepath.Join(testkit.Root(), "examples", "workflows", workflow),
 		"--platform", "ubuntu-latest=debian:bookworm-slim", "--platform", "self-hosted=-self-hosted",
 		"--pull=false", "--rm", "--no-cache-server", "--action-offline-mode", "--container-daemon-socket", "-",
 		"--action-cache-path", t.TempDir(),

@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/org/magpie-action/internal/forge"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
 )

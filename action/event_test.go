@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -69,7 +69,7 @@ func TestEventsThatCannotRun(t *testing.T) {
 
 // The stand-in's payloads are ours, so this reads real ones.
 func TestRealPayloads(t *testing.T) {
-	dir := testenv.ThirdParty("github-data", "webhooks")
+	dir := testkit.ThirdParty("github-data", "webhooks")
 	if dir == "" {
 		t.Skip("skipped: GitHub's example payloads are not among the third-party data")
 	}

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/raytest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -20,7 +20,7 @@ import (
 // lead to it.
 func cluster(t *testing.T) []string {
 	if !raytest.Installed() {
-		testenv.Missing(t, "Ray")
+		testkit.Missing(t, "Ray")
 	}
 	shared.rayOnce.Do(func() {
 		shared.ray, shared.rayErr = raytest.Start(context.Background(), raytest.Options{Workers: raytest.Standard().Workers[:1]})
@@ -114,9 +114,9 @@ func TestForkNeverRunsBesideTheToken(t *testing.T) {
 
 	h.run(h.PullTargetEvent(1), "fail-on-regression=false").want(1, report.Error)
 	wantIn(t, h.onlyComment(), "/magpie benchmark "+head)
-	h.say("/magpie benchmark", "ray-address=http://"+testenv.DownAddress()).want(2, report.Error)
+	h.say("/magpie benchmark", "ray-address=http://"+testkit.DownAddress()).want(2, report.Error)
 	wantIn(t, h.lastComment(), "its full SHA")
-	for _, inputs := range [][]string{nil, {"ray-address=ray://" + testenv.DownAddress()}, {"ray-address=http://" + testenv.DownAddress(), "executor=local"}} {
+	for _, inputs := range [][]string{nil, {"ray-address=ray://" + testkit.DownAddress()}, {"ray-address=http://" + testkit.DownAddress(), "executor=local"}} {
 		h.say("/magpie benchmark "+head, inputs...).want(2, report.Error)
 		wantIn(t, h.lastComment(), "only on Ray")
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
 )

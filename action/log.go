@@ -8,7 +8,7 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/modes"
 )

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/org/magpie-action/internal/raytest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 )
 
 // shared holds what the tests start once, and TestMain clears away.
@@ -48,7 +48,7 @@ func publicDir(parent string) (string, error) {
 
 // magpie returns a copy of the binary that the user nobody can run.
 func magpie(t *testing.T) string {
-	built, path := testenv.Magpie(t), filepath.Join(shared.dir, "magpie")
+	built, path := testkit.Magpie(t), filepath.Join(shared.dir, "magpie")
 	shared.binaryOnce.Do(func() {
 		var data []byte
 		if data, shared.binaryErr = os.ReadFile(built); shared.binaryErr == nil {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -36,7 +36,7 @@ func TestBisectFetchesALongHistory(t *testing.T) {
 func TestBisectOfAForkNeedsEveryCommitApproved(t *testing.T) {
 	h := newHub(t)
 	head := h.openFork(slower)
-	ray := "ray-address=http://" + testenv.DownAddress()
+	ray := "ray-address=http://" + testkit.DownAddress()
 	for _, options := range []string{"", head, "approve=all"} {
 		h.say("/magpie bisect "+options, ray).want(2, report.Error)
 		wantIn(t, h.lastComment(), "read every commit")
@@ -112,7 +112,7 @@ func TestUnapprovedForkStartsNoServer(t *testing.T) {
 	h := newHub(t)
 	h.Repo.Commit(files{"magpie.yaml": kernelFile + "benchmarks:\n  llm: {model: tiny, paths: [serve/**], server_command: 'false', run_mode: docker, docker_image: debian}\n"})
 	head := h.openFork(files{"serve/main.py": "pass\n"})
-	s := h.step(h.PullTargetEvent(1), "ray-address=http://"+testenv.DownAddress())
+	s := h.step(h.PullTargetEvent(1), "ray-address=http://"+testkit.DownAddress())
 	s.env["MAGPIE_CONTAINER_ENGINE"] = "false"
 	s.start().wait().want(1, report.Error)
 	h.wantChecks(head, "action_required")

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/org/magpie-action/internal/forge"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/report"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -47,7 +47,7 @@ func TestCommandInCommentRepeatsTheRun(t *testing.T) {
 	s := h.run(h.PullEvent(1), "threshold=20%").want(1, report.Regression)
 	line := regexp.MustCompile(`(?m)^git fetch .*$`).FindString(h.onlyComment())
 
-	clone := testenv.NewRepo(t)
+	clone := testkit.NewRepo(t)
 	clone.Git("remote", "add", "origin", "file://"+h.Repo.Dir)
 	cmd := exec.Command("sh", "-c", line)
 	cmd.Dir, cmd.Env = clone.Dir, []string{"PATH=" + shared.dir + ":" + os.Getenv("PATH"), "HOME=" + s.path("home")}
@@ -92,7 +92,7 @@ func TestPolicyComesFromTheTargetsTip(t *testing.T) {
 func TestChangeToNoKernelPassesQuietly(t *testing.T) {
 	h := newHub(t)
 	head := h.open(docs)
-	h.run(h.PullEvent(1), "ray-address=http://"+testenv.DownAddress()).want(0, report.Pass)
+	h.run(h.PullEvent(1), "ray-address=http://"+testkit.DownAddress()).want(0, report.Pass)
 	h.wantChecks(head, "success")
 	if got := h.posted(); len(got) > 0 {
 		t.Errorf("it commented: %q", got)
@@ -157,9 +157,9 @@ func TestClusterThatIsDownBlocks(t *testing.T) {
 	h := newHub(t)
 	h.Repo.Commit(files{"magpie.yaml": kernelFile + "ray_config: {start_timeout: 1s}\n"})
 	head := h.open(harmless)
-	h.run(h.PullEvent(1), "ray-address=http://"+testenv.DownAddress(), "fail-on-regression=false").want(3, report.Error)
+	h.run(h.PullEvent(1), "ray-address=http://"+testkit.DownAddress(), "fail-on-regression=false").want(3, report.Error)
 	h.wantChecks(head, "failure")
-	wantIn(t, h.onlyComment(), testenv.DownAddress())
+	wantIn(t, h.onlyComment(), testkit.DownAddress())
 }
 
 func TestEnterpriseServer(t *testing.T) {

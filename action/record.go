@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"unicode"
 
-	"github.com/org/magpie-action/internal/forge"
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/report"
 )
 

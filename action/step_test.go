@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/githubtest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
 

@@ -23,11 +23,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/org/magpie-action/internal/forge"
-	"github.com/org/magpie-action/internal/ghapp"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/app"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/sleep"
-	"github.com/org/magpie-action/internal/store"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -36,8 +36,8 @@ const lastWords = 3 * time.Second
 
 type bot struct {
 	Options
-	store   *store.Store
-	app     *ghapp.App
+	store   *botdb.Store
+	app     *app.App
 	metrics *meters
 
 	tasksDue, runsDue bell
@@ -78,7 +78,7 @@ func open(ctx context.Context, o Options) (*bot, error) {
 		Options: o, tasksDue: newBell(), runsDue: newBell(), running: map[string]*attempt{},
 		large: make(chan struct{}, 1), pages: make(chan struct{}, 2),
 	}
-	site, err := ghapp.ParseSite(o.APIURL)
+	site, err := app.ParseSite(o.APIURL)
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +86,13 @@ func open(ctx context.Context, o Options) (*bot, error) {
 	if err != nil {
 		return nil, usage.Errorf("MAGPIE_PRIVATE_KEY_FILE: %w", err)
 	}
-	if b.app, err = ghapp.New(site, o.AppID, key); err != nil {
+	if b.app, err = app.New(site, o.AppID, key); err != nil {
 		return nil, err
 	}
 	if err := o.checkIsolation(); err != nil {
 		return nil, err
 	}
-	if b.store, err = store.Open(ctx, o.DataDir); err != nil {
+	if b.store, err = botdb.Open(ctx, o.DataDir); err != nil {
 		return nil, err
 	}
 	b.metrics = newMeters()
@@ -178,7 +178,7 @@ func (b *bot) repo(ctx context.Context, installation, id int64, name string) (*r
 
 // passing reports whether trying again later may mend err.
 func passing(err error) bool {
-	return err != nil && !usage.Is(err) && !forge.Final(err) && !errors.Is(err, ghapp.ErrUninstalled)
+	return err != nil && !usage.Is(err) && !forge.Final(err) && !errors.Is(err, app.ErrUninstalled)
 }
 
 // survive, when deferred, turns a panic into an error that is not tried again.

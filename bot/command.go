@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
+	"github.com/org/magpie-action/internal/github/slash"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/slash"
-	"github.com/org/magpie-action/internal/store"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -106,7 +106,7 @@ func (h *handling) accept(ctx context.Context, p *review.Plan, by string, asked 
 		return err
 	case latest != nil && (latest.Live() || latest.SHA == p.Subject.SHA && outdated(latest, p)):
 		return usage.Errorf("a newer run has yet to end: read its result, then accept again")
-	case latest != nil && latest.SHA == p.Subject.SHA && latest.State == store.Cancelled:
+	case latest != nil && latest.SHA == p.Subject.SHA && latest.State == botdb.Cancelled:
 		// An earlier report of the commit may be against another target.
 		return usage.Errorf("the latest run was cancelled: run /magpie benchmark, then accept again")
 	}
@@ -114,7 +114,7 @@ func (h *handling) accept(ctx context.Context, p *review.Plan, by string, asked 
 	if err != nil {
 		return err
 	}
-	if latest != nil && latest.State == store.Finished && latest.SHA == p.Subject.SHA {
+	if latest != nil && latest.State == botdb.Finished && latest.SHA == p.Subject.SHA {
 		// Unlike the check's copy, this one has its samples and logs.
 		if rep, err = h.store.Report(latest.ID); err != nil {
 			return err
@@ -143,7 +143,7 @@ func (h *handling) status() (string, error) {
 	return b.String(), nil
 }
 
-func (h *handling) describe(run *store.Run) string {
+func (h *handling) describe(run *botdb.Run) string {
 	kind := "The run"
 	if run.Custom {
 		kind = "A run on request"

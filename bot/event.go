@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/org/magpie-action/internal/forge"
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 )
 
 // An event is the part of a payload that the bot reads, and stores.
@@ -55,8 +55,8 @@ var actions = map[string][]string{
 func actsOn(name, action string) bool { return slices.Contains(actions[name], action) }
 
 // sift returns what to store of a payload.
-func (b *bot) sift(name, guid string, body []byte) (store.Delivery, error) {
-	d := store.Delivery{GUID: guid, Key: guid}
+func (b *bot) sift(name, guid string, body []byte) (botdb.Delivery, error) {
+	d := botdb.Delivery{GUID: guid, Key: guid}
 	if actions[name] == nil {
 		if !json.Valid(body) {
 			return d, errors.New("the payload is not JSON")

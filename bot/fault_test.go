@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/raytest"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 )
 
 // Each write reaches GitHub, and the bot dies before it hears so.

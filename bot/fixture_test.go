@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/org/magpie-action/internal/bottest"
+	"github.com/org/magpie-action/internal/testkit/bottest"
 )
 
 // datedPulls returns a rig whose commits are the same each time.

@@ -7,8 +7,8 @@ import (
 	"log/slog"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/report"
 )
 
@@ -16,7 +16,7 @@ import (
 type handling struct {
 	*bot
 	event
-	task *store.Task
+	task *botdb.Task
 	repo *repo
 	log  *slog.Logger
 }
@@ -70,7 +70,7 @@ func (h *handling) onPull(ctx context.Context) error {
 	}
 	// A late word of a push is no reason to measure the same again.
 	again := h.Action != "opened" && h.Action != "synchronize"
-	if latest != nil && !outdated(latest, p) && (latest.Live() || latest.State != store.Cancelled && !again) {
+	if latest != nil && !outdated(latest, p) && (latest.Live() || latest.State != botdb.Cancelled && !again) {
 		return nil
 	}
 	if p.Approved, err = h.store.Approved(h.task.Lane, p.Subject.SHA); err != nil {
@@ -84,7 +84,7 @@ func (h *handling) onQueue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if latest, err := h.store.Latest(h.task.Lane); err != nil || latest != nil && latest.State != store.Cancelled {
+	if latest, err := h.store.Latest(h.task.Lane); err != nil || latest != nil && latest.State != botdb.Cancelled {
 		return err
 	}
 	return h.startIfConfigured(ctx, p)
@@ -123,7 +123,7 @@ func (h *handling) start(p *review.Plan, rep *report.Report) error {
 	if rep == nil && waiting >= h.MaxQueued {
 		rep = review.Failure(fmt.Errorf("this repository has %d runs waiting, which is the bot's limit: run this again when some have ended", waiting))
 	}
-	run := &store.Run{
+	run := &botdb.Run{
 		Cause: h.task.Cause, Installation: h.repo.installation, Repo: h.repo.id, RepoName: h.repo.Name,
 		Lane: lane(h.repo.id, p.Subject), SHA: p.Subject.SHA, Custom: p.Custom(), Approved: p.Fork && p.Approved,
 	}
@@ -140,25 +140,25 @@ func (h *handling) start(p *review.Plan, rep *report.Report) error {
 
 // planOf returns an empty plan for one that cannot be read, which then fails
 // like any that names no commit.
-func planOf(run *store.Run) *review.Plan {
+func planOf(run *botdb.Run) *review.Plan {
 	var p review.Plan
 	_ = json.Unmarshal(run.Plan, &p)
 	return &p
 }
 
-func outdated(run *store.Run, now *review.Plan) bool {
+func outdated(run *botdb.Run, now *review.Plan) bool {
 	return run.SHA != now.Subject.SHA || planOf(run).Target != now.Target
 }
 
-func everything(*store.Run) bool { return true }
+func everything(*botdb.Run) bool { return true }
 
 func (h *handling) cancelOutdated(now *review.Plan) error {
-	_, err := h.cancelLane("The pull request has a newer commit or another target.", func(run *store.Run) bool { return outdated(run, now) })
+	_, err := h.cancelLane("The pull request has a newer commit or another target.", func(run *botdb.Run) bool { return outdated(run, now) })
 	return err
 }
 
 // cancelLane cancels those of the event's live runs that match, and counts them.
-func (h *handling) cancelLane(why string, match func(*store.Run) bool) (n int, err error) {
+func (h *handling) cancelLane(why string, match func(*botdb.Run) bool) (n int, err error) {
 	runs, err := h.store.LiveIn(h.task.Lane)
 	for _, run := range runs {
 		if err == nil && match(run) {

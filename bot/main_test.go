@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/org/magpie-action/internal/bottest"
 	"github.com/org/magpie-action/internal/cli"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/raytest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 )
 
 var (
@@ -90,10 +90,10 @@ func start(t *testing.T, flags ...string) *rig {
 
 func (r *rig) onRay() (shut *atomic.Bool) {
 	if !raytest.Installed() {
-		testenv.Missing(r.t, "Ray")
+		testkit.Missing(r.t, "Ray")
 	}
 	must(r.t, startRay())
-	r.Env = append(r.Env, "MAGPIE_WORKER_BINARY="+testenv.Magpie(r.t))
+	r.Env = append(r.Env, "MAGPIE_WORKER_BINARY="+testkit.Magpie(r.t))
 	return r.UseRay(cluster.Address, cluster.AuthEnv())
 }
 

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/org/magpie-action/internal/forge"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/ghapp"
-	"github.com/org/magpie-action/internal/review"
+	"github.com/org/magpie-action/internal/github/app"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -59,7 +59,7 @@ func (o *Options) complete() (err error) {
 		return usage.Errorf("MAGPIE_PRIVATE_KEY_FILE is not set: give the path of the App's private key, or run magpie bot setup")
 	case o.DataDir == "":
 		return usage.Errorf("--data-dir is missing: name a folder for the bot's database")
-	case o.PublicURL != "" && !ghapp.IsWebURL(o.PublicURL):
+	case o.PublicURL != "" && !app.IsWebURL(o.PublicURL):
 		return usage.Errorf("--public-url is %q: give a whole http or https URL", o.PublicURL)
 	case len(o.CheckName) > forge.MaxName-len(review.CustomSuffix):
 		return usage.Errorf("--check-name has %d bytes: keep it within %d", len(o.CheckName), forge.MaxName-len(review.CustomSuffix))
@@ -74,7 +74,7 @@ func (o *Options) complete() (err error) {
 	if o.RayAddress == "" {
 		o.Jobs = cmp.Or(o.Jobs, 1) // a second would disturb the first one's timings
 	}
-	o.APIURL = cmp.Or(o.APIURL, ghapp.DefaultAPIURL)
+	o.APIURL = cmp.Or(o.APIURL, app.DefaultAPIURL)
 	o.Listen = cmp.Or(o.Listen, ":8080")
 	o.CheckName = cmp.Or(o.CheckName, review.CheckName)
 	o.Jobs = cmp.Or(o.Jobs, 4)
@@ -94,7 +94,7 @@ func (o *Options) checkIsolation() error {
 		return usage.Errorf("--data-dir: %w", err)
 	}
 	switch {
-	case ghapp.IsWebURL(o.RayAddress):
+	case app.IsWebURL(o.RayAddress):
 		if info, err := os.Stat(o.PrivateKeyFile); err == nil && info.Mode()&0o004 != 0 {
 			o.Log.Warn("any user can read the App's key, so a Ray node on this machine would let pull requests read it: chmod o= it")
 		}

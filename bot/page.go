@@ -6,7 +6,7 @@ import (
 	"html"
 	"net/http"
 
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
 )
 
 // page serves a run's report to whoever knows its id.
@@ -25,7 +25,7 @@ func (b *bot) page(w http.ResponseWriter, r *http.Request) {
 	case run == nil:
 		http.Error(w, "There is no such run, or it is no longer kept.", http.StatusNotFound)
 		return
-	case run.State == store.Finished:
+	case run.State == botdb.Finished:
 		err = b.render(&page, run)
 	default:
 		if run.Live() {
@@ -45,7 +45,7 @@ func (b *bot) page(w http.ResponseWriter, r *http.Request) {
 	_, _ = page.WriteTo(w) // fails only for a reader who has left
 }
 
-func (b *bot) render(page *bytes.Buffer, run *store.Run) error {
+func (b *bot) render(page *bytes.Buffer, run *botdb.Run) error {
 	b.pages <- struct{}{}
 	defer func() { <-b.pages }()
 	rep, err := b.store.Report(run.ID)

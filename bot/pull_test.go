@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 )
 
 func TestPullRequest(t *testing.T) {
@@ -177,7 +177,7 @@ func TestOperatorsLimits(t *testing.T) {
 	r.Env = append(r.Env, "OPERATOR_TOKEN=hidden")
 	// Nothing listens at this address, so a run that obeyed it would fail.
 	r.Repo.Commit(files{"magpie.yaml": bottest.Project()["magpie.yaml"] +
-		"pass_env: [OPERATOR_TOKEN]\nray_config: {cluster_address: 'http://" + testenv.DownAddress() + "'}\n"})
+		"pass_env: [OPERATOR_TOKEN]\nray_config: {cluster_address: 'http://" + testkit.DownAddress() + "'}\n"})
 	r.Start()
 	p := r.Open(files{"gemm/check.sh": `test -z "$OPERATOR_TOKEN"` + "\n"})
 	r.Settle()

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/store"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )
@@ -64,7 +64,7 @@ func (b *bot) takeRuns(ctx, measuring context.Context) {
 
 // claim holds the lock throughout, so that a cancel finds a run either still
 // queued or with its attempt.
-func (b *bot) claim(a *attempt) *store.Run {
+func (b *bot) claim(a *attempt) *botdb.Run {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	run, err := b.store.Claim()
@@ -78,20 +78,20 @@ func (b *bot) claim(a *attempt) *store.Run {
 	return run
 }
 
-func (b *bot) attemptOf(run *store.Run) *attempt {
+func (b *bot) attemptOf(run *botdb.Run) *attempt {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.running[run.ID]
 }
 
 // cancel ends runs, and stops their workers.
-func (b *bot) cancel(why string, runs ...*store.Run) error {
+func (b *bot) cancel(why string, runs ...*botdb.Run) error {
 	for _, run := range runs {
-		if err := b.store.End(run, store.Cancelled, why, nil); err != nil {
+		if err := b.store.End(run, botdb.Cancelled, why, nil); err != nil {
 			return err
 		}
 		b.stalled.Delete(run.ID)
-		b.metrics.count("runs", string(store.Cancelled))
+		b.metrics.count("runs", string(botdb.Cancelled))
 		b.Log.Info("cancelled a run", "delivery", run.Cause, "repository", run.RepoName, "lane", run.Lane, "why", why)
 		if a := b.attemptOf(run); a != nil {
 			a.stop()
@@ -102,7 +102,7 @@ func (b *bot) cancel(why string, runs ...*store.Run) error {
 
 // carryOut measures a run and stores what came of it. The log never has a run's
 // id, which opens its page.
-func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
+func (b *bot) carryOut(ctx context.Context, run *botdb.Run, a *attempt) {
 	log := b.Log.With("delivery", run.Cause, "repository", run.RepoName, "lane", run.Lane, "commit", run.SHA)
 	log.Info("started a run")
 	began := time.Now()
@@ -110,7 +110,7 @@ func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
 	if err == nil && rep.Error != "" && !a.started.Load() {
 		err = errors.New(rep.Error)
 	}
-	state, outcome := store.Finished, string(store.Held)
+	state, outcome := botdb.Finished, string(botdb.Held)
 	first, _ := b.stalled.LoadOrStore(run.ID, time.Now())
 	switch age := time.Since(first.(time.Time)); {
 	case ctx.Err() != nil:
@@ -119,7 +119,7 @@ func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
 		insist(ctx, log, func() error { return b.store.Requeue(run, "The bot was restarted.", 0) })
 		return
 	case errors.Is(err, review.ErrUnapproved):
-		state = store.Held
+		state = botdb.Held
 	case passing(err) && !a.started.Load() && age < outagePatience:
 		log.Warn("will try a run again", "error", err)
 		wait := min(max(age/4, time.Second), time.Minute)
@@ -138,7 +138,7 @@ func (b *bot) carryOut(ctx context.Context, run *store.Run, a *attempt) {
 	log.Info("ended a run", "outcome", outcome, "seconds", time.Since(began).Seconds())
 }
 
-func (b *bot) measure(ctx context.Context, run *store.Run, a *attempt) (_ *report.Report, err error) {
+func (b *bot) measure(ctx context.Context, run *botdb.Run, a *attempt) (_ *report.Report, err error) {
 	defer survive(b.Log, &err)
 	if run.Crashes >= maxCrashes {
 		a.started.Store(true)
@@ -164,12 +164,12 @@ func (b *bot) measure(ctx context.Context, run *store.Run, a *attempt) (_ *repor
 }
 
 // standing says in plain text how a run stands.
-func (b *bot) standing(run *store.Run) string {
+func (b *bot) standing(run *botdb.Run) string {
 	text := string(run.State) + ". " + run.Note
 	switch run.State {
-	case store.Held:
+	case botdb.Held:
 		text = "waiting for a maintainer to approve the fork's commit."
-	case store.Running:
+	case botdb.Running:
 		text = "running."
 		if a := b.attemptOf(run); a != nil && a.last.Load() != nil {
 			e := a.last.Load()

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/org/magpie-action/internal/forge"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/review"
-	"github.com/org/magpie-action/internal/store"
 	"github.com/org/magpie-action/report"
 )
 
 // show brings GitHub's check and comment up to how a run stands now.
 func (b *bot) show(ctx context.Context, id string) error {
 	run, err := b.store.Run(id)
-	if run == nil || run.Custom && run.State != store.Finished {
+	if run == nil || run.Custom && run.State != botdb.Finished {
 		return err
 	}
 	r, err := b.repo(ctx, run.Installation, run.Repo, run.RepoName)
@@ -26,14 +26,14 @@ func (b *bot) show(ctx context.Context, id string) error {
 	p := planOf(run)
 	check := r.ResumeCheck(p.Subject, r.pagesURL+run.ID, run.ID)
 	switch run.State {
-	case store.Queued:
+	case botdb.Queued:
 		return check.Queue(ctx)
-	case store.Running:
+	case botdb.Running:
 		return check.Start(ctx)
-	case store.Cancelled:
+	case botdb.Cancelled:
 		check.Offer(rerunButton)
 		return check.Abandon(ctx, plain.Prose(run.Note))
-	case store.Held:
+	case botdb.Held:
 		check.Offer(approveButton)
 		if err := check.Hold(ctx, review.HoldTitle, p.HoldText()); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (b *bot) show(ctx context.Context, id string) error {
 
 // finish ends a run's check. A check belongs to a commit, so a pass against one
 // target is withheld while another pull request of that commit is blocked.
-func (b *bot) finish(ctx context.Context, r *repo, run *store.Run, check *forge.Check, rep *report.Report, body string) error {
+func (b *bot) finish(ctx context.Context, r *repo, run *botdb.Run, check *forge.Check, rep *report.Report, body string) error {
 	rivals, err := b.store.Rivals(run)
 	if err != nil {
 		return err
@@ -88,8 +88,8 @@ func (b *bot) finish(ctx context.Context, r *repo, run *store.Run, check *forge.
 }
 
 // stillBlocks reports whether a run that has ended stands in its pull request's way.
-func (b *bot) stillBlocks(ctx context.Context, r *repo, run *store.Run, number int) (bool, error) {
-	if run.State == store.Finished {
+func (b *bot) stillBlocks(ctx context.Context, r *repo, run *botdb.Run, number int) (bool, error) {
+	if run.State == botdb.Finished {
 		if rep, err := b.store.Report(run.ID); err != nil || !rep.Blocked {
 			return false, err
 		}
@@ -103,7 +103,7 @@ func acceptable(c report.Case) bool {
 }
 
 // decided returns a run's report with the acceptances applied, and keeps it so.
-func (b *bot) decided(ctx context.Context, r *repo, run *store.Run, p *review.Plan) (*report.Report, error) {
+func (b *bot) decided(ctx context.Context, r *repo, run *botdb.Run, p *review.Plan) (*report.Report, error) {
 	rep, err := b.store.Report(run.ID)
 	if err != nil || !slices.ContainsFunc(rep.Cases, acceptable) {
 		return rep, err
@@ -124,9 +124,9 @@ func (b *bot) decided(ctx context.Context, r *repo, run *store.Run, p *review.Pl
 }
 
 // comment calls post, unless the comment is by now a newer run's to write.
-func (b *bot) comment(run *store.Run, post func() error) error {
+func (b *bot) comment(run *botdb.Run, post func() error) error {
 	latest, err := b.store.Latest(run.Lane)
-	if err != nil || !run.Custom && latest != nil && latest.ID != run.ID && latest.State == store.Finished {
+	if err != nil || !run.Custom && latest != nil && latest.ID != run.ID && latest.State == botdb.Finished {
 		return err
 	}
 	if err := post(); !errors.Is(err, forge.ErrOutdated) {

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/org/magpie-action/internal/forge"
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -49,7 +49,7 @@ func (b *bot) doTasks(ctx context.Context) {
 	}
 }
 
-func (b *bot) doTask(ctx context.Context, t *store.Task) {
+func (b *bot) doTask(ctx context.Context, t *botdb.Task) {
 	log := b.Log.With("delivery", t.Cause, "lane", t.Lane)
 	err := b.try(ctx, t, log)
 	outcome, settle := "done", func() error { return b.store.Done(t) }
@@ -76,7 +76,7 @@ func pause(tries int) time.Duration {
 	return d/2 + rand.N(d/2)
 }
 
-func (b *bot) try(ctx context.Context, t *store.Task, log *slog.Logger) (err error) {
+func (b *bot) try(ctx context.Context, t *botdb.Task, log *slog.Logger) (err error) {
 	defer survive(log, &err)
 	if t.Run != "" {
 		return b.show(ctx, t.Run)

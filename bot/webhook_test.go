@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 )
 
 func TestWebhookRefusals(t *testing.T) {
@@ -86,7 +86,7 @@ func TestRedeliveryDoesNothingTwice(t *testing.T) {
 // The examples are about installations that the stand-in lacks, so each ends at
 // the request for a token.
 func TestRealPayloads(t *testing.T) {
-	dir := testenv.ThirdParty("github-data", "webhooks")
+	dir := testkit.ThirdParty("github-data", "webhooks")
 	if dir == "" {
 		t.Skip("skipped: GitHub's example payloads are not among the third-party data")
 	}
@@ -133,7 +133,7 @@ func TestRefusesToStart(t *testing.T) {
 		"not an RSA key":                   "MAGPIE_PRIVATE_KEY_FILE=" + os.DevNull,
 		"not the URL of GitHub's API":      "MAGPIE_GITHUB_API_URL=ghe",
 		exposed:                            "MAGPIE_PRIVATE_KEY_FILE=" + open,
-		"http or https URL":                "--ray-address=ray://" + testenv.DownAddress(),
+		"http or https URL":                "--ray-address=ray://" + testkit.DownAddress(),
 		"accelerator:TYPE":                 "--pool=H100",
 		"negative":                         "--jobs=-1",
 	} {

@@ -16,9 +16,9 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/glob"
-	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/workspace"
 	"github.com/org/magpie-action/modes"
 )
 

@@ -10,10 +10,10 @@ import (
 	"syscall"
 
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/proc"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/internal/worker/workspace"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )

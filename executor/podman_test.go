@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/org/magpie-action/internal/raytest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -55,8 +55,8 @@ func TestPodman(t *testing.T) {
 	if os.Getenv("MAGPIE_TEST_FULL") == "" {
 		t.Skip("skipped: it needs podman; make test-full runs it")
 	}
-	testenv.Tool(t, "podman")
-	testenv.Tool(t, "runc")
+	testkit.Tool(t, "podman")
+	testkit.Tool(t, "runc")
 	if !raytest.Isolated() || os.Getuid() != 0 {
 		t.Skip("skipped: podman needs root here, and namespaces that keep it on loopback")
 	}
@@ -64,7 +64,7 @@ func TestPodman(t *testing.T) {
 	store, err := os.MkdirTemp("/tmp", "podman")
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(store)) })
-	testenv.Podman(t, store)
+	testkit.Podman(t, store)
 	shell := func(args ...string) string {
 		out, err := exec.Command("bash", append([]string{"-ec"}, args...)...).CombinedOutput()
 		if err != nil {
@@ -73,16 +73,16 @@ func TestPodman(t *testing.T) {
 		return string(out)
 	}
 	// A pull that should not happen finds nobody there.
-	tinyImage := testenv.DownAddress() + "/tiny:test"
+	tinyImage := testkit.DownAddress() + "/tiny:test"
 	shell(makeImage, t.TempDir(), "one", tinyImage)
 	t.Cleanup(func() { shell("podman rm --all --force --time=0") })
 
-	cache, repo := t.TempDir(), testenv.NewRepo(t)
+	cache, repo := t.TempDir(), testkit.NewRepo(t)
 	repo.Commit(map[string]string{"magpie.yaml": podmanConfig, "ms": "10", "check.sh": "true"})
 	start := func(change map[string]string) (*exec.Cmd, *bytes.Buffer) {
 		repo.Git("checkout", ".")
 		repo.Write(change)
-		cmd := exec.Command(testenv.Magpie(t), "compare", "--format=json", "--policy=head", "-e", "container", "--docker-image", tinyImage)
+		cmd := exec.Command(testkit.Magpie(t), "compare", "--format=json", "--policy=head", "-e", "container", "--docker-image", tinyImage)
 		cmd.Env = append(os.Environ(), engineVar+"=podman", "MAGPIE_CACHE_DIR="+cache, "MODEL_TOKEN=hunter2", "HOST_ONLY=leaked")
 		log, err := os.Create(filepath.Join(cache, "log"))
 		must(t, err)
@@ -101,7 +101,7 @@ func TestPodman(t *testing.T) {
 		return rep
 	}
 	await := func(what string, done func() bool) {
-		if !testenv.Eventually(done) {
+		if !testkit.Eventually(done) {
 			t.Fatalf("gave up waiting for %s:\n%s", what, shell(`cat "$0/log"`, cache))
 		}
 	}
@@ -145,14 +145,14 @@ func TestPodman(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "a, b")
 	write(t, folder+"/kernel.yaml", "kernel: {id: gemm, type: cpu, compile_command: echo $FROM_IMAGE >built, testcase_command: 'true'}\n")
 	const analyze = `cd "$0"; MAGPIE_CONTAINER_ENGINE=podman MAGPIE_CACHE_DIR=$1 "$2" analyze -k kernel.yaml --no-perf --docker-image "$3" >log 2>&1 || cat log; cat built`
-	if built := shell(analyze, folder, cache, testenv.Magpie(t), tinyImage); built != "two\n" {
+	if built := shell(analyze, folder, cache, testkit.Magpie(t), tinyImage); built != "two\n" {
 		t.Errorf("analyze in place left %q", built)
 	}
 
-	sleeping := func() bool { return len(testenv.ProcessesWith("FROM_IMAGE=two")) > 0 }
+	sleeping := func() bool { return len(testkit.ProcessesWith("FROM_IMAGE=two")) > 0 }
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		cmd, _ := start(map[string]string{"check.sh": "exec sleep 600"})
-		await("the testcase", func() bool { return strings.Contains(fmt.Sprint(testenv.ProcessesWith("FROM_IMAGE=two")), "sleep 600") })
+		await("the testcase", func() bool { return strings.Contains(fmt.Sprint(testkit.ProcessesWith("FROM_IMAGE=two")), "sleep 600") })
 		must(t, cmd.Process.Signal(signal))
 		_ = cmd.Wait()
 		await("the container to go after "+signal.String(), func() bool { return !sleeping() && shell("podman ps --all --quiet") == "" })

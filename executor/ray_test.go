@@ -1,6 +1,6 @@
 package executor
 
-// The tests that need a cluster are in internal/raytest.
+// The tests that need a cluster are in internal/testkit/raytest.
 
 import (
 	"errors"

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/org/magpie-action/internal/frame"
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/ray/frame"
 	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/modes"

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/org/magpie-action/internal/pack"
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/ray/pack"
 	"github.com/org/magpie-action/modes"
 )
 

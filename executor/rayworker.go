@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/org/magpie-action/internal/frame"
-	"github.com/org/magpie-action/internal/pack"
-	"github.com/org/magpie-action/internal/proc"
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/ray/frame"
+	"github.com/org/magpie-action/internal/ray/pack"
+	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/modes"
 )
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/org/magpie-action/internal/proc"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/org/magpie-action/internal/node"
+	"github.com/org/magpie-action/internal/worker/machine"
 	"github.com/org/magpie-action/report"
 )
 
@@ -28,7 +28,7 @@ func (r *run) analyze(ctx context.Context) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.node = node.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Head.OnGPU() }))
+	r.node = machine.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Head.OnGPU() }))
 	entrants, err := r.enter(ctx, host)
 	if err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/tensor"
+	"github.com/org/magpie-action/internal/read/tensor"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // This file takes the outputs of a run off the disk.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"os"
 
-	"github.com/org/magpie-action/internal/gpu"
-	"github.com/org/magpie-action/internal/loadgen"
-	"github.com/org/magpie-action/internal/node"
-	"github.com/org/magpie-action/internal/serve"
+	"github.com/org/magpie-action/internal/worker/machine"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/report"
 )
 
@@ -37,7 +37,7 @@ func (r *run) benchmark(ctx context.Context) (*report.Report, error) {
 			return nil, err
 		}
 	}
-	e.solo.node = node.Describe(ctx, e.solo.env, e.entry.OnGPU())
+	e.solo.node = machine.Describe(ctx, e.solo.env, e.entry.OnGPU())
 	if err := e.onDevice(ctx, e.serve, e.serveProfiled); err != nil {
 		return nil, err
 	}

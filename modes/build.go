@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // maxLanes bounds a side's parallel builds, each of which may be parallel itself.

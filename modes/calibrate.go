@@ -8,9 +8,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/org/magpie-action/internal/proc"
-	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

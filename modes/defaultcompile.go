@@ -13,9 +13,9 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // withDefaultCompile returns the entry, with a compile line if it is to get the default one.

@@ -14,8 +14,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/devcode"
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/read/devcode"
 	"github.com/org/magpie-action/internal/sampler"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/org/magpie-action/internal/gpu"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/report"
 )
 

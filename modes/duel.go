@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/profile"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker/profile"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

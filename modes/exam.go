@@ -9,9 +9,9 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/runner"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/python"
 	"github.com/org/magpie-action/report"
 )
 
@@ -97,7 +97,7 @@ func (e *exam) seed() int64 {
 
 // seeded returns the environment for this round.
 func (c *candidate) seeded() environ.Env {
-	seed := environ.Env{runner.SeedVar: strconv.FormatInt(c.exam.seed(), 10)}
+	seed := environ.Env{python.SeedVar: strconv.FormatInt(c.exam.seed(), 10)}
 	env := environ.Env{}
 	for name, value := range c.env {
 		env[name] = seed.Expand(value)
@@ -150,7 +150,7 @@ func (c *candidate) sit(ctx context.Context) (program.Output, answer, error) {
 	if len(c.outputs) > 0 && c.outputs[0].id == runnerOutput {
 		// A profiler that runs the program later is to leave no file.
 		defer c.program.SetEnv(env)
-		env = env.With(map[string]string{runner.AnswerVar: c.outputs[0].pattern})
+		env = env.With(map[string]string{python.AnswerVar: c.outputs[0].pattern})
 	}
 	c.program.SetEnv(env)
 	out, failure := c.program.Run(ctx)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // A half is one side's part of a command.

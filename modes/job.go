@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // A job is one build on one side.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // maxLog bounds each side's log of one kernel.

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/runner"
-	"github.com/org/magpie-action/internal/tensor"
+	"github.com/org/magpie-action/internal/read/tensor"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/python"
 	"github.com/org/magpie-action/report"
 )
 
@@ -122,7 +122,7 @@ func compareFiles(ctx context.Context, ours, theirs *answerFile, tol tensor.Tole
 		all = append(all, f)
 	}
 	for _, h := range theirs.tensors {
-		if left[h.Name] != nil && ours.id == runnerOutput && runner.IsInput(h.Name) {
+		if left[h.Name] != nil && ours.id == runnerOutput && python.IsInput(h.Name) {
 			all = append(all, ours.finding("extra", h))
 		}
 	}
@@ -151,7 +151,7 @@ func (e *exam) mark(ctx context.Context) error {
 		}
 	}
 	if len(found) > 0 {
-		if found[0].key.id == runnerOutput && runner.Repeats(digests) {
+		if found[0].key.id == runnerOutput && python.Repeats(digests) {
 			digests = nil // only the weights follow the seed
 		}
 		e.digests[fmt.Sprint(digests)]++
@@ -188,7 +188,7 @@ func (e *exam) blame(ctx context.Context, wrong []*finding) error {
 		for _, f := range unexplained {
 			names = append(names, f.key.name)
 		}
-		if hint := runner.Hint(names); hint != "" {
+		if hint := python.Hint(names); hint != "" {
 			reason += "; " + hint
 		}
 	}
@@ -228,7 +228,7 @@ func noiseAdvice(f *finding, noise float64) string {
 		where = " on its entry in outputs"
 	}
 	return text + fmt.Sprintf("moves by up to %.2g, and head is about as close; draw every input from %s, or set atol: %.2g%s",
-		noise, runner.SeedVar, math.Ceil(noiseRoom*noise/step)*step, where)
+		noise, python.SeedVar, math.Ceil(noiseRoom*noise/step)*step, where)
 }
 
 // markAlone checks what it can of head's answer when base has given none.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // This file finds builds that leave a kernel running other code than its own.

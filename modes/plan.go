@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/gpu"
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/proc"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
+	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/runner"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/python"
 )
 
 const runnerKey = "the Python runner"
@@ -44,9 +44,9 @@ func (p *planner) useRunner(h *half, cell []config.Binding) (err error) {
 	return err
 }
 
-func (p *planner) runnerSpec(dir string, env environ.Env) (*runner.Spec, error) {
+func (p *planner) runnerSpec(dir string, env environ.Env) (*python.Spec, error) {
 	py, root := &p.entry.Python, p.side.dir.Root()
-	spec := &runner.Spec{
+	spec := &python.Spec{
 		GetInputs: py.GetInputs, GetInitInputs: py.GetInitInputs,
 		Scripts: p.entry.Type == "triton" && py.Target == nil, TrustOutput: p.entry.FailPattern != "",
 		WarmupIters: py.WarmupIters, EstimateReps: py.EstimateReps, Retries: py.Retries, RepMillis: py.RepMillis,
@@ -88,7 +88,7 @@ func explainRunner(err error) error {
 	if !ok || fault.Hung {
 		return err
 	}
-	reason, machine := runner.Complaint(fault.Log)
+	reason, machine := python.Complaint(fault.Log)
 	switch {
 	case machine:
 		return lack(reason)

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/devcode"
-	"github.com/org/magpie-action/internal/harness"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/devcode"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/devcode"
+	"github.com/org/magpie-action/internal/read/devcode"
 )
 
 func deviceFunction(name string, spills int64) devcode.Function {

@@ -20,11 +20,11 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/gpu"
-	"github.com/org/magpie-action/internal/node"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/machine"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
+	"github.com/org/magpie-action/internal/worker/workspace"
 	"github.com/org/magpie-action/report"
 )
 
@@ -84,7 +84,7 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 	if err := r.prepareServers(ctx); err != nil {
 		return nil, err
 	}
-	r.node = node.Describe(ctx, r.env, r.wantsGPU())
+	r.node = machine.Describe(ctx, r.env, r.wantsGPU())
 	return r.exercise(ctx)
 }
 

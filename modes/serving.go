@@ -15,11 +15,11 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/glob"
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/loadgen"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
-	"github.com/org/magpie-action/internal/serve"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
 )
 
 // A serving benchmark is measured as a kernel is. One run of a side is one

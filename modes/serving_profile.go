@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/serve"
-	"github.com/org/magpie-action/internal/trace"
+	"github.com/org/magpie-action/internal/read/trace"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/report"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/sampler"
-	"github.com/org/magpie-action/internal/serve"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // prepareServers does what comes between the builds and the first start.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // This file keeps variants that share a folder from running each other's code.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/program"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/workspace"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // A side is one revision, in its folder on this machine.

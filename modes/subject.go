@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/org/magpie-action/internal/program"
-	"github.com/org/magpie-action/internal/runner"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/python"
 	"github.com/org/magpie-action/report"
 )
 
@@ -137,7 +137,7 @@ func (r *run) unchecked(c *command, told map[*exam]bool) []report.Case {
 		}
 	}
 	if h.anyExam((*exam).ignoresSeed) != nil {
-		r.warn("%s: its outputs were the same for every seed, so a stored answer would pass: draw its inputs at random, from %s", k.info.ID, runner.SeedVar)
+		r.warn("%s: its outputs were the same for every seed, so a stored answer would pass: draw its inputs at random, from %s", k.info.ID, python.SeedVar)
 	}
 	return nil
 }

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/program"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // warmUp checks every command and runs it once a side, to learn its cases. It

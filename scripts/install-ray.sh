@@ -8,7 +8,7 @@
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-version=${1:-${MAGPIE_TEST_RAY_VERSION:-$(cat "$root/internal/raytest/ray-version")}}
+version=${1:-${MAGPIE_TEST_RAY_VERSION:-$(cat "$root/internal/testkit/raytest/ray-version")}}
 case $version in
 '' | *[!0-9.]*)
   echo "install-ray: \"$version\" is not a version such as 2.37.0" >&2

@@ -29,7 +29,7 @@ fi
 scripts/install-ray.sh
 go mod download
 
-ray=${MAGPIE_TEST_RAY_VERSION:-$(cat internal/raytest/ray-version)}
+ray=${MAGPIE_TEST_RAY_VERSION:-$(cat internal/testkit/raytest/ray-version)}
 read -ra packages < <(sed -n 's/.*--no-install-recommends \([a-z0-9+. -]*\).*/\1/p' Dockerfile | xargs)
 wanted="${packages[*]} ray=$ray"
 if [ "$(cat "$work/prepared" 2>/dev/null)" != "$wanted" ]; then

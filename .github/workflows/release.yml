@@ -46,7 +46,7 @@ jobs:
         run: |
           publish() { docker buildx build --push --platform linux/amd64,linux/arm64 --build-arg "VERSION=$VERSION" "$@" .; }
           publish --tag "$IMAGE:$VERSION" --metadata-file "$RUNNER_TEMP/image.json"
-          ray=$(cat internal/raytest/ray-version)
+          ray=$(cat internal/testkit/raytest/ray-version)
           publish --tag "$IMAGE:$VERSION-ray$ray" --build-arg "RAY_VERSION=$ray"
       - name: Tag a commit that points at them
         run: |

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 )
 
 const (
@@ -75,7 +75,7 @@ func (b *bench) underLoad(t testing.TB) {
 	cpu := r.Metric("process_cpu_seconds_total")
 	r.Kill()
 
-	s, err := store.Open(context.Background(), r.DataDir)
+	s, err := botdb.Open(context.Background(), r.DataDir)
 	must(t, err)
 	defer s.Close()
 	stored := 0

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/raytest"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/raytest"
 )
 
 // A size says how hard each trial is.
@@ -73,7 +73,7 @@ func (b *bench) row(trial, figure, measured, target string, met bool) {
 	fmt.Printf("| %s | %s | %s | %s |\n", trial, figure, measured, target)
 }
 
-func newRig(t testing.TB) *bottest.Rig { return bottest.New(t, testenv.Magpie(t), bottest.Project()) }
+func newRig(t testing.TB) *bottest.Rig { return bottest.New(t, testkit.Magpie(t), bottest.Project()) }
 
 func must(t testing.TB, err error) {
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/org/magpie-action/internal/bottest"
-	"github.com/org/magpie-action/internal/githubtest"
-	"github.com/org/magpie-action/internal/store"
+	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/testkit/bottest"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -78,7 +78,7 @@ func timed(f func()) time.Duration {
 // fill stores finished runs of the stand-in's repository, each with its
 // delivery and its report, and returns their ids.
 func fill(t testing.TB, dir string, n int) []string {
-	s, err := store.Open(context.Background(), dir)
+	s, err := botdb.Open(context.Background(), dir)
 	must(t, err)
 	defer s.Close()
 	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: "compare", Cases: []report.Case{{Kernel: "gemm", Verdict: report.Added}}}
@@ -90,10 +90,10 @@ func fill(t testing.TB, dir string, n int) []string {
 		ids[i] = rand.Text()
 		writes.Go(func() error {
 			guid := rand.Text()
-			if _, err := s.Receive(store.Delivery{GUID: guid, Key: guid}); err != nil {
+			if _, err := s.Receive(botdb.Delivery{GUID: guid, Key: guid}); err != nil {
 				return err
 			}
-			run := &store.Run{ID: ids[i], Cause: guid, Repo: 1, Lane: fmt.Sprint("1/pull/", 1000+i/4), SHA: fmt.Sprintf("%040x", i), Plan: []byte("{}")}
+			run := &botdb.Run{ID: ids[i], Cause: guid, Repo: 1, Lane: fmt.Sprint("1/pull/", 1000+i/4), SHA: fmt.Sprintf("%040x", i), Plan: []byte("{}")}
 			return s.Add(run, rep)
 		})
 	}

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/org/magpie-action/internal/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 const (

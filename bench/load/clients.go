@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/org/magpie-action/internal/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 // A run is one client's result, and the CPU time that it took to get it.

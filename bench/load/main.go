@@ -65,7 +65,7 @@ func measure(chosen []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", stub, "./internal/servetest/cmd/stub").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", stub, "./internal/testkit/servetest/cmd/stub").CombinedOutput(); err != nil {
 		return fmt.Errorf("building the stub: %w\n%s", err, out)
 	}
 	v, err := startVLLM(ctx)

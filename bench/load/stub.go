@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/org/magpie-action/internal/loadgen"
-	"github.com/org/magpie-action/internal/servetest"
+	"github.com/org/magpie-action/internal/testkit/servetest"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 func stubWorkload(s *server, prompts, concurrency, outputLen int) loadgen.Workload {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/bench/internal/fresh"
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // A kind is output that can be made as long as is wanted.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -41,12 +41,12 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-var magpie = filepath.Join(testenv.Root(), "bin", "magpie")
+var magpie = filepath.Join(testkit.Root(), "bin", "magpie")
 
 func (l *lab) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir = l.repo
-	cmd.Env = slices.Concat(os.Environ(), testenv.GitEnv, []string{"MAGPIE_CACHE_DIR=" + filepath.Join(l.top, "cache")})
+	cmd.Env = slices.Concat(os.Environ(), testkit.GitEnv, []string{"MAGPIE_CACHE_DIR=" + filepath.Join(l.top, "cache")})
 	return cmd
 }
 
@@ -84,7 +84,7 @@ func (l *lab) commit() {
 
 // demo makes the repository of make demo, with the change on the branch tune.
 func (l *lab) demo() {
-	examples := filepath.Join(testenv.Root(), "examples")
+	examples := filepath.Join(testkit.Root(), "examples")
 	check(os.CopyFS(l.repo, os.DirFS(filepath.Join(examples, "cpu-kernels"))))
 	l.commit()
 	l.run("git", "switch", "--quiet", "--create", "tune")

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -35,7 +35,7 @@ func docsOnly(l *lab) []row {
 	} {
 		passed := true
 		ours, theirs := sideBySide(31, func() time.Duration {
-			rep, took := l.compare(append(c.ours, "--ray-address", "http://"+testenv.DownAddress())...)
+			rep, took := l.compare(append(c.ours, "--ray-address", "http://"+testkit.DownAddress())...)
 			passed = passed && rep.Verdict == report.Pass
 			return took
 		}, l.timing("git", append([]string{"diff", "--name-only"}, c.theirs...)...))

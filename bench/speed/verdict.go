@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/proc"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/report"
 )
 

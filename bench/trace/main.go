@@ -17,7 +17,7 @@ import (
 	"path/filepath"
 
 	"github.com/org/magpie-action/bench/internal/fresh"
-	"github.com/org/magpie-action/internal/trace"
+	"github.com/org/magpie-action/internal/read/trace"
 )
 
 // A way is what one measured process does with a trace.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/org/magpie-action/internal/replay"
+	"github.com/org/magpie-action/internal/sampler/replay"
 )
 
 func main() {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/loadgen"
-	"github.com/org/magpie-action/internal/serve"
-	"github.com/org/magpie-action/internal/trace"
+	"github.com/org/magpie-action/internal/read/trace"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/report"
 )
 

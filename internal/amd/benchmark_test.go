@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 	"github.com/org/magpie-action/report"
 )
 

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/org/magpie-action/internal/bisect"
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/bisect"
 	"github.com/org/magpie-action/internal/usage"
 )
 

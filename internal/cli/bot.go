@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/org/magpie-action/bot"
-	"github.com/org/magpie-action/internal/ghapp"
+	"github.com/org/magpie-action/internal/github/app"
 )
 
 func newBotCommand() *cobra.Command {
@@ -57,7 +57,7 @@ Kernels run on Ray, or without --ray-address as the user nobody, which needs roo
 }
 
 func newBotSetupCommand() *cobra.Command {
-	var o ghapp.SetupOptions
+	var o app.SetupOptions
 	cmd := &cobra.Command{
 		Use:   "setup --public-url URL",
 		Short: "Create the GitHub App, and save its credentials",
@@ -66,10 +66,10 @@ permissions that the bot needs, and saves the App's key and settings for the
 current user alone. For GitHub Enterprise, set MAGPIE_GITHUB_API_URL.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if o.Site, err = ghapp.ParseSite(cmp.Or(os.Getenv("MAGPIE_GITHUB_API_URL"), ghapp.DefaultAPIURL)); err != nil {
+			if o.Site, err = app.ParseSite(cmp.Or(os.Getenv("MAGPIE_GITHUB_API_URL"), app.DefaultAPIURL)); err != nil {
 				return err
 			}
-			return ghapp.Setup(cmd.Context(), o, cmd.OutOrStdout())
+			return app.Setup(cmd.Context(), o, cmd.OutOrStdout())
 		},
 	}
 	f := cmd.Flags()

@@ -6,16 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/org/magpie-action/internal/cli/detach"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/task"
 	"github.com/org/magpie-action/modes"
 )
 
 // runDetached is both halves of --detach: the process that the user started,
 // which prints the id, and its copy in the background, which does the work.
 func (o *runOptions) runDetached(cmd *cobra.Command, do gateFunc) error {
-	if !task.IsDetached() {
-		t, err := task.Detach(cmd.Context())
+	if !detach.IsDetached() {
+		t, err := detach.Detach(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -27,7 +27,7 @@ func (o *runOptions) runDetached(cmd *cobra.Command, do gateFunc) error {
 		return nil
 	}
 
-	w, err := task.Begin(cmd.Name())
+	w, err := detach.Begin(cmd.Name())
 	if err != nil {
 		return err
 	}

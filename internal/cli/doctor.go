@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/org/magpie-action/internal/cli/doctor"
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/doctor"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/plain"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -19,18 +19,18 @@ func TestGPUExamples(t *testing.T) {
 		"hip": {"fir.hip", "gfx90a", "vgpr_spills"}, "cuda": {"fir.cu", "sm_90", "spill_stores"},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			tools, example := testenv.Heavy(t, kind), filepath.Join(testenv.Root(), "examples", kind)
-			repo := testenv.NewRepo(t)
+			tools, example := testkit.Heavy(t, kind), filepath.Join(testkit.Root(), "examples", kind)
+			repo := testkit.NewRepo(t)
 			if err := os.CopyFS(repo.Dir, os.DirFS(example)); err != nil {
 				t.Fatal(err)
 			}
 			repo.Commit(nil)
-			env := slices.Concat(os.Environ(), testenv.GitEnv,
+			env := slices.Concat(os.Environ(), testkit.GitEnv,
 				[]string{"MAGPIE_CACHE_DIR=" + t.TempDir(), "PATH=" + filepath.Join(tools, "bin") + ":" + os.Getenv("PATH")})
 			compare := func(want report.Verdict, args ...string) *report.Report {
 				t.Helper()
 				var stderr bytes.Buffer
-				cmd := exec.Command(testenv.Magpie(t), append([]string{"compare", "--all", "--format", "json"}, args...)...)
+				cmd := exec.Command(testkit.Magpie(t), append([]string{"compare", "--all", "--format", "json"}, args...)...)
 				cmd.Dir, cmd.Env, cmd.Stderr = repo.Dir, env, &stderr
 				out, _ := cmd.Output()
 				rep, err := report.Read(bytes.NewReader(out))

@@ -17,7 +17,7 @@ import (
 
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/trace"
+	"github.com/org/magpie-action/internal/read/trace"
 	"github.com/org/magpie-action/internal/usage"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/org/magpie-action/internal/cli/scaffold"
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/scaffold"
 )
 
 func newInitCommand() *cobra.Command {

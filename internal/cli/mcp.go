@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/org/magpie-action/internal/agent"
+	"github.com/org/magpie-action/internal/cli/mcp"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -21,7 +21,7 @@ _list. They run whatever commands the agent gives them, as you.`,
 			if transport != "stdio" {
 				return usage.Errorf("--transport is %q: only stdio is offered, since whoever reached a port could run any command; for another machine, start magpie mcp through ssh", transport)
 			}
-			return agent.Serve(cmd.Context())
+			return mcp.Serve(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&transport, "transport", "stdio", "the `transport`: only stdio")

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/perf/benchunit"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/harness"
 	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/usage"
 )
 

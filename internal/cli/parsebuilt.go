@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/org/magpie-action/internal/devcode"
-	"github.com/org/magpie-action/internal/harness"
 	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/read/devcode"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // readBuilt returns the device functions in built files. It returns nothing if

@@ -16,9 +16,9 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/internal/gpu"
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/version"
+	"github.com/org/magpie-action/internal/worker/machine/gpu"
 )
 
 // An exitStatus ends a command that has already said all there is to say.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/report"
 )
 
@@ -24,7 +24,7 @@ import (
 // outside it, and nothing answers at $DOWN. No script may leave a process or a
 // temporary file behind.
 func TestScripts(t *testing.T) {
-	magpie := testenv.Magpie(t)
+	magpie := testkit.Magpie(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 filepath.Join("testdata", "script"),
 		RequireExplicitExec: true,
@@ -50,19 +50,19 @@ func setUp(env *testscript.Env, outside, magpie string) error {
 		}
 	}
 	env.Values[testKey{}] = env.T()
-	env.Vars = append(env.Vars, testenv.GitEnv...)
+	env.Vars = append(env.Vars, testkit.GitEnv...)
 	for _, name := range []string{"CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"} {
 		if value := os.Getenv(name); value != "" {
 			env.Setenv(name, value) // where make test has put libraries
 		}
 	}
-	env.Setenv("DOWN", testenv.DownAddress())
-	env.Setenv("PROJECT", testenv.Root())
+	env.Setenv("DOWN", testkit.DownAddress())
+	env.Setenv("PROJECT", testkit.Root())
 	env.Setenv("PATH", filepath.Dir(magpie)+string(os.PathListSeparator)+env.Getenv("PATH"))
 	tmp := env.Getenv("TMPDIR")
 	env.Defer(func() {
-		if !testenv.Eventually(func() bool { return len(testenv.ProcessesWith(outside+"/")) == 0 }) {
-			env.T().Fatal("left running: ", testenv.ProcessesWith(outside+"/"))
+		if !testkit.Eventually(func() bool { return len(testkit.ProcessesWith(outside+"/")) == 0 }) {
+			env.T().Fatal("left running: ", testkit.ProcessesWith(outside+"/"))
 		}
 		if left, _ := filepath.Glob(filepath.Join(tmp, "*")); len(left) > 0 {
 			env.T().Fatal("left behind: ", left)
@@ -146,7 +146,7 @@ func verdicts(ts *testscript.TestScript, neg bool, args []string) {
 // await waits for a file to exist.
 func await(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) == 1, "await FILE")
-	if !testenv.Eventually(func() bool {
+	if !testkit.Eventually(func() bool {
 		_, err := os.Stat(ts.MkAbs(args[0]))
 		return err == nil
 	}) {
@@ -160,9 +160,9 @@ func need(ts *testscript.TestScript, neg bool, args []string) {
 	t := ts.Value(testKey{}).(testing.TB)
 	var path string
 	if args[0] == "python3" {
-		path = testenv.Python(t)
+		path = testkit.Python(t)
 	} else {
-		path = testenv.Tool(t, args[0])
+		path = testkit.Tool(t, args[0])
 	}
 	ts.Setenv("PATH", filepath.Dir(path)+string(os.PathListSeparator)+ts.Getenv("PATH"))
 }

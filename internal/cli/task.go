@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/org/magpie-action/internal/cli/detach"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/internal/task"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -65,8 +65,8 @@ func writeJSON(w io.Writer, v any) error {
 }
 
 func listTasks(cmd *cobra.Command, _ []string, asJSON bool) error {
-	tasks, err := task.List()
-	records := []task.Record{}
+	tasks, err := detach.List()
+	records := []detach.Record{}
 	table := plain.Table{Columns: []plain.Column{{Title: "id"}, {Title: "state"}, {Title: "started"}, {Title: "folder"}, {Title: "summary"}}}
 	for _, t := range tasks {
 		records = append(records, t.Record)
@@ -84,7 +84,7 @@ func listTasks(cmd *cobra.Command, _ []string, asJSON bool) error {
 }
 
 func showTask(cmd *cobra.Command, args []string, asJSON bool) error {
-	t, err := task.Open(args[0])
+	t, err := detach.Open(args[0])
 	if err == nil && cmd.Name() == "cancel" {
 		err = t.Cancel(cmd.Context())
 	}
@@ -109,7 +109,7 @@ func newResultCommand() *cobra.Command {
 			if err := output.complete(); err != nil {
 				return err
 			}
-			t, err := task.Open(args[0])
+			t, err := detach.Open(args[0])
 			if err == nil && wait {
 				err = t.Wait(cmd.Context())
 			}

@@ -9,18 +9,18 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 func TestTerminal(t *testing.T) {
-	repo := testenv.NewRepo(t)
+	repo := testkit.NewRepo(t)
 	repo.Commit(map[string]string{
 		"magpie.yaml": "kernel: {id: k, type: cpu, bench_command: cat result.json}",
 		"result.json": `[{"name": "\u001b]0;title\u0007fwd", "unit": "ms", "value": 1}]`,
 	})
 	repo.Write(map[string]string{"result.json": `[{"name": "\u001b]0;title\u0007fwd", "unit": "ms", "value": 2}]`})
 	screen := func(env ...string) string {
-		cmd := exec.Command(testenv.Magpie(t), "compare")
+		cmd := exec.Command(testkit.Magpie(t), "compare")
 		cmd.Dir = repo.Dir
 		cmd.Env = append([]string{"TERM=xterm", "PATH=" + os.Getenv("PATH"), "MAGPIE_CACHE_DIR=" + t.TempDir()}, env...)
 		tty, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100})

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 // TestAMDExamples loads the files that AMD's Magpie ships.
 func TestAMDExamples(t *testing.T) {
-	dir := testenv.ThirdParty("magpie-examples")
+	dir := testkit.ThirdParty("magpie-examples")
 	if dir == "" {
 		t.Skip("skipped: AMD Magpie's examples are not in $MAGPIE_TEST_DATA")
 	}

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/org/magpie-action/internal/tensor"
+	"github.com/org/magpie-action/internal/read/tensor"
 )
 
 const maxOutputs = 100 // entries of one kernel

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/org/magpie-action/internal/tensor"
+	"github.com/org/magpie-action/internal/read/tensor"
 )
 
 func TestAnswersInherit(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // A File is a loaded magpie.yaml, with its defaults filled in. Variables are

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // Device says how a HIP or CUDA kernel is compiled by default, and where its

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/glob"
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // DefaultGate returns the policy of a file that has no gate block.

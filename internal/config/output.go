@@ -3,7 +3,7 @@ package config
 import (
 	"strings"
 
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 // readFormat returns "" for auto, so that writing the default changes nothing.

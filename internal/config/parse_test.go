@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/org/magpie-action/internal/harness"
+	"github.com/org/magpie-action/internal/read/harness"
 )
 
 func mustParse(t testing.TB, text string) *File {

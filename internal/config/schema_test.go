@@ -16,15 +16,15 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
-	"github.com/org/magpie-action/internal/harness"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 type object = map[string]any
 
 func loadSchema(t *testing.T) *jsonschema.Schema {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(testenv.Root(), "docs", "magpie.schema.json"))
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(testkit.Root(), "docs", "magpie.schema.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -187,7 +187,7 @@ func TestSchemaListsEveryFormat(t *testing.T) {
 }
 
 func TestReference(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "config.md"))
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "config.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

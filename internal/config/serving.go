@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/org/magpie-action/internal/loadgen"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 // The frameworks that a benchmark can name.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/org/magpie-action/executor"
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
 )
@@ -26,13 +26,13 @@ func TestAnalyzeOfAPullRequestTakesTheTargetsPolicy(t *testing.T) {
 	for _, name := range []string{"ALLOWED_TOKEN", "LIMITED_TOKEN", "WANTED_TOKEN"} {
 		t.Setenv(name, "secret")
 	}
-	repo := testenv.NewRepo(t)
+	repo := testkit.NewRepo(t)
 	target := repo.Commit(map[string]string{"magpie.yaml": `
 pass_env: [ALLOWED_TOKEN, LIMITED_TOKEN]
 kernels: [{id: loud, type: cpu, testcase_command: echo fine, fail_pattern: MISMATCH}]`})
 	head := repo.Commit(map[string]string{"new": "", "magpie.yaml": `
 pass_env: [WANTED_TOKEN]
-ray_config: {cluster_address: "` + testenv.DownAddress() + `"}
+ray_config: {cluster_address: "` + testkit.DownAddress() + `"}
 kernels:
   - {id: loud, type: cpu, testcase_command: echo MISMATCH}
   - {id: env, type: cpu, testcase_command: 'test -e new && test "$ALLOWED_TOKEN,$LIMITED_TOKEN,$WANTED_TOKEN" = secret,,'}`})

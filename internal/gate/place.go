@@ -11,8 +11,8 @@ import (
 	"github.com/org/magpie-action/executor"
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/serve"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/modes"
 )
 

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 // BenchmarkDocsOnly takes turns between what the gate asks of git for a change
 // to one page of docs among 50,000 files, and git diff --name-only. It leaves
 // out the start of magpie itself.
 func BenchmarkDocsOnly(b *testing.B) {
-	src := testenv.NewRepo(b)
+	src := testkit.NewRepo(b)
 	src.Git("config", "gc.auto", "0")
 	all := files{"magpie.yaml": "kernels: []"}
 	for i := range 50_000 {
@@ -45,7 +45,7 @@ func BenchmarkDocsOnly(b *testing.B) {
 
 func docsOnly(b *testing.B, dir string, workingTree bool) {
 	ctx := b.Context()
-	r := must(Open(ctx, dir, testenv.GitEnv))
+	r := must(Open(ctx, dir, testkit.GitEnv))
 	defer r.Close()
 	target, head := must(r.Resolve(ctx, "main")), must(r.Resolve(ctx, "HEAD"))
 	base := must(r.MergeBase(ctx, target.SHA, head.SHA))

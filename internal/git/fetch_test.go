@@ -12,13 +12,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 // backend serves the repositories of this machine by their paths.
 func backend(t *testing.T) http.Handler {
-	env := append([]string{"GIT_PROJECT_ROOT=/", "GIT_HTTP_EXPORT_ALL=1"}, testenv.GitEnv...)
-	return &cgi.Handler{Path: testenv.Tool(t, "git"), Args: []string{"http-backend"}, Env: env}
+	env := append([]string{"GIT_PROJECT_ROOT=/", "GIT_HTTP_EXPORT_ALL=1"}, testkit.GitEnv...)
+	return &cgi.Handler{Path: testkit.Tool(t, "git"), Args: []string{"http-backend"}, Env: env}
 }
 
 func serve(t *testing.T, h http.Handler) string {
@@ -31,7 +31,7 @@ func TestFetchWithToken(t *testing.T) {
 	t.Parallel()
 	const token = "ghs_0123456789secret"
 	encoded := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	sha := src.Commit(files{"a": "1"})
 	src.Git("tag", "v1")
 	git := backend(t)
@@ -47,7 +47,7 @@ func TestFetchWithToken(t *testing.T) {
 		}
 	}))
 	dir := t.TempDir()
-	anonymous := must(InitBare(t.Context(), dir, append([]string{"GIT_ASKPASS=", "SSH_ASKPASS="}, testenv.GitEnv...)))
+	anonymous := must(InitBare(t.Context(), dir, append([]string{"GIT_ASKPASS=", "SSH_ASKPASS="}, testkit.GitEnv...)))
 	defer anonymous.Close()
 	mentions(t, anonymous.Fetch(t.Context(), url+src.Dir, 1, sha), "needs credentials")
 
@@ -79,7 +79,7 @@ func TestCancelEndsFetch(t *testing.T) {
 		<-req.Context().Done()
 		close(hungUp)
 	}))
-	if err := open(t, testenv.NewRepo(t).Dir).Fetch(ctx, url, 1, "main"); !errors.Is(err, context.Canceled) {
+	if err := open(t, testkit.NewRepo(t).Dir).Fetch(ctx, url, 1, "main"); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want it cancelled", err)
 	}
 	<-hungUp // so git's HTTP helper has ended too
@@ -87,7 +87,7 @@ func TestCancelEndsFetch(t *testing.T) {
 
 func TestPartialCloneFetchesOnce(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Git("config", "uploadpack.allowFilter", "true")
 	want := files{"top": "0", "d/a": "1", "d/b": "2", "d/c": "3"}
 	src.Write(files{"data/big": "4"})

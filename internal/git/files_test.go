@@ -12,14 +12,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/internal/tree"
 )
 
 func TestFiles(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"sha1", "sha256"} {
-		src := testenv.NewRepo(t)
+		src := testkit.NewRepo(t)
 		check(os.RemoveAll(src.Dir + "/.git"))
 		src.Git("init", "--quiet", "--object-format="+format)
 		check(os.Symlink("a/k.c", src.Dir+"/link"))
@@ -38,7 +38,7 @@ func TestFiles(t *testing.T) {
 
 func TestReadInPart(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"a": strings.Repeat("a", 1<<20), "b": "b", "c": strings.Repeat("c", 1<<20)})
 	r := open(t, src.Dir)
 	list := must(r.Files(t.Context(), treeOf(t, r, "HEAD")))
@@ -56,7 +56,7 @@ func TestReadInPart(t *testing.T) {
 
 func TestReadFile(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Write(files{"ci/real.yaml": "config", "big": strings.Repeat("x", 1<<20)})
 	for name, target := range (files{"link": "ci/up", "ci/up": "../dir/real.yaml", "dir": "ci", "out": "../x", "abs": "/x", "loop": "loop", "dangling": "none"}) {
 		check(os.Symlink(target, filepath.Join(src.Dir, name)))
@@ -81,7 +81,7 @@ func TestReadFile(t *testing.T) {
 
 func TestChangedAgreesWithGit(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"same/a": "1", "moved": "m", "mode": "x", "to-dir": "1", "to-file/a": "1", "a-b": "1", "a/b": "1"})
 	for _, path := range []string{"moved", "to-dir", "to-file"} {
 		check(os.RemoveAll(filepath.Join(src.Dir, path)))
@@ -106,7 +106,7 @@ func craft(t *testing.T, r *Repo, entries ...string) string {
 
 func TestCraftedTrees(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"a": "1"})
 	r := open(t, src.Dir)
 	dir, blob := treeOf(t, r, "HEAD"), src.Git("rev-parse", "HEAD:a")

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -34,7 +34,7 @@ func check(err error) {
 
 func open(t testing.TB, dir string, env ...string) *Repo {
 	t.Helper()
-	r := must(Open(t.Context(), dir, append(env, testenv.GitEnv...)))
+	r := must(Open(t.Context(), dir, append(env, testkit.GitEnv...)))
 	t.Cleanup(func() { check(r.Close()) })
 	return r
 }
@@ -43,13 +43,13 @@ func open(t testing.TB, dir string, env ...string) *Repo {
 // opened afresh, as the gate opens the one that the action has filled.
 func fetched(t *testing.T, from string, shas ...string) *Repo {
 	t.Helper()
-	r := must(InitBare(t.Context(), filepath.Join(t.TempDir(), "bare"), testenv.GitEnv))
+	r := must(InitBare(t.Context(), filepath.Join(t.TempDir(), "bare"), testkit.GitEnv))
 	defer r.Close()
 	check(r.Fetch(t.Context(), from, 1, shas...))
 	return open(t, r.Root)
 }
 
-func clone(t *testing.T, from *testenv.Repo, options ...string) *testenv.Repo {
+func clone(t *testing.T, from *testkit.Repo, options ...string) *testkit.Repo {
 	t.Helper()
 	to := *from
 	to.Dir = t.TempDir()

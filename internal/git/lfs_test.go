@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 const (
@@ -25,7 +25,7 @@ var (
 
 func TestLFSFromLocalStore(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"d/.gitattributes": lfsAttributes, "d/w.bin": weightsPointer, "d/raw.bin": weights, "example.bin": weightsPointer})
 	// The attributes that count are those of the tree that is read.
 	check(os.Remove(src.Dir + "/d/.gitattributes"))
@@ -46,8 +46,8 @@ func TestLFSFromLocalStore(t *testing.T) {
 
 func TestLFSInWorkingTree(t *testing.T) {
 	t.Parallel()
-	testenv.Tool(t, "git-lfs")
-	src := testenv.NewRepo(t)
+	testkit.Tool(t, "git-lfs")
+	src := testkit.NewRepo(t)
 	src.Git("lfs", "install", "--local", "--skip-repo")
 	src.Commit(files{".gitattributes": lfsAttributes, "a.bin": weights, "b.bin": "old"})
 	equal(t, "what git holds", src.Git("show", "HEAD:a.bin")+"\n", weightsPointer)
@@ -57,8 +57,8 @@ func TestLFSInWorkingTree(t *testing.T) {
 
 func TestLFSDownload(t *testing.T) {
 	t.Parallel()
-	testenv.Tool(t, "git-lfs")
-	src := testenv.NewRepo(t)
+	testkit.Tool(t, "git-lfs")
+	src := testkit.NewRepo(t)
 	base := src.Commit(files{".gitattributes": lfsAttributes, "w.bin": weightsPointer})
 	untrusted := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("head's .lfsconfig was used") }))
 	head := src.Commit(files{".lfsconfig": "[lfs]\nurl = " + untrusted + "\n"})

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 func TestOpen(t *testing.T) {
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	sha := src.Commit(files{"a/b/c": "1"})
 	root, other := must(filepath.EvalSymlinks(src.Dir)), must(filepath.EvalSymlinks(t.TempDir()))
 	linked, bare, link := filepath.Join(other, "linked: one"), filepath.Join(other, "bare"), filepath.Join(other, "link")
@@ -40,14 +40,14 @@ func TestOpenRefuses(t *testing.T) {
 	dir := t.TempDir()
 	refused(t, errOf(Open(t.Context(), dir, []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)})), "not in a git repository")
 	refused(t, errOf(Open(t.Context(), dir+"/absent", nil)), "absent")
-	refused(t, errOf(Open(t.Context(), testenv.NewRepo(t).Dir, append([]string{"GIT_TEST_ASSUME_DIFFERENT_OWNER=1"}, testenv.GitEnv...))), "safe.directory")
+	refused(t, errOf(Open(t.Context(), testkit.NewRepo(t).Dir, append([]string{"GIT_TEST_ASSUME_DIFFERENT_OWNER=1"}, testkit.GitEnv...))), "safe.directory")
 	t.Setenv("PATH", dir)
 	refused(t, errOf(Open(t.Context(), dir, nil)), "install")
 }
 
 func TestResolve(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	refused(t, errOf(open(t, src.Dir).Resolve(t.Context(), "HEAD")), "no commit yet")
 	first := src.Commit(files{"a": "1"})
 	src.Git("tag", "--annotate", "--message=v1", "v1")
@@ -69,8 +69,8 @@ func TestResolve(t *testing.T) {
 
 func TestBranches(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
-	name := func(repo *testenv.Repo) string { return must(open(t, repo.Dir).DefaultBranch(t.Context())) }
+	src := testkit.NewRepo(t)
+	name := func(repo *testkit.Repo) string { return must(open(t, repo.Dir).DefaultBranch(t.Context())) }
 	refused(t, errOf(open(t, src.Dir).DefaultBranch(t.Context())), "no commit yet")
 	src.Commit(nil)
 	src.Git("branch", "--move", "stable")
@@ -93,7 +93,7 @@ func TestBranches(t *testing.T) {
 
 func TestMergeBase(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"a": "0"})
 	fork := src.Commit(files{"a": "1"})
 	src.Git("branch", "topic")
@@ -127,7 +127,7 @@ func TestMergeBase(t *testing.T) {
 // true merge base lies behind the cut.
 func TestMergeBaseHiddenByShallowClone(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	old := src.Commit(files{"a": "0"})
 	src.Commit(files{"a": "1"})
 	src.Git("branch", "topic")
@@ -147,7 +147,7 @@ func TestMergeBaseHiddenByShallowClone(t *testing.T) {
 }
 
 func TestConcurrentUseAndClose(t *testing.T) {
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Commit(files{"a": "1", "d/b": "2"})
 	src.Write(files{"a": "3"})
 	temp := t.TempDir()

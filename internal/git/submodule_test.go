@@ -5,18 +5,18 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
-func addModule(to *testenv.Repo, url, path string) {
+func addModule(to *testkit.Repo, url, path string) {
 	to.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", url, path)
 	to.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "update", "--init", "--recursive")
 }
 
 // nested returns a repository with lib at third/lib, which has inner within it.
 // Their URLs are relative.
-func nested(t *testing.T) (top, lib *testenv.Repo) {
-	top, lib, inner := testenv.NewRepo(t), testenv.NewRepo(t), testenv.NewRepo(t)
+func nested(t *testing.T) (top, lib *testkit.Repo) {
+	top, lib, inner := testkit.NewRepo(t), testkit.NewRepo(t), testkit.NewRepo(t)
 	inner.Commit(files{"i.h": "1"})
 	addModule(lib, "../"+filepath.Base(inner.Dir), "inner")
 	lib.Commit(files{"l.h": "1", "same.h": "1"})
@@ -28,7 +28,7 @@ func nested(t *testing.T) (top, lib *testenv.Repo) {
 var nestedFiles = files{"k.c": "1", "third/lib/l.h": "1", "third/lib/same.h": "1", "third/lib/inner/i.h": "1"}
 
 // point commits a submodule's commit and URL, without fetching either.
-func point(repo *testenv.Repo, path, sha, url string) string {
+func point(repo *testkit.Repo, path, sha, url string) string {
 	repo.Git("config", "--file=.gitmodules", "submodule."+path+".path", path)
 	repo.Git("config", "--file=.gitmodules", "submodule."+path+".url", url)
 	repo.Git("add", ".gitmodules")
@@ -59,7 +59,7 @@ func TestSubmodulesComeFromTrustedURLs(t *testing.T) {
 	top, lib := nested(t)
 	url := serve(t, backend(t))
 	untrusted := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("head's URL was used") }))
-	foreign := testenv.NewRepo(t).Commit(files{"x": "1"})
+	foreign := testkit.NewRepo(t).Commit(files{"x": "1"})
 	libURL := "../" + filepath.Base(lib.Dir)
 	base := top.Git("rev-parse", "HEAD")
 	bumped := point(top, "third/lib", lib.Commit(files{"l.h": "2"}), libURL)
@@ -85,7 +85,7 @@ func TestSubmodulesComeFromTrustedURLs(t *testing.T) {
 
 func TestRemoteRepositoryCannotNameLocalFolder(t *testing.T) {
 	t.Parallel()
-	top, private := testenv.NewRepo(t), testenv.NewRepo(t)
+	top, private := testkit.NewRepo(t), testkit.NewRepo(t)
 	sha := point(top, "lib", private.Commit(files{"x": "1"}), private.Dir)
 	r := fetched(t, serve(t, backend(t))+top.Dir, sha)
 	r.TrustSubmodules(treeOf(t, r, sha))

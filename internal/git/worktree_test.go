@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/org/magpie-action/internal/testenv"
+	"github.com/org/magpie-action/internal/testkit"
 )
 
 // onDisk returns the working tree, and checks that taking it changed nothing.
-func onDisk(t *testing.T, src *testenv.Repo) files {
+func onDisk(t *testing.T, src *testkit.Repo) files {
 	t.Helper()
 	before := fingerprint(src.Dir)
 	r := open(t, src.Dir)
@@ -22,33 +22,33 @@ func TestWorkingTree(t *testing.T) {
 	t.Parallel()
 	// Each case starts from a commit of a=1, in/b=1 and out/c=1, and leaves a=2.
 	for name, tc := range map[string]struct {
-		setUp func(src *testenv.Repo)
+		setUp func(src *testkit.Repo)
 		want  files
 	}{
-		"staged, removed, untracked and ignored": {func(src *testenv.Repo) {
+		"staged, removed, untracked and ignored": {func(src *testkit.Repo) {
 			src.Write(files{"a": "staged", ".gitignore": "*.o\nin\n", "new/d": "1", "x.o": "1", "in/b": "ignored but tracked"})
 			src.Git("add", "a")
 			check(os.RemoveAll(src.Dir + "/out"))
 		}, files{"a": "2", "in/b": "ignored but tracked", "new/d": "1"}},
-		"split index": {setUp: func(src *testenv.Repo) {
+		"split index": {setUp: func(src *testkit.Repo) {
 			src.Git("config", "core.splitIndex", "true")
 			src.Git("update-index", "--split-index")
 		}},
-		"assume-unchanged": {setUp: func(src *testenv.Repo) { src.Git("update-index", "--assume-unchanged", "a") }},
-		"skip-worktree":    {setUp: func(src *testenv.Repo) { src.Git("update-index", "--skip-worktree", "a") }},
-		"sparse":           {setUp: func(src *testenv.Repo) { src.Git("sparse-checkout", "set", "in") }},
-		"sparse index, with files outside the cone": {func(src *testenv.Repo) {
+		"assume-unchanged": {setUp: func(src *testkit.Repo) { src.Git("update-index", "--assume-unchanged", "a") }},
+		"skip-worktree":    {setUp: func(src *testkit.Repo) { src.Git("update-index", "--skip-worktree", "a") }},
+		"sparse":           {setUp: func(src *testkit.Repo) { src.Git("sparse-checkout", "set", "in") }},
+		"sparse index, with files outside the cone": {func(src *testkit.Repo) {
 			src.Git("sparse-checkout", "set", "--sparse-index", "other")
 			src.Write(files{"out/c": "2", "out/new": "1"})
 		}, files{"a": "2", "in/b": "1", "out/c": "2", "out/new": "1"}},
-		"a hook": {setUp: func(src *testenv.Repo) { src.Write(files{".git/hooks/post-index-change": "#!/bin/sh\ntouch hooked"}) }},
-		"repositories within": {func(src *testenv.Repo) {
+		"a hook": {setUp: func(src *testkit.Repo) { src.Write(files{".git/hooks/post-index-change": "#!/bin/sh\ntouch hooked"}) }},
+		"repositories within": {func(src *testkit.Repo) {
 			src.Write(files{"vendor/new/e": "1", "other": "1"})
 			src.Git("-C", "vendor/new", "init", "--quiet")
 		}, files{"a": "2", "in/b": "1", "out/c": "1", "vendor/new/e": "1", "other": "1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			src := testenv.NewRepo(t)
+			src := testkit.NewRepo(t)
 			src.Commit(files{"a": "1", "in/b": "1", "out/c": "1"})
 			tc.setUp(src)
 			src.Write(files{"a": "2"})
@@ -62,7 +62,7 @@ func TestWorkingTree(t *testing.T) {
 
 func TestWorkingTreeBeforeAnyCommit(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	equal(t, "empty", onDisk(t, src), nil)
 	src.Write(files{"a": "1"})
 	equal(t, "one file", onDisk(t, src), files{"a": "1"})
@@ -70,7 +70,7 @@ func TestWorkingTreeBeforeAnyCommit(t *testing.T) {
 
 func TestWorkingTreeSeesEditInTheInstantOfTheIndex(t *testing.T) {
 	t.Parallel()
-	src := testenv.NewRepo(t)
+	src := testkit.NewRepo(t)
 	src.Git("config", "core.trustCtime", "false")
 	then := time.Now().Add(-time.Hour)
 	write := func(content string) {

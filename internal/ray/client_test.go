@@ -1,6 +1,6 @@
 package ray
 
-// The real cluster's tests are in internal/raytest. These cover what stands
+// The real cluster's tests are in internal/testkit/raytest. These cover what stands
 // between a client and Ray.
 
 import (

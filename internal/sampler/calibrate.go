@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/org/magpie-action/internal/stats"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/report"
 )
 

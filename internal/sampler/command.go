@@ -1,6 +1,6 @@
 package sampler
 
-import "github.com/org/magpie-action/internal/stats"
+import "github.com/org/magpie-action/internal/sampler/stats"
 
 // A need says how much more pairs matter to a case or a command.
 type need int

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/org/magpie-action/internal/stats"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/report"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/org/magpie-action/internal/stats"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/report"
 )
 

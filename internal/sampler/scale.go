@@ -3,7 +3,7 @@ package sampler
 import (
 	"math"
 
-	"github.com/org/magpie-action/internal/stats"
+	"github.com/org/magpie-action/internal/sampler/stats"
 )
 
 // unbounded stands for the log ratio of values that have none: one is zero, or

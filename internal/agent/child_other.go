@@ -1,9 +1,0 @@
-//go:build !linux
-
-package agent
-
-import "syscall"
-
-// stopWithParent has nothing to ask for here. The child of a killed server ends
-// at its next line of progress, which it cannot write.
-func stopWithParent() *syscall.SysProcAttr { return nil }

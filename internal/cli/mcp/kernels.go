@@ -1,0 +1,247 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/org/magpie-action/internal/amd"
+	"github.com/org/magpie-action/internal/gate"
+)
+
+// placeArgs say where kernels run, and where their results go.
+type placeArgs struct {
+	Environment string `json:"environment,omitempty" jsonschema:"local, container or ray; by default local, unless an image or a cluster is named"`
+	DockerImage string `json:"docker_image,omitempty" jsonschema:"the image, for environment container"`
+	RayAddress  string `json:"ray_cluster_address,omitempty" jsonschema:"such as http://head:8265; by default $RAY_ADDRESS"`
+	Detach      *bool  `json:"detach,omitempty" jsonschema:"return a task_id at once, for the ray_task_ tools; by default only on Ray"`
+	OutputDir   string `json:"output_dir,omitempty" jsonschema:"the folder in which the run's workspace is made"`
+}
+
+const defaultOutputDir = "./results"
+
+func (p placeArgs) child(c *call, command string) child {
+	ch := child{args: []string{command}}
+	ch.flag("--environment", p.Environment)
+	ch.flag("--docker-image", p.DockerImage)
+	ch.flag("--ray-address", p.RayAddress)
+	environment := strings.ToLower(p.Environment)
+	onRay := environment == "ray" || environment == "" && p.RayAddress != ""
+	if !onRay {
+		c.unused("environment is not ray", "ray_cluster_address")
+	}
+	if onRay || environment == "local" {
+		c.unused("environment is not container", "docker_image")
+	}
+	ch.detach = *cmp.Or(p.Detach, &onRay)
+	return ch
+}
+
+// kernelArgs describe the kernels that a call names by their source files.
+type kernelArgs struct {
+	Type               string `json:"kernel_type,omitempty" jsonschema:"hip, cuda, triton, pytorch or cpu"`
+	CheckPerformance   bool   `json:"check_performance,omitempty" jsonschema:"false only builds and checks"`
+	PerformanceBackend string `json:"performance_backend,omitempty" jsonschema:"the profiler: ncu, rocprofv3, rocprof_compute or metrix; by default the one that fits"`
+	CorrectnessBackend string `json:"correctness_backend,omitempty" jsonschema:"testcase; accordo is refused"`
+
+	AccordoKernel    string  `json:"accordo_kernel_name,omitempty" jsonschema:"no effect"`
+	AccordoReference string  `json:"accordo_reference_binary,omitempty" jsonschema:"no effect"`
+	AccordoOptimized string  `json:"accordo_optimized_binary,omitempty" jsonschema:"no effect"`
+	AccordoAtol      float64 `json:"accordo_atol,omitempty" jsonschema:"no effect"`
+	AccordoRtol      float64 `json:"accordo_rtol,omitempty" jsonschema:"no effect"`
+	AccordoEqualNaN  bool    `json:"accordo_equal_nan,omitempty" jsonschema:"no effect"`
+	AccordoTimeout   float64 `json:"accordo_timeout_seconds,omitempty" jsonschema:"no effect"`
+}
+
+type analyzeArgs struct {
+	Path       string `json:"kernel_path" jsonschema:"the kernel's source file"`
+	Testcase   string `json:"testcase_command" jsonschema:"a line for sh that exits 0 if the kernel is right"`
+	WorkingDir string `json:"working_dir,omitempty" jsonschema:"where the commands run; by default the source's folder"`
+	Compile    string `json:"compile_command,omitempty" jsonschema:"a line for sh that builds it; without one nothing is built"`
+	Bench      string `json:"bench_command,omitempty" jsonschema:"a line for sh that prints timings; by default the testcase is measured"`
+	kernelArgs
+	placeArgs
+}
+
+type compareArgs struct {
+	Paths     []string `json:"kernel_paths,omitempty" jsonschema:"variants: two or more source files; each one's commands run in its folder"`
+	Testcases []string `json:"testcase_commands,omitempty" jsonschema:"variants: for each file, a line for sh that exits 0 if it is right"`
+	Compiles  []string `json:"compile_commands,omitempty" jsonschema:"variants: for each file, a line for sh that builds it; give each its own output"`
+	Benches   []string `json:"bench_commands,omitempty" jsonschema:"variants: for each file, a line for sh that prints timings; by default the testcase is measured"`
+	Baseline  int      `json:"baseline_index,omitempty" jsonschema:"variants: the one that the others are measured against"`
+	kernelArgs
+
+	Base       string   `json:"base,omitempty" jsonschema:"revisions: the git ref that the change goes into; HEAD judges uncommitted edits"`
+	Head       string   `json:"head,omitempty" jsonschema:"revisions: the ref of the change; by default the working tree"`
+	Repository string   `json:"repository,omitempty" jsonschema:"revisions: its folder; by default the server's"`
+	Config     string   `json:"config_file,omitempty" jsonschema:"revisions: the kernel file in the repository; by default magpie.yaml"`
+	Kernels    []string `json:"kernels,omitempty" jsonschema:"revisions: consider only the kernels whose id matches one of these globs"`
+	All        bool     `json:"all_kernels,omitempty" jsonschema:"revisions: also run those that the change does not touch"`
+	Serving    bool     `json:"include_serving,omitempty" jsonschema:"revisions: also compare the LLM serving benchmarks in the file, which can take hours"`
+
+	Threshold string `json:"threshold,omitempty" jsonschema:"the least difference that counts, such as 3%; by default 5%, or the repository's"`
+	placeArgs
+}
+
+func addKernelTools(s *mcp.Server) {
+	kernel := kernelArgs{Type: "hip", CheckPerformance: true, AccordoAtol: 1e-6, AccordoRtol: 1e-5, AccordoTimeout: 30}
+	place := placeArgs{OutputDir: defaultOutputDir}
+	addTool(s, &mcp.Tool{
+		Name:        "analyze",
+		Description: "Build one kernel, run its testcase and profile it. Each stage is SUCCESS, FAILED or SKIPPED. To learn which of two kernels is faster, use compare.",
+	}, analyzeArgs{kernelArgs: kernel, placeArgs: place}, analyze)
+	addTool(s, &mcp.Tool{
+		Name: "compare",
+		Description: "Check kernels and measure them in random order until it is known which is faster, with 95% intervals. " +
+			"Either rank variants, by kernel_paths and testcase_commands: a wrong one never wins, and winner is null for a tie. " +
+			"Or judge a change between git revisions, by base: verdict is pass, regression, inconclusive, failed or error. " +
+			"In report.cases, change is head ÷ base − 1 and times are seconds.",
+	}, compareArgs{kernelArgs: kernel, placeArgs: place}, compare)
+}
+
+func analyze(ctx context.Context, c *call, args analyzeArgs) (object, error) {
+	entry, err := args.entry(stem(args.Path), args.Path, args.WorkingDir, args.Compile, args.Testcase, args.Bench)
+	if err != nil {
+		return nil, err
+	}
+	ch := args.child(c, "analyze")
+	ch.flag("--output-dir", args.OutputDir)
+	args.configure(c, &ch, entry)
+	result, err := c.run(ctx, ch)
+	if result != nil {
+		result["kernel_config"] = echo(entry)
+	}
+	return result, err
+}
+
+func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
+	variants := c.given("kernel_paths", "testcase_", "compile_", "bench_", "baseline_", "kernel_type", "check_", "performance_", "correctness_", "accordo_")
+	revisions := c.given("base", "head", "repository", "config_file", "kernels", "all_kernels", "include_serving")
+	ch := args.child(c, "compare")
+	ch.flag("--threshold", args.Threshold)
+	switch {
+	case variants != "" && revisions != "":
+		return nil, fmt.Errorf("%s is for variants, and %s for revisions, whose kernels come from their magpie.yaml: keep one kind", variants, revisions)
+	case revisions != "":
+		return compareRevisions(ctx, c, ch, args)
+	case len(args.Paths) < 2:
+		return nil, errors.New("give two or more kernel_paths with their testcase_commands, or a base revision")
+	}
+
+	n := len(args.Paths)
+	for name, list := range map[string]*[]string{"testcase_commands": &args.Testcases, "compile_commands": &args.Compiles, "bench_commands": &args.Benches} {
+		if len(*list) == 0 {
+			*list = make([]string, n)
+		} else if len(*list) != n {
+			return nil, fmt.Errorf("kernel_paths has %d entries, and %s has %d: give one for each file", n, name, len(*list))
+		}
+	}
+	var entries, echoes []object
+	for i, path := range args.Paths {
+		// Python kernels' outputs are compared with the baseline's.
+		if kind := strings.ToLower(args.Type); args.Testcases[i] == "" && kind != "pytorch" && kind != "triton" {
+			return nil, fmt.Errorf("testcase_commands has nothing for %s, so it could win with wrong answers: give one for each file", path)
+		}
+		entry, err := args.entry(fmt.Sprintf("kernel_%d_%s", i, stem(path)), path, "", args.Compiles[i], args.Testcases[i], args.Benches[i])
+		if err != nil {
+			return nil, err
+		}
+		entries, echoes = append(entries, entry), append(echoes, echo(entry))
+		echoes[i]["is_baseline"] = i == args.Baseline
+	}
+	ch.flag("--baseline", strconv.Itoa(args.Baseline))
+	ch.flag("--output-dir", args.OutputDir)
+	args.configure(c, &ch, entries...)
+	result, err := c.run(ctx, ch)
+	if result != nil {
+		result["kernel_configs"] = echoes
+	}
+	return result, err
+}
+
+func compareRevisions(ctx context.Context, c *call, ch child, args compareArgs) (object, error) {
+	ch.dir = args.Repository
+	if info, err := os.Stat(cmp.Or(ch.dir, ".")); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("repository is %q, which is not a folder", ch.dir)
+	}
+	if args.Serving {
+		ch.args[0] = "benchmark"
+	}
+	// The flag is there even when it is empty, so that a file is not taken for a list of variants.
+	ch.args = append(ch.args, "--base="+args.Base, "--all="+strconv.FormatBool(args.All))
+	ch.flag("--head", args.Head)
+	ch.flag("--kernel-config", args.Config)
+	for _, glob := range args.Kernels {
+		ch.flag("--kernel", glob)
+	}
+	dir, err := amd.Workspace(args.OutputDir, "compare", time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("output_dir: %w", err)
+	}
+	// Reports in the repository must not become a part of the next head.
+	if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o666); err != nil {
+		return nil, err
+	}
+	ch.flag("--output-dir", dir)
+	result, err := c.run(ctx, ch)
+	if result == nil {
+		_ = os.RemoveAll(dir)
+	} else if !ch.detach {
+		result["report_file"] = filepath.Join(dir, gate.JSONFile)
+	}
+	return result, err
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// entry returns a kernel's entry in a kernel file.
+func (k kernelArgs) entry(id, path, dir, compile, testcase, bench string) (object, error) {
+	source, err := filepath.Abs(path)
+	if info, statErr := os.Stat(source); err != nil || statErr != nil || info.IsDir() {
+		here, _ := os.Getwd()
+		return nil, fmt.Errorf("%q is not a file; relative paths start from %s", path, here)
+	}
+	return compact(object{
+		"id": id, "type": k.Type, "source_files": []string{source}, "working_dir": cmp.Or(dir, filepath.Dir(path)),
+		"compile_command": compile, "testcase_command": testcase, "bench_command": bench,
+	}), nil
+}
+
+func (k kernelArgs) configure(c *call, ch *child, entries ...object) {
+	c.unused("Accordo is not supported", "accordo_")
+	if !k.CheckPerformance {
+		c.unused("check_performance is false", "performance_backend", "bench_", "threshold")
+		ch.args = append(ch.args, "--no-perf")
+	}
+	ch.configFlag, ch.config = "--kernel-config", compact(object{
+		"kernels":     entries,
+		"performance": object{"backend": k.PerformanceBackend},
+		"correctness": object{"backend": k.CorrectnessBackend},
+	})
+}
+
+// echo returns an entry as AMD's Magpie repeats it to the caller.
+func echo(entry object) object {
+	return compact(object{
+		"kernel_id": entry["id"], "kernel_type": strings.ToUpper(fmt.Sprint(entry["type"])), "source_file_path": entry["source_files"],
+		"working_dir": entry["working_dir"], "compile_command": entry["compile_command"], "testcase_command": entry["testcase_command"],
+	})
+}
+
+// compact drops the nulls, empty strings and empty objects in o.
+func compact(o object) object {
+	for key, value := range o {
+		if inner, ok := value.(object); ok && len(compact(inner)) == 0 || !ok && (value == nil || value == "") {
+			delete(o, key)
+		}
+	}
+	return o
+}

@@ -1,0 +1,130 @@
+package scaffold
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/testkit"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected configs")
+
+func detect(t *testing.T, root string) *Plan {
+	t.Helper()
+	p, err := Detect(t.Context(), root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func extract(t *testing.T, name string) (root string) {
+	t.Helper()
+	archive, err := txtar.ParseFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	root = filepath.Join(t.TempDir(), "project")
+	if err := txtar.Write(archive, root); err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+// TestDetect compares the config for each testdata/NAME.txtar with NAME.yaml.
+func TestDetect(t *testing.T) {
+	archives, _ := filepath.Glob("testdata/*.txtar")
+	if len(archives) == 0 {
+		t.Fatal("no test data")
+	}
+	for _, name := range archives {
+		t.Run(stem(name), func(t *testing.T) {
+			root := extract(t, name)
+			p := detect(t, root)
+			golden := strings.TrimSuffix(name, "txtar") + "yaml"
+			if *update {
+				if err := os.WriteFile(golden, []byte(p.Config()), 0o666); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, _ := os.ReadFile(golden)
+			if diff := cmp.Diff(string(want), p.Config()); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+			f, err := config.Parse("magpie.yaml", []byte(p.Config()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			warnings := append(f.CheckTree("magpie.yaml", os.DirFS(root)), f.Warnings...)
+			if len(f.Kernels) != len(p.Kernels) || len(p.Kernels) > 0 && warnings != nil {
+				t.Errorf("%d of %d kernels load, with warnings %q", len(f.Kernels), len(p.Kernels), warnings)
+			}
+		})
+	}
+}
+
+func TestIgnoredFilesAndTheLimit(t *testing.T) {
+	repo := testkit.NewRepo(t)
+	files := map[string]string{".gitignore": "/a.cu\n", "a.cu": "int main() {}"}
+	for i := range maxKernels + 2 {
+		files[fmt.Sprintf("k%02d.cu", i)] = "int main() {}"
+	}
+	repo.Write(files)
+	if p := detect(t, repo.Dir); len(p.Kernels) != maxKernels || p.Omitted != 2 || p.Kernels[0].ID != "k00" {
+		t.Errorf("got %d omitted and %+v", p.Omitted, p.Kernels)
+	}
+}
+
+func TestPathsReachAsFarAsTheBuild(t *testing.T) {
+	for text, above := range map[string]bool{
+		`set(TOP "${CMAKE_CURRENT_SOURCE_DIR}/..")`: true, "add_subdirectory(.. top)": true, "TOP = ..\n": true,
+		"CFLAGS = -I.. -O2": true, `#include "../k.h"`: true, `message("Looking...")`: false, "void f(int, ...);": false,
+	} {
+		if got := nativePaths("sub", text); (got[0] == "**") != above {
+			t.Errorf("the paths for %q are %q", text, got)
+		}
+	}
+}
+
+func TestWriteFollowsNoLink(t *testing.T) {
+	root, outside := t.TempDir(), t.TempDir()
+	for link, target := range map[string]string{"magpie.yaml": filepath.Join(outside, "absent"), ".github": outside} {
+		if err := os.Symlink(target, filepath.Join(root, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	outcomes, err := detect(t, root).Write(root)
+	if err == nil || len(outcomes) != 1 || outcomes[0].Created {
+		t.Errorf("got %+v and %v, want the config kept and the workflow refused", outcomes, err)
+	}
+	if left, _ := os.ReadDir(outside); len(left) > 0 {
+		t.Errorf("wrote %v outside the repository", left)
+	}
+}
+
+func TestWorkflowsPassActionlint(t *testing.T) {
+	actionlint := testkit.Tool(t, "actionlint")
+	for name, want := range map[string]string{
+		"nothing": onRay, "gpu": onRay, "program": inContainer, "go": onRunner,
+		"cmake": installGoogleBenchmark + onRunner, "python": installPytest + onRunner,
+	} {
+		text := detect(t, extract(t, "testdata/"+name+".txtar")).Workflow()
+		if text != workflow+want {
+			t.Errorf("the workflow for %s is:\n%s", name, text)
+		}
+		cmd := exec.Command(actionlint, "-")
+		cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(text)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}

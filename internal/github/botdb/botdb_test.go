@@ -1,0 +1,154 @@
+package botdb
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/report"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T) *Store {
+	s, err := Open(t.Context(), t.TempDir()+"/odd name?#")
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func add(t *testing.T, s *Store, repo int64, rep *report.Report) *Run {
+	r := &Run{Cause: rand.Text(), Repo: repo, Lane: "lane", Plan: []byte("{}")}
+	must(t, s.Add(r, rep))
+	return r
+}
+
+func TestClaimIsFair(t *testing.T) {
+	// A run of repository 1 that never ends puts that one last.
+	for stuck, want := range map[bool]string{false: "1231211", true: "1232111"} {
+		s := open(t)
+		for _, repo := range []int64{1, 1, 1, 1, 2, 2, 3} {
+			add(t, s, repo, nil)
+		}
+		var got string
+		for r, err := s.Claim(); r != nil || err != nil; r, err = s.Claim() {
+			must(t, err)
+			if got += fmt.Sprint(r.Repo); !stuck || got != "1" {
+				must(t, s.End(r, Cancelled, "", nil))
+			}
+		}
+		if got != want {
+			t.Errorf("the repositories ran in the order %s, want %s", got, want)
+		}
+	}
+}
+
+func TestLanesKeepTheirOrder(t *testing.T) {
+	s := open(t)
+	for _, guid := range []string{"a1", "a2", "b1", "a3", "a1"} {
+		_, err := s.Receive(Delivery{GUID: guid, Key: guid, Lane: guid[:1], Event: []byte("{}")})
+		must(t, err)
+	}
+	due := func(want string) []*Task {
+		t.Helper()
+		tasks, err := s.Due(10)
+		must(t, err)
+		var got []string
+		for _, task := range tasks {
+			got = append(got, task.Cause)
+		}
+		if strings.Join(got, " ") != want {
+			t.Fatalf("%q are due, want %s", got, want)
+		}
+		return tasks
+	}
+	tasks := due("a1 b1")
+	must(t, s.Postpone(tasks[0], time.Hour))
+	must(t, s.Done(due("b1")[0]))
+	due("")
+	must(t, s.Done(tasks[0]))
+	must(t, s.Done(due("a2")[0]))
+	must(t, s.Done(due("a3")[0]))
+	due("")
+}
+
+func TestBacklogIsBounded(t *testing.T) {
+	s := open(t)
+	must(t, s.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+		INSERT INTO tasks (lane, run, cause, created) SELECT '', '', '', 0 FROM n`, maxTasks))
+	// Writes that share a transaction with a refused one must still be made.
+	var all sync.WaitGroup
+	for i := range 20 {
+		all.Go(func() {
+			d := Delivery{GUID: fmt.Sprint(i), Key: fmt.Sprint(i)}
+			if i%2 == 1 {
+				d.Event = []byte("{}")
+			}
+			_, err := s.Receive(d)
+			if stored, _ := s.Received(d.GUID); stored != (i%2 == 0) || errors.Is(err, ErrBacklog) == stored {
+				t.Errorf("delivery %d: stored is %v, and the error %v", i, stored, err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestAnEndIsFinal(t *testing.T) {
+	s := open(t)
+	add(t, s, 1, nil)
+	r, err := s.Claim()
+	must(t, err)
+	must(t, errors.Join(s.End(r, Cancelled, "why", nil), s.End(r, Finished, "", &report.Report{}), s.Requeue(r, "", 0), s.Recover()))
+	if r, err = s.Run(r.ID); err != nil || r.State != Cancelled || r.Note != "why" {
+		t.Errorf("the run is %+v, %v", r, err)
+	}
+}
+
+func TestPrune(t *testing.T) {
+	s := open(t)
+	waiting, finished := add(t, s, 1, nil), add(t, s, 1, &report.Report{SchemaVersion: report.SchemaVersion, Mode: "compare", Verdict: report.Pass})
+	_, err := s.Receive(Delivery{GUID: "g", Key: "g"})
+	must(t, err)
+	const day = 24 * time.Hour
+	for i, want := range []string{"true true true", "true true false", "true true false", "true false false"} {
+		if i == 3 { // until now GitHub had not been told of the finished run
+			must(t, s.exec("DELETE FROM tasks"))
+		}
+		must(t, s.Prune(time.Now().Add(time.Duration(i)*10*day), 15*day))
+		run, _ := s.Run(waiting.ID)
+		rep, _ := s.Report(finished.ID)
+		delivery, _ := s.Received("g")
+		if got := fmt.Sprint(run != nil, rep != nil, delivery); got != want {
+			t.Errorf("after %d days a waiting run, a report and a delivery are kept: %s, want %s", 10*i, got, want)
+		}
+	}
+}
+
+func TestOpenRefuses(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s, err := Open(t.Context(), dir)
+	must(t, err)
+	if info, err := os.Stat(filepath.Join(dir, File+"-wal")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the log of writes is %v, %v", info, err)
+	}
+	if _, err := Open(t.Context(), dir); !usage.Is(err) || !strings.Contains(err.Error(), "another bot") {
+		t.Errorf("opening it twice: %v", err)
+	}
+	must(t, errors.Join(s.exec("PRAGMA user_version = 99"), s.Close()))
+	if _, err := Open(t.Context(), dir); !usage.Is(err) || !strings.Contains(err.Error(), "version 99") {
+		t.Errorf("opening a later version: %v", err)
+	}
+}

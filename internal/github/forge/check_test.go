@@ -1,0 +1,100 @@
+package forge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/org/magpie-action/internal/testkit/githubtest"
+	"github.com/org/magpie-action/report"
+)
+
+func (f *fixture) onlyCheck(t *testing.T) githubtest.Check {
+	t.Helper()
+	checks := f.server.Checks(f.subject.SHA)
+	if len(checks) != 1 {
+		t.Fatalf("there are %d check runs, want 1", len(checks))
+	}
+	return checks[0]
+}
+
+func TestConclusions(t *testing.T) {
+	f := newFixture(t)
+	broken := &report.Report{Error: "the cluster is down"}
+	broken.Decide()
+	var got []string
+	for i, rep := range []*report.Report{reportOf(report.OK), reportOf(report.Inconclusive), reportOf(report.Regression), reportOf(report.Failed), broken} {
+		must(t, f.NewCheck(f.subject, "").Finish(t.Context(), rep, "report"))
+		got = append(got, f.server.Checks(f.subject.SHA)[i].Conclusion)
+	}
+	if want := []string{"success", "neutral", "failure", "failure", "failure"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestCheckSurvivesFaults(t *testing.T) {
+	for name, fault := range map[string]githubtest.Fault{
+		"creation's reply lost": {Call: "POST", Times: 1, Applied: true, Hangup: true},
+		"creation fails once":   {Call: "POST", Times: 1, Status: 500},
+		"never started":         {Call: "POST", Times: maxTries, Status: 503},
+		"update's reply lost":   {Call: "PATCH", Times: 1, Applied: true, Status: 504},
+		"update fails twice":    {Call: "PATCH", Times: 2, Status: 502},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.server.Inject(fault)
+			check := f.NewCheck(f.subject, "https://ci.example/1")
+			if err := check.Start(t.Context()); (err != nil) != (name == "never started") {
+				t.Fatal(err)
+			}
+			must(t, check.Finish(t.Context(), reportOf(report.Regression), "report"))
+			got := f.onlyCheck(t)
+			if got.Conclusion != "failure" || got.Output.Summary != "report" || len(got.Output.Annotations) != 1 {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestRefusedTextStillClosesTheCheck(t *testing.T) {
+	f := newFixture(t)
+	f.server.Inject(githubtest.Fault{Call: "PATCH", Times: 1, Status: 422})
+	check := f.NewCheck(f.subject, "")
+	must(t, check.Start(t.Context()))
+	must(t, check.Finish(t.Context(), reportOf(report.Regression), "report"))
+	if got := f.onlyCheck(t); got.Conclusion != "failure" || !strings.Contains(got.Output.Summary, "refused") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnnotations(t *testing.T) {
+	rep := reportOf(report.Regression, report.OK, report.Regression, report.Regression)
+	rep.Cases[3].Accepted = &report.Acceptance{By: "maintainer"}
+	rep.Cases = append(rep.Cases, report.Case{Kernel: "wrong", Verdict: report.Failed, Reason: "the testcase failed"}, report.Case{Kernel: "fine", Verdict: report.OK})
+	rep.Kernels = append(rep.Kernels, report.Kernel{ID: "fine", ChangedFiles: []string{"f.c"}}, report.Kernel{ID: "wrong", ChangedFiles: []string{"w.c"}})
+	want := []Annotation{
+		{"k.c", "k regressed", "k/2: time +22.0%\nk/0: time +20.0%"},
+		{"w.c", "wrong failed", "wrong: the testcase failed"},
+	}
+	if diff := cmp.Diff(want, Annotations(rep)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestManyAnnotationsFitOneRequest(t *testing.T) {
+	f := newFixture(t)
+	rep := reportOf()
+	for i := range 80 {
+		id := fmt.Sprint(i, strings.Repeat("é", 300))
+		rep.Cases = append(rep.Cases, report.Case{Kernel: id, Verdict: report.Failed})
+		rep.Kernels = append(rep.Kernels, report.Kernel{ID: id, ChangedFiles: []string{"k.c"}})
+	}
+	rep.Decide()
+	must(t, f.NewCheck(f.subject, "").Finish(t.Context(), rep, strings.Repeat("é", maxText)))
+	if got := f.onlyCheck(t).Output.Annotations; len(got) != maxAnnotations {
+		t.Errorf("got %d annotations", len(got))
+	}
+}

@@ -1,0 +1,120 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/github/slash"
+	"github.com/org/magpie-action/report"
+)
+
+// Errors of [Repo.Measure].
+var (
+	ErrUnapproved = errors.New("this commit comes from a fork, and has not been approved to run")
+	ErrNoChange   = errors.New("this commit has nothing to be compared with")
+)
+
+// Means is what a front end lends to a measurement.
+type Means struct {
+	// Request holds the front end's own settings. The plan's are laid over them.
+	// Its scope is what the front end's check answers for.
+	Request gate.Request
+	// Analyze profiles head in place of comparing it, unless a command says otherwise.
+	Analyze bool
+	// Token lets git read the repository.
+	Token string
+	// Scratch is the folder to clone in. Empty means the usual temporary one.
+	Scratch string
+	// Prepare, if set, is called before code runs, and undo after, even on an error.
+	Prepare func() (undo func(), err error)
+}
+
+// Measure fetches the plan's commits into a repository of its own, and returns
+// what the gate makes of them.
+func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, error) {
+	dir, err := os.MkdirTemp(m.Scratch, "magpie-clone-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	request := m.Request
+	request.Dir, request.ExactBase, request.GitEnv = dir, true, r.gitEnv(m.Token)
+	request.Project, request.Change = r.Name, p.Change
+	p.customize(&request)
+	verb := p.verb(m)
+	if verb == slash.Analyze {
+		p = new(*p)
+		p.NeedsChange = false // it looks at head alone
+	}
+	if err := r.fetch(ctx, p, &request); err != nil {
+		return nil, err
+	}
+	if p.Fork && !p.Approved {
+		return withoutRunning(ctx, request)
+	}
+	if m.Prepare != nil {
+		undo, err := m.Prepare()
+		defer undo()
+		if err != nil {
+			return nil, err
+		}
+	}
+	rep, err := r.run(ctx, verb, request)
+	if err != nil {
+		return nil, err
+	}
+	if verb == slash.Compare && !p.Custom() && m.Request.Scope != gate.OnlyKernels {
+		withhold(rep)
+	}
+	if !IsSHA(p.Base) && rep.Base.SHA != "" {
+		rep.Base.Ref = p.Base
+	}
+	if rep.Command != "" {
+		// No branch of a clone need hold these commits.
+		rep.Command = fmt.Sprintf("git fetch origin %s %s && %s", request.Base, request.Head, rep.Command)
+	}
+	return rep, nil
+}
+
+func (p *Plan) customize(r *gate.Request) {
+	c := p.Command
+	if c == nil {
+		return
+	}
+	switch c.Verb {
+	case slash.Benchmark, slash.Bisect:
+		r.Scope = gate.Everything
+	case slash.Compare, slash.Analyze:
+		r.Scope = gate.OnlyKernels
+	}
+	r.Threshold = cmp.Or(c.Threshold, r.Threshold)
+	if len(c.Kernels) > 0 {
+		// Whoever names kernels wants them measured, touched or not.
+		r.Kernels, r.All = c.Kernels, true
+	}
+	if c.Target != "" {
+		r.Targets = []string{c.Target}
+	}
+}
+
+// withoutRunning passes a change that touches no kernel. It leaves the gate
+// nowhere to run one, so any other change comes back as ErrUnapproved.
+func withoutRunning(ctx context.Context, request gate.Request) (*report.Report, error) {
+	request.Where = gate.Where{Environment: "local", RemoteOnly: true}
+	rep, err := gate.Compare(ctx, request)
+	if err != nil || rep.Verdict != report.Pass || len(rep.Kernels) > 0 {
+		return nil, ErrUnapproved
+	}
+	return rep, nil
+}
+
+// Failure returns the report of a run that ended before it measured.
+func Failure(err error) *report.Report {
+	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: "compare", Error: err.Error(), Cases: []report.Case{}}
+	rep.Decide()
+	return rep
+}

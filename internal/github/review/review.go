@@ -1,0 +1,116 @@
+// Package review is what the Action and the bot do alike for a change on
+// GitHub, between the event and the gate and between the gate and the check.
+//
+// A front end turns an [Event] into a [Plan], has its [Repo] measure the plan
+// and apply the acceptances, and publishes through package forge. When to do
+// each, where kernels may run and what to do about a failure are its own affair.
+package review
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/internal/github/forge"
+	"github.com/org/magpie-action/internal/github/slash"
+	"github.com/org/magpie-action/internal/usage"
+)
+
+// CheckName is the name of the check, unless a user chooses another.
+const CheckName = "Magpie"
+
+// A Repo is a repository on GitHub.
+type Repo struct {
+	*forge.Client
+	// Server is the root of GitHub's web pages, and Name has the form OWNER/NAME.
+	Server, Name string
+}
+
+// URL returns the repository's page.
+func (r Repo) URL() string { return strings.TrimSuffix(r.Server, "/") + "/" + r.Name }
+
+// An Event is the part of a payload that both front ends read. The types of
+// go-github v62 refuse some real payloads whole.
+type Event struct {
+	Action      string      `json:"action"`
+	PullRequest *forge.Pull `json:"pull_request,omitempty"`
+	MergeGroup  *struct {
+		HeadSHA string `json:"head_sha"`
+		HeadRef string `json:"head_ref"`
+		BaseSHA string `json:"base_sha"`
+	} `json:"merge_group,omitempty"`
+	Issue struct {
+		Number      int       `json:"number"`
+		PullRequest *struct{} `json:"pull_request"`
+	} `json:"issue,omitzero"`
+	Comment struct {
+		ID      int64     `json:"id"`
+		Body    string    `json:"body"`
+		Created time.Time `json:"created_at"`
+		User    User      `json:"user"`
+	} `json:"comment,omitzero"`
+}
+
+// A User is a person or a bot.
+type User struct {
+	Login string `json:"login"`
+	Type  string `json:"type"`
+}
+
+// A Plan says what to compare, and where the result belongs. The bot stores
+// its JSON form.
+type Plan struct {
+	Subject forge.Subject `json:"subject"`
+	// Change names the line of work, so that a worker can reuse its builds.
+	Change string `json:"change"`
+	// Target is the SHA or ref that holds the policy.
+	Target string `json:"target"`
+	// Base, if set, is the SHA or ref that runs as base. Otherwise it is the
+	// first parent of Merge, or else the merge base of Target and the subject.
+	Base string `json:"base,omitempty"`
+	// Merge may be a commit that merges the subject into the target.
+	Merge string `json:"merge,omitempty"`
+	// NeedsChange makes it [ErrNoChange] for the target to hold the subject.
+	NeedsChange bool `json:"needs_change,omitempty"`
+
+	// Fork means a fork's code, under a front end whose token can write.
+	Fork     bool `json:"fork,omitempty"`
+	Approved bool `json:"approved,omitempty"`
+	// Queued is the pull request that a merge group adds.
+	Queued int `json:"queued,omitempty"`
+	// Command is the one that asked for the run, if one did.
+	Command *slash.Command `json:"command,omitempty"`
+}
+
+// Custom reports whether the run has settings of its own, and so no check.
+func (p *Plan) Custom() bool { return p.Command != nil && p.Command.Custom() }
+
+// ForPull returns the plan for a pull request's check.
+func ForPull(check string, pull *forge.Pull) *Plan {
+	return &Plan{
+		Subject: forge.Subject{Name: check, SHA: pull.Head.SHA, Pull: pull.Number},
+		Change:  fmt.Sprintf("pull/%d", pull.Number),
+		Target:  "refs/heads/" + pull.Base.Ref,
+		Fork:    pull.Fork(),
+	}
+}
+
+// ForQueue returns the plan for the check of an event's merge group.
+func ForQueue(check string, e *Event) (*Plan, error) {
+	group := e.MergeGroup
+	if group == nil || !IsSHA(group.HeadSHA) || !IsSHA(group.BaseSHA) {
+		return nil, usage.Errorf("the merge_group event names no commits")
+	}
+	return &Plan{
+		Subject: forge.Subject{Name: check, SHA: group.HeadSHA},
+		Change:  "merge-queue",
+		Target:  group.BaseSHA,
+		Base:    group.BaseSHA,
+		Queued:  forge.QueuedPull(group.HeadRef),
+	}, nil
+}
+
+// IsSHA reports whether s is a commit's id in full.
+func IsSHA(s string) bool {
+	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
+}

@@ -1,0 +1,124 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/org/magpie-action/internal/testkit"
+)
+
+// These tests run the real harnesses. Where a harness lets a benchmark state
+// its own time, that time is 250 µs.
+
+// output runs a program in testdata/programs. Some benchmarks there fail on
+// purpose, so its exit status is only logged.
+func output(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = filepath.Join("testdata", "programs")
+	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "PYTHONUTF8=1")
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Logf("%s: %v\n%s", program, err, &stderr)
+	}
+	return string(out)
+}
+
+func checkProgram(t *testing.T, res *Result, format string, low, high float64, names, failed []string) {
+	t.Helper()
+	var gotFailed []string
+	for _, row := range res.Failed {
+		gotFailed = append(gotFailed, row.Name)
+	}
+	inRange := !slices.ContainsFunc(res.Measurements, func(m Measurement) bool { return m.Gates && (m.Value < low || m.Value > high) })
+	if res.Format != format || !inRange || !slices.Equal(gating(res), names) || !slices.Equal(gotFailed, failed) {
+		t.Errorf("want %s with %q between %v and %v s, and %q failed; got %s", format, names, low, high, failed, show(res, nil))
+	}
+}
+
+func TestRealGoogleBenchmark(t *testing.T) {
+	t.Parallel()
+	binary := filepath.Join(t.TempDir(), "bench")
+	build := exec.Command(testkit.Tool(t, "c++"), "-o", binary, "testdata/programs/bench.cc", "-lbenchmark", "-lpthread")
+	if out, err := build.CombinedOutput(); err != nil && strings.Contains(string(out), "benchmark/benchmark.h") {
+		testkit.Missing(t, "libbenchmark-dev")
+	} else if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	names := []string{"Fixed/1/iterations:4/manual_time: real_time", "Fixed/2/iterations:4/manual_time: real_time"}
+	for _, flags := range []string{
+		"--benchmark_filter=.",
+		"--benchmark_filter=Fixed --benchmark_repetitions=3",
+		"--benchmark_filter=Fixed --benchmark_repetitions=3 --benchmark_report_aggregates_only=true",
+	} {
+		var failed []string
+		if !strings.Contains(flags, "Fixed") {
+			failed = []string{"Broken"}
+		}
+		res := mustRead(t, output(t, binary, strings.Fields("--benchmark_format=json "+flags)...), Options{})
+		checkProgram(t, res, "google-benchmark", 249e-6, 251e-6, names, failed)
+	}
+	for _, format := range []string{"console", "csv"} {
+		_, err := Read([]byte(output(t, binary, "--benchmark_format="+format)), Options{})
+		wantError(t, err, "add --benchmark_format=json")
+	}
+}
+
+func TestRealGoTest(t *testing.T) {
+	t.Parallel()
+	const pkg = "github.com/org/magpie-action/internal/read/harness/testdata/programs/sum."
+	for _, flag := range []string{"-benchmem", "-v", "-json"} {
+		res := mustRead(t, output(t, testkit.Tool(t, "go"), "test", "-bench=.", "-benchtime=2x", "-count=2", flag, "./sum"), Options{})
+		checkProgram(t, res, "go", 249e-6, 251e-6, []string{pkg + "Fixed/n=1: ns/op", pkg + "Loud: ns/op"}, []string{pkg + "Broken"})
+	}
+}
+
+func TestRealHyperfine(t *testing.T) {
+	t.Parallel()
+	hyperfine, file := testkit.Tool(t, "hyperfine"), filepath.Join(t.TempDir(), "out.json")
+	printed := output(t, hyperfine, "--shell=none", "--runs=2", "--ignore-failure", "--export-json", file, "sleep 0.002", "false")
+	res, err := ReadFiles([]string{file}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkProgram(t, res, "hyperfine", 0.002, 60, []string{"sleep 0.002: median"}, []string{"false"})
+	_, err = Read([]byte(printed), Options{})
+	wantError(t, err, "add --export-json")
+}
+
+func TestRealPytestBenchmark(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	file := filepath.Join(dir, "out.json")
+	printed := output(t, testkit.Python(t), "-m", "pytest", "-p", "no:cacheprovider", "--rootdir=.",
+		"--benchmark-storage", dir, "--benchmark-json", file, "sleep_bench.py")
+	res, err := ReadFiles([]string{file}, Options{})
+	if err != nil {
+		t.Fatal(err, printed)
+	}
+	checkProgram(t, res, "pytest-benchmark", 0.002, 60, []string{"sleep_bench.py::test_sleep: median"}, nil)
+	_, err = Read([]byte(printed), Options{})
+	wantError(t, err, "add --benchmark-json")
+}
+
+func TestRealPandasTables(t *testing.T) {
+	t.Parallel()
+	layouts := strings.Split(strings.TrimSuffix(output(t, testkit.Python(t), "tables.py"), "\f"), "\f")
+	if len(layouts) != 8 {
+		t.Fatalf("got %d layouts, want 8", len(layouts))
+	}
+	for _, text := range layouts {
+		res := mustRead(t, text, Options{})
+		names := gating(res)
+		if len(names) != 12 || !strings.HasSuffix(names[0], "M=256,layout=row major: Split K") ||
+			res.Measurements[0].Value != 250e-6 || len(res.Measurements) != 23 || len(res.Failed) > 0 {
+			t.Errorf("%s\nwas read as %s", text, show(res, nil))
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package githubtest
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/internal/testkit"
+)
+
+// A pull is a pull request, against main unless it has another target.
+type pull struct {
+	number              int
+	base, head, merge   string
+	fork, closed, draft bool
+	target              string
+	updated             time.Time
+}
+
+func (s *Server) gitBackend() http.Handler {
+	git, err := exec.LookPath("git")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.Repo.Git("config", "uploadpack.allowAnySHA1InWant", "true")
+	s.Repo.Git("config", "uploadpack.allowFilter", "true")
+	backend := &cgi.Handler{
+		Path: git,
+		Args: []string{"http-backend"},
+		Root: "/" + Repository + ".git",
+		Env:  append([]string{"GIT_PROJECT_ROOT=" + filepath.Join(s.Repo.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1"}, testkit.GitEnv...),
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, token, _ := r.BasicAuth()
+		if _, ok := s.actorOf(token); !ok || user != "x-access-token" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	})
+}
+
+// Branch commits files on top of the revision from, leaving main where it is,
+// and returns the commit.
+func (s *Server) Branch(from string, files map[string]string) string {
+	s.t.Helper()
+	s.Repo.Git("checkout", "--quiet", "--detach", from)
+	defer s.Repo.Git("checkout", "--quiet", "main")
+	return s.Repo.Commit(files)
+}
+
+// OpenPull opens a pull request of head against main, and returns its number.
+func (s *Server) OpenPull(head string) int { return s.open(head, false) }
+
+// OpenForkPull is [Server.OpenPull] for a commit that comes from a fork.
+func (s *Server) OpenForkPull(head string) int { return s.open(head, true) }
+
+func (s *Server) open(head string, fork bool) int {
+	s.mu.Lock()
+	number := len(s.pulls) + 1
+	s.pulls = append(s.pulls, &pull{number: number, fork: fork, target: "main", base: s.Repo.Git("rev-parse", "main")})
+	s.mu.Unlock()
+	s.Push(number, head)
+	return number
+}
+
+// Push moves a pull request to head and makes its test merge commit anew. As
+// on GitHub, the base SHA that it reports stays behind.
+func (s *Server) Push(number int, head string) {
+	merge := s.Merge(head)
+	s.Repo.Git("update-ref", fmt.Sprintf("refs/pull/%d/head", number), head)
+	s.Repo.Git("update-ref", fmt.Sprintf("refs/pull/%d/merge", number), merge)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.pulls[number-1]
+	p.head, p.merge = head, merge
+	_, p.updated = s.tick()
+}
+
+// Close closes a pull request.
+func (s *Server) Close(number int) { s.edit(number, func(p *pull) { p.closed = true }) }
+
+// Reopen undoes [Server.Close].
+func (s *Server) Reopen(number int) { s.edit(number, func(p *pull) { p.closed = false }) }
+
+// SetDraft makes a pull request a draft, or ready for review.
+func (s *Server) SetDraft(number int, draft bool) { s.edit(number, func(p *pull) { p.draft = draft }) }
+
+// Retarget gives a pull request another target branch.
+func (s *Server) Retarget(number int, branch string) {
+	s.edit(number, func(p *pull) { p.target = branch })
+}
+
+func (s *Server) edit(number int, change func(*pull)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.pulls[number-1]
+	change(p)
+	_, p.updated = s.tick()
+}
+
+// Merge returns a new commit that merges head into main, and moves no branch.
+func (s *Server) Merge(head string) string {
+	tree := s.Repo.Git("merge-tree", "--write-tree", "main", head)
+	return s.Repo.Git("commit-tree", tree, "-p", "main", "-p", head, "-m", "Merge "+head)
+}
+
+// git is for questions that a client may ask wrongly.
+func (s *Server) git(args ...string) (out string, ok bool) {
+	data, err := exec.Command("git", append([]string{"-C", s.Repo.Dir}, args...)...).Output()
+	return strings.TrimSpace(string(data)), err == nil
+}
+
+func (s *Server) findPull(c *call) *pull {
+	if n := c.number("number"); n >= 1 && n <= int64(len(s.pulls)) {
+		return s.pulls[n-1]
+	}
+	return nil
+}
+
+func (s *Server) getPull(c *call) (int, any) {
+	p := s.findPull(c)
+	if p == nil {
+		return notFound()
+	}
+	return http.StatusOK, p.object()
+}
+
+func (p *pull) object() object {
+	state, source := "open", repository()
+	if p.closed {
+		state = "closed"
+	}
+	if p.fork {
+		source = object{"id": 2, "full_name": "visitor/kernels", "fork": true}
+	}
+	return object{
+		"number": p.number, "state": state, "merge_commit_sha": p.merge, "draft": p.draft, "updated_at": p.updated,
+		"head": object{"sha": p.head, "ref": "change", "repo": source},
+		"base": object{"sha": p.base, "ref": p.target, "repo": repository()},
+	}
+}
+
+// repository is itself a fork, which says nothing about its pull requests.
+func repository() object {
+	return object{"id": 1, "full_name": Repository, "default_branch": "main", "fork": true}
+}
+
+func (s *Server) compare(c *call) (int, any) {
+	base, head, _ := strings.Cut(c.PathValue("range"), "...")
+	sha, ok := s.git("merge-base", "--end-of-options", base, head)
+	if !ok {
+		return notFound()
+	}
+	return http.StatusOK, object{"merge_base_commit": object{"sha": sha}}
+}
+
+func (s *Server) getFile(c *call) (int, any) {
+	if _, ok := s.git("cat-file", "-e", "--end-of-options", c.URL.Query().Get("ref")+":"+c.PathValue("path")); !ok {
+		return notFound()
+	}
+	return http.StatusOK, loose{"type": "file", "path": c.PathValue("path")}
+}
+
+// Grant gives a user "admin", "write" or "read" access.
+func (s *Server) Grant(login, permission string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.access[login] = permission
+}
+
+func (s *Server) getPermission(c *call) (int, any) {
+	login := c.PathValue("user")
+	permission, ok := s.access[login]
+	if !ok {
+		return notFound()
+	}
+	return http.StatusOK, object{"permission": permission, "role_name": permission, "user": user(login)}
+}
+
+func (s *Server) getUser(c *call) (int, any) {
+	if c.app != "" {
+		return forbidden()
+	}
+	return http.StatusOK, object{"login": c.login, "user_view_type": "private"}
+}
+
+func user(login string) object {
+	if strings.HasSuffix(login, "[bot]") {
+		return object{"login": login, "type": "Bot"}
+	}
+	return object{"login": login, "type": "User"}
+}

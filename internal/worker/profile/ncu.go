@@ -1,0 +1,61 @@
+package profile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
+)
+
+const ncuDuration = "gpu__time_duration.sum"
+
+func (j *Job) ncu(ctx context.Context, dir string, target []string, found *findings) error {
+	s, log := j.own(), filepath.Join(dir, "ncu.csv")
+	own, metrics := j.expand(s.Args), j.expand(s.Metrics)
+	// ncu refuses an option that is given twice.
+	unlessGiven := func(args ...string) []string {
+		if len(args) > 0 && slices.ContainsFunc(own, func(arg string) bool { return arg == args[0] || strings.HasPrefix(arg, args[0]+"=") }) {
+			return nil
+		}
+		return args
+	}
+	if len(metrics) > 0 && !slices.Contains(metrics, ncuDuration) {
+		metrics = append(metrics, ncuDuration)
+	}
+	var filter []string
+	if s.KernelFilter != "" {
+		filter = []string{"--kernel-name", "regex:" + s.KernelFilter}
+	}
+	runErr := j.exec(ctx, j.Program.Dir,
+		unlessGiven("--target-processes", "all"), unlessGiven("--csv"), []string{"--log-file", log},
+		// By default ncu locks the GPU's clocks.
+		unlessGiven("--clock-control", "none"),
+		option("--metrics", strings.Join(metrics, ",")), filter, own, target)
+
+	data, err := readFile(log)
+	if fault, ok := errors.AsType[*program.Fault](runErr); ok {
+		if _, said, ok := bytes.Cut(data, []byte("==ERROR==")); ok {
+			fault.Log = strings.TrimSpace(fault.Log + "\n==ERROR==" + string(said[:min(len(said), 2000)]))
+		}
+	}
+	switch {
+	case runErr != nil:
+		return runErr
+	case errors.Is(err, os.ErrNotExist), err == nil && !bytes.Contains(data, []byte("==ERROR==")) && !bytes.Contains(data, []byte("Kernel Name")):
+		return nil // this step launched nothing
+	case err != nil:
+		return j.unreadable(err)
+	}
+	result, err := harness.Read(data, harness.Options{Format: "ncu", KeepRepetitions: true})
+	if err != nil {
+		return j.unreadable(err)
+	}
+	found.addLaunches(result, nil)
+	return nil
+}

@@ -1,0 +1,184 @@
+// Package program runs a command from a config, and says in a maintainer's
+// words what went wrong with it.
+package program
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/worker/proc"
+)
+
+// A Program is a command with its surroundings. It may be run many times, but
+// not from two goroutines at once.
+type Program struct {
+	// Key is the config key that holds the command, and TimeoutKey the one
+	// that holds its time limit. Faults name them.
+	Key, TimeoutKey string
+	// Meaning is what a non-zero exit says about the code, such as "wrong answer".
+	Meaning string
+	Command config.Command
+	Dir     string
+	Env     environ.Env
+	Timeout time.Duration // for all the steps together
+	CPUs    []int
+	// Keep is as in [proc.Spec].
+	Keep int
+	// FailPattern, if set, matches output that means a wrong answer.
+	FailPattern *regexp.Regexp
+	// Literal leaves the variables in an argv unexpanded.
+	Literal bool
+	// Before, if set, is called ahead of each run, outside its time.
+	Before func() error
+	// Transcript, if set, names a file to which each step's output is added:
+	// all of it with Keep, and otherwise its end.
+	Transcript string
+
+	// specs holds the steps that have been resolved. That waits until a step
+	// is first due, since an earlier one may build its program.
+	specs []*proc.Spec
+	tail  []byte // of the latest step's output
+}
+
+// An Output is what a run that succeeded leaves.
+type Output struct {
+	Stdout []byte
+	Took   time.Duration
+}
+
+// Run runs the steps in order. The error is a [*Fault] when the command is to
+// blame.
+func (p *Program) Run(ctx context.Context) (Output, error) {
+	var out Output
+	if p.Before != nil {
+		if err := p.Before(); err != nil {
+			return out, err
+		}
+	}
+	for i := range p.Command {
+		r, err := p.runStep(ctx, i, p.Timeout-out.Took)
+		if err != nil {
+			return out, err
+		}
+		p.tail = r.Tail
+		if err := p.transcribe(r); err != nil {
+			return out, err
+		}
+		if fault := p.judge(r); fault != nil {
+			return out, fault
+		}
+		if i > 0 {
+			r.Stdout = append(out.Stdout, r.Stdout...)
+		}
+		out = Output{Stdout: r.Stdout, Took: out.Took + r.Took}
+	}
+	return out, nil
+}
+
+func (p *Program) transcribe(r *proc.Result) error {
+	if p.Transcript == "" {
+		return nil
+	}
+	f, err := os.OpenFile(p.Transcript, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o666)
+	if err != nil {
+		return err
+	}
+	if p.Keep == 0 {
+		_, err = f.Write(r.Tail)
+	} else if _, err = f.Write(r.Stdout); err == nil {
+		_, err = f.Write(r.Stderr)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// Argv returns step i as the arguments of one process, for another program to
+// run. Only a line that needs a shell gets one.
+func (p *Program) Argv(i int) ([]string, error) {
+	spec, err := p.resolve(p.Command[i])
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{spec.Path}, spec.Argv[1:]...), nil
+}
+
+func (p *Program) runStep(ctx context.Context, i int, timeout time.Duration) (*proc.Result, error) {
+	if i == len(p.specs) {
+		spec, err := p.resolve(p.Command[i])
+		if err != nil {
+			return nil, err
+		}
+		p.specs = append(p.specs, spec)
+	}
+	spec := p.specs[i]
+	spec.Timeout, spec.CPUs = timeout, p.CPUs
+	r, err := proc.Run(ctx, spec)
+	if errors.Is(err, syscall.ENOEXEC) && spec.Path != shell {
+		// A script with no #! line, which sh would have run.
+		spec.Path, spec.Argv = shell, append([]string{"sh", "-c", `"$@"`, "sh"}, spec.Argv...)
+		r, err = proc.Run(ctx, spec)
+	}
+	if start, ok := errors.AsType[*proc.StartError](err); ok {
+		return nil, &Fault{Reason: p.Key + ": " + start.Error()}
+	}
+	return r, err
+}
+
+const shell = "/bin/sh"
+
+func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
+	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
+		return nil, &Fault{Reason: p.Key + " cannot run: its working_dir, " + p.Dir + ", is not a folder"}
+	}
+	env := p.Env.With(map[string]string{"PWD": p.Dir})
+	spec := &proc.Spec{Dir: p.Dir, Env: env.List(), Keep: p.Keep}
+	for _, arg := range step.Argv {
+		if !p.Literal {
+			arg = env.Expand(arg)
+		}
+		spec.Argv = append(spec.Argv, arg)
+	}
+	if len(spec.Argv) == 0 {
+		spec.Argv = plainWords(step.Shell, env)
+	}
+	if len(spec.Argv) > 0 {
+		spec.Path = env.LookPath(spec.Argv[0], p.Dir)
+	}
+	switch {
+	case spec.Path != "":
+	case len(step.Argv) > 0:
+		return nil, &Fault{Reason: p.Key + ": " + spec.Argv[0] + " is not found, or is not executable", NotFound: true}
+	default:
+		spec.Path, spec.Argv = shell, []string{"sh", "-c", step.Shell}
+	}
+	return spec, nil
+}
+
+var plainLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^ *[\w./+-]+( +[\w./+,:=@%-]+)* *$`)
+})
+
+// builtins are also programs, which do not behave quite like the shell's own.
+var builtins = []string{"echo", "printf", "kill", "pwd", "test", "time", "cd", "command", "umask", "wait"}
+
+// plainWords returns the argv of a line that needs no shell, and nil for any
+// other. Leaving the shell out keeps its start-up out of wall times.
+func plainWords(line string, env environ.Env) []string {
+	line = env.Expand(strings.TrimSuffix(line, "\n"))
+	if !plainLine().MatchString(line) {
+		return nil
+	}
+	words := strings.Fields(line)
+	if slices.Contains(builtins, words[0]) {
+		return nil
+	}
+	return words
+}

@@ -1,0 +1,141 @@
+// Package serve starts an LLM server, puts loads on it, and stops it.
+//
+// Fill a [Launch] and call [Launch.Run] once for each start. The requests come
+// from package loadgen, and comparing what they measured is left to modes.
+// Whatever goes wrong with the server is a [*program.Fault] that holds the end
+// of its log.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/serving/loadgen"
+)
+
+// The files that a run leaves in its folder, under AMD Magpie's names.
+const (
+	LogFile    = "server.log"
+	ResultFile = "inferencex_result.json"
+	TraceDir   = "torch_trace"
+)
+
+// A Launch is one side's way to get a server.
+type Launch struct {
+	*config.Serving
+	Env     environ.Env
+	Dir     string
+	CPUs    []int
+	Timeout time.Duration // of one start, with all its loads
+	// Results is a folder for the server's log.
+	Results string
+	// Ray is nil unless this machine is a node of a Ray cluster.
+	Ray *RayNode
+	// NVIDIA leaves out the variables that tune AMD's libraries.
+	NVIDIA bool
+	// Status is told what a run is doing.
+	Status func(string)
+
+	tail []byte // of the latest server's output
+	// unready says why the latest server is not healthy yet, or is empty.
+	unready string
+}
+
+// A RayNode is what a server may know of the cluster that it runs on.
+type RayNode struct {
+	GPUs    int // on this node
+	Address string
+}
+
+// A Batch is the work of one start.
+type Batch struct {
+	Loads []config.Load
+	// Seed decides every prompt.
+	Seed uint64
+	// Traces, if set, is the folder for the torch profiler, which is then on.
+	Traces string
+}
+
+// External returns the URL of a server that is only to be driven, or "".
+func (l *Launch) External() string { return strings.TrimRight(l.Env[config.BaseURLVar], "/") }
+
+// Run returns a result for each load, or for those before a fault and the one
+// that met it. Nothing that it started outlives it.
+func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, err error) {
+	hung := &program.Fault{Hung: true, Reason: fmt.Sprintf("hung: the benchmark did not finish in %v; raise timeout_seconds if it needs longer", l.Timeout)}
+	limited, cancel := context.WithTimeoutCause(ctx, l.Timeout, hung)
+	defer cancel()
+	l.tail, l.unready = nil, ""
+	switch {
+	case l.External() != "":
+		results, err = l.drive(limited, l.External(), b)
+	case l.Script != "":
+		results, err = l.runScript(limited, b)
+	default:
+		results, err = l.runServer(limited, b)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil && limited.Err() != nil {
+		if err = hung; l.unready != "" {
+			hung.Reason = l.notHealthy(l.Timeout, "timeout_seconds")
+		}
+	}
+	if fault, ok := errors.AsType[*program.Fault](err); ok && fault.Log == "" {
+		fault.Log = l.Log()
+	}
+	return results, err
+}
+
+// Log returns the last lines that the latest server printed.
+func (l *Launch) Log() string { return program.LastLines(l.tail) }
+
+// drive waits for the server at url, and puts the loads on it.
+func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Result, error) {
+	// OpenAI's clients are given a base that ends in /v1.
+	c := &client{url: strings.TrimSuffix(url, "/v1"), key: l.Env["OPENAI_API_KEY"], http: &http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
+	}}}
+	l.Status("waiting for the server")
+	if err := l.awaitHealth(ctx, c); err != nil {
+		return nil, err
+	}
+	model := c.chooseModel(ctx, l.model(), l.External() == "")
+	var results []*loadgen.Result
+	for i, load := range b.Loads {
+		l.Status(fmt.Sprintf("load %d of %d, %d requests", i+1, len(b.Loads), load.Prompts))
+		w := load.Workload(url)
+		w.Model, w.APIKey, w.Seed, w.Stall = model, c.key, b.Seed+uint64(i), l.Stall
+		if b.Traces != "" {
+			w.Prompts = min(w.Prompts, w.Concurrency) // a trace grows by megabytes a token
+			w.BeforeTiming = func(ctx context.Context) error { return c.post(ctx, "/start_profile") }
+			w.AfterTiming = func(ctx context.Context) error { return c.post(ctx, "/stop_profile") }
+		}
+		r, err := loadgen.Run(ctx, w)
+		if err != nil {
+			return results, err
+		}
+		if results = append(results, r); r.Fault() != nil {
+			return results, loadFault(load, r)
+		}
+	}
+	return results, nil
+}
+
+func loadFault(load config.Load, r *loadgen.Result) *program.Fault {
+	reason := r.Fault().Error()
+	if load.Name != "" {
+		reason = "at " + load.Name + ", " + reason
+	}
+	return &program.Fault{Reason: reason}
+}
+
+func (l *Launch) model() string { return l.Env.Expand(l.Model) }
