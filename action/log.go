@@ -10,7 +10,7 @@ import (
 
 	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // statusEvery spaces out transient events, which a log cannot redraw.
@@ -58,10 +58,10 @@ func (l *logger) annotate(level string, a forge.Annotation) {
 	l.commands.IssueCommand(&githubactions.Command{Name: level, Properties: properties, Message: plain.Block(a.Message)})
 }
 
-func (l *logger) progress(e modes.Event) {
+func (l *logger) progress(e worker.Event) {
 	if e.Transient && time.Since(l.lastEvent) < statusEvery {
 		return
 	}
 	l.lastEvent = time.Now()
-	l.printf("%6.1fs  %-8s %s", time.Since(l.started).Seconds(), plain.Line(e.Stage), plain.Line(e.Text))
+	l.printf("%6.1fs  %-8s %s", time.Since(l.started).Seconds(), plain.Line(string(e.Stage)), plain.Line(e.Text))
 }

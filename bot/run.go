@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/org/magpie-action/internal/github/botdb"
 	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -28,13 +27,13 @@ const (
 type attempt struct {
 	stop context.CancelFunc
 	// last is the latest event, and started means that a worker has had the task.
-	last    atomic.Pointer[modes.Event]
+	last    atomic.Pointer[worker.Event]
 	started atomic.Bool
 }
 
-func (a *attempt) progress(e modes.Event) {
+func (a *attempt) progress(e worker.Event) {
 	a.last.Store(&e)
-	if !slices.Contains([]string{"bisect", "select", "connect", "upload", "stop"}, e.Stage) {
+	if e.Stage.Dispatched() {
 		a.started.Store(true)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -31,7 +31,7 @@ type child struct {
 // job allows 7.5 s for everything.
 const stopGrace = 3 * time.Second
 
-func (c child) run(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
+func (c child) run(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error) {
 	stopCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	cmd, err := c.command(stopCtx)

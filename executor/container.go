@@ -18,8 +18,8 @@ import (
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
-	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )
 
@@ -56,7 +56,7 @@ type launch struct {
 
 func (l *launch) add(flags ...string) { l.flags = append(l.flags, flags...) }
 
-func (c *container) Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
+func (c *container) Execute(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error) {
 	host := environ.Parse(os.Environ())
 	name, err := c.chooseImage(ctx, host)
 	if err != nil {
@@ -81,7 +81,7 @@ func (c *container) Execute(ctx context.Context, task *modes.Task, trees tree.So
 
 	id := "magpie-" + strings.ToLower(rand.Text()[:12])
 	args := slices.Concat([]string{"run", "--name", id}, l.flags, []string{img.ID, "worker", "container"})
-	progress(modes.Event{Stage: "start", Text: fmt.Sprintf("%s, with %s", name, e.name())})
+	progress(worker.Event{Stage: worker.StageStart, Text: fmt.Sprintf("%s, with %s", name, e.name())})
 	rep, err := child{
 		kind: "container", greeting: append(greeting, '\n'),
 		command: func(ctx context.Context) (*exec.Cmd, error) { return e.command(ctx, args...), nil },
@@ -130,7 +130,7 @@ func advice(message string) string {
 	return ""
 }
 
-func (c *container) plan(e *engine, img image, task *modes.Task, host environ.Env) (*launch, error) {
+func (c *container) plan(e *engine, img image, task *worker.Task, host environ.Env) (*launch, error) {
 	// The image's id is in the environment so that a build is reused only in the
 	// image that made it.
 	l := &launch{env: environ.Env{"CONTAINER_IMAGE_ID": img.ID}}

@@ -14,7 +14,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 func TestContainerGPUs(t *testing.T) {
@@ -48,7 +48,7 @@ func TestContainerGPUs(t *testing.T) {
 		for _, device := range []string{test.device, "dri/renderD128", "dri/card0"} {
 			write(t, filepath.Join(c.dev, device), "")
 		}
-		task := &modes.Task{Kernels: []modes.Kernel{{Base: config.Kernel{Type: "cpu"}, Head: &config.Kernel{Type: test.kernel}}}}
+		task := &worker.Task{Kernels: []worker.Kernel{{Base: config.Kernel{Type: "cpu"}, Head: &config.Kernel{Type: test.kernel}}}}
 		err := c.addGPUs(l, test.engine, task, environ.Parse(strings.Fields(test.host)))
 		if test.err != "" {
 			wantUsage(t, err, test.err)
@@ -90,7 +90,7 @@ func TestContainerMounts(t *testing.T) {
 		SharedMemory: true, Network: true, Env: map[string]string{"HF_HOME": "/hf"},
 		Mounts: []string{dir + "/a,b:/hf", dir + "/a,b/model:/model:ro"},
 	}}
-	task := &modes.Task{InPlace: true, Checkout: dir, Results: dir + "/new/results"}
+	task := &worker.Task{InPlace: true, Checkout: dir, Results: dir + "/new/results"}
 	host, img := environ.Env{"MAGPIE_CACHE_DIR": dir + "/cache", "MAGPIE_LOCK_DIR": dir + "/locks"}, image{Architecture: runtime.GOARCH}
 	if runtime.GOOS != "linux" {
 		_, err := c.plan(&engine{}, img, task, host)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 const engineVar = "MAGPIE_CONTAINER_ENGINE"
@@ -117,11 +117,11 @@ func (e *engine) ask(ctx context.Context, answer any, args ...string) error {
 type image struct{ ID, Architecture string }
 
 // image pulls an image unless the engine has it.
-func (e *engine) image(ctx context.Context, name string, progress func(modes.Event)) (image, error) {
+func (e *engine) image(ctx context.Context, name string, progress func(worker.Event)) (image, error) {
 	var found [1]image
 	inspect := func() error { return e.ask(ctx, &found, "image", "inspect", name) }
 	if inspect() != nil {
-		progress(modes.Event{Stage: "pull", Text: name})
+		progress(worker.Event{Stage: worker.StagePull, Text: name})
 		if _, err := e.output(ctx, "pull", "--quiet", name); err != nil {
 			return image{}, fmt.Errorf("%s does not have the image %s, and could not pull it: %w", e.name(), name, err)
 		}

@@ -11,13 +11,13 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/workspace"
-	"github.com/org/magpie-action/modes"
 )
 
 // addGPUs hands over the GPUs that the driver may use, if a kernel needs one.
-func (c *container) addGPUs(l *launch, e *engine, task *modes.Task, host environ.Env) error {
-	wanted := slices.ContainsFunc(task.Kernels, func(k modes.Kernel) bool { return k.Base.OnGPU() || k.Head != nil && k.Head.OnGPU() })
+func (c *container) addGPUs(l *launch, e *engine, task *worker.Task, host environ.Env) error {
+	wanted := slices.ContainsFunc(task.Kernels, func(k worker.Kernel) bool { return k.Base.OnGPU() || k.Head != nil && k.Head.OnGPU() })
 	has := func(device string) bool {
 		_, err := os.Stat(filepath.Join(c.dev, device))
 		return err == nil

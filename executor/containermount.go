@@ -12,8 +12,8 @@ import (
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/workspace"
-	"github.com/org/magpie-action/modes"
 )
 
 // A mount shows a path of the host in the container.
@@ -24,7 +24,7 @@ type mount struct {
 
 // addMounts gives the container this program, a cache, the host's locks and the
 // task's folders.
-func (c *container) addMounts(l *launch, e *engine, binary string, task *modes.Task, host environ.Env) error {
+func (c *container) addMounts(l *launch, e *engine, binary string, task *worker.Task, host environ.Env) error {
 	top, hostLocks, err := workspace.Folders(func(name string) string { return host[name] })
 	if err != nil {
 		return err

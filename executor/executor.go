@@ -11,7 +11,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -20,7 +20,7 @@ type Executor interface {
 	// Execute runs the task to its end, calling progress from one goroutine
 	// at a time. When ctx is done it stops the worker before it returns. The
 	// report holds what the worker found, and is not yet decided.
-	Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error)
+	Execute(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error)
 }
 
 // Options says where tasks run.

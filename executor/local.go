@@ -12,9 +12,9 @@ import (
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/workspace"
-	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
 )
 
@@ -27,7 +27,7 @@ type local struct {
 
 var _ Executor = (*local)(nil)
 
-func (l *local) Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
+func (l *local) Execute(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error) {
 	return child{
 		kind:    "local",
 		command: func(ctx context.Context) (*exec.Cmd, error) { return l.command(ctx, task) },
@@ -35,7 +35,7 @@ func (l *local) Execute(ctx context.Context, task *modes.Task, trees tree.Source
 	}.run(ctx, task, trees, progress)
 }
 
-func (l *local) command(ctx context.Context, task *modes.Task) (*exec.Cmd, error) {
+func (l *local) command(ctx context.Context, task *worker.Task) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("finding this program, to start it as the worker: %w", err)

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -22,7 +22,7 @@ import (
 
 // A message has one of its fields set.
 type message struct {
-	Event *modes.Event `json:",omitempty"`
+	Event *worker.Event `json:",omitempty"`
 	// List asks for a tree's files, as a line of JSON.
 	List string `json:",omitempty"`
 	// Read asks for the contents of files, end to end with nothing between.
@@ -36,7 +36,7 @@ type message struct {
 const casesPerMessage = 100
 
 // drive is the driver's end. It returns when the worker has sent its outcome.
-func drive(ctx context.Context, from io.Reader, to io.Writer, task *modes.Task, trees tree.Source, progress func(modes.Event)) (outcome, error) {
+func drive(ctx context.Context, from io.Reader, to io.Writer, task *worker.Task, trees tree.Source, progress func(worker.Event)) (outcome, error) {
 	in, out := json.NewDecoder(from), bufio.NewWriterSize(to, 64<<10)
 	err := json.NewEncoder(out).Encode(task)
 	var cases []report.Case
@@ -75,11 +75,11 @@ var errWorkerGone = errors.New("the worker ended without a result")
 // workPipe is the worker's end.
 func workPipe(ctx context.Context, from io.Reader, to io.Writer) error {
 	d := &driver{in: bufio.NewReaderSize(from, 64<<10), out: json.NewEncoder(to)}
-	var task modes.Task
+	var task worker.Task
 	if err := d.receive(&task); err != nil {
 		return fmt.Errorf("reading the task: %w", err)
 	}
-	o := serve(ctx, &task, d, func(e modes.Event) {
+	o := serve(ctx, &task, d, func(e worker.Event) {
 		_ = d.send(message{Event: &e}) // a lost driver ends ctx
 	})
 	if o.Report != nil {

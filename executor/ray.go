@@ -12,7 +12,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -47,13 +47,13 @@ func (e *onRay) startTimeout() time.Duration { return cmp.Or(e.cfg.StartTimeout,
 
 // dial connects to the cluster. Only one that is expected to come up slowly is
 // waited for.
-func (e *onRay) dial(ctx context.Context, progress func(modes.Event)) (*ray.Client, error) {
+func (e *onRay) dial(ctx context.Context, progress func(worker.Event)) (*ray.Client, error) {
 	opts := ray.Options{Patience: min(rayPatience, e.startTimeout())}
 	if e.cfg.WaitForNodes > 0 {
 		opts.Wait = e.startTimeout()
 	}
 	opts.Retrying = func(err error) {
-		progress(modes.Event{Stage: "connect", Text: "trying again: " + err.Error(), Transient: true})
+		progress(worker.Event{Stage: worker.StageConnect, Text: "trying again: " + err.Error(), Transient: true})
 	}
 	return ray.Dial(ctx, e.endpoint, opts)
 }
@@ -62,9 +62,9 @@ func (e *onRay) dial(ctx context.Context, progress func(modes.Event)) (*ray.Clie
 type rayTask struct {
 	*onRay
 	id       string
-	task     *modes.Task
+	task     *worker.Task
 	trees    tree.Source
-	progress func(modes.Event)
+	progress func(worker.Event)
 
 	demand   ray.Demand
 	nodeGPUs int           // the most on a node that could run the task
@@ -78,7 +78,7 @@ type rayTask struct {
 }
 
 // prepare checks everything that can be checked without the cluster.
-func (e *onRay) prepare(task *modes.Task, trees tree.Source, progress func(modes.Event)) (*rayTask, error) {
+func (e *onRay) prepare(task *worker.Task, trees tree.Source, progress func(worker.Event)) (*rayTask, error) {
 	t := &rayTask{onRay: e, task: task, trees: trees, progress: progress, startBy: time.Now().Add(e.startTimeout())}
 	t.id = "magpie-" + time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
 	var err error
@@ -94,7 +94,7 @@ func (t *rayTask) warnf(format string, args ...any) {
 	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
 }
 
-func (e *onRay) Execute(ctx context.Context, task *modes.Task, trees tree.Source, progress func(modes.Event)) (*report.Report, error) {
+func (e *onRay) Execute(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error) {
 	t, err := e.prepare(task, trees, progress)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (e *onRay) Execute(ctx context.Context, task *modes.Task, trees tree.Source
 			t.salt++
 		}
 		t.warnf("attempt %d was discarded, and both sides were run again: %v", attempt, err)
-		progress(modes.Event{Stage: "retry", Text: err.Error()})
+		progress(worker.Event{Stage: worker.StageRetry, Text: err.Error()})
 		t.startBy = time.Now().Add(t.startTimeout())
 		attempt++
 	}
@@ -143,7 +143,7 @@ func (t *rayTask) attempt(ctx context.Context) (*report.Report, error) {
 	if err := submit(ctx, client, submission); err != nil {
 		return nil, err
 	}
-	t.progress(modes.Event{Stage: "submit", Text: fmt.Sprintf("Ray job %s on %s", job.id, t.endpoint)})
+	t.progress(worker.Event{Stage: worker.StageSubmit, Text: fmt.Sprintf("Ray job %s on %s", job.id, t.endpoint)})
 	if err := t.awaitStart(ctx, job); err != nil {
 		return nil, err
 	}

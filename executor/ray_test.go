@@ -16,7 +16,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 func TestRayDemand(t *testing.T) {
@@ -39,7 +39,7 @@ func TestRayDemand(t *testing.T) {
 		"part of a GPU":  {base: gpu, head: gpu, placement: config.Placement{GPUs: new(1.5)}, refusal: "whole numbers"},
 		"GPU as a group": {base: gpu, head: gpu, placement: config.Placement{Resources: map[string]float64{"GPU": 1}}, refusal: "entrypoint_num_gpus"},
 	} {
-		got, err := demandOf(&modes.Task{Kernels: []modes.Kernel{{Base: test.base, Head: &test.head}, {Base: cpu}}}, test.placement)
+		got, err := demandOf(&worker.Task{Kernels: []worker.Kernel{{Base: test.base, Head: &test.head}, {Base: cpu}}}, test.placement)
 		if test.refusal != "" {
 			if !usage.Is(err) || !strings.Contains(err.Error(), test.refusal) {
 				t.Errorf("%s: got %v, want %q", name, err, test.refusal)
@@ -59,7 +59,7 @@ func TestRayKeysWithoutEffectWarn(t *testing.T) {
 		MagpieInstallPath: t.TempDir(), NumNodes: 2, MultiNode: true, GPUsPerNode: 4,
 		EnvVars: map[string]string{"HIP_VISIBLE_DEVICES": "3", "RAY_X": "1", "SECRET": "s"},
 	}}
-	task, err := e.prepare(&modes.Task{Kernels: []modes.Kernel{{Base: config.Kernel{Type: "hip"}}}}, nil, nil)
+	task, err := e.prepare(&worker.Task{Kernels: []worker.Kernel{{Base: config.Kernel{Type: "hip"}}}}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

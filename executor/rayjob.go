@@ -14,7 +14,7 @@ import (
 	"github.com/org/magpie-action/internal/ray/frame"
 	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -22,7 +22,7 @@ import (
 type rayJob struct {
 	client   *ray.Client
 	id       string
-	progress func(modes.Event)
+	progress func(worker.Event)
 
 	ended bool // as last seen
 }
@@ -54,7 +54,7 @@ func (j *rayJob) status(ctx context.Context) (*ray.Job, error) {
 // result follows the job to its end, passing its events on from the first.
 func (j *rayJob) result(ctx context.Context) (*report.Report, error) {
 	frames := frame.NewReader(j.id, func(data json.RawMessage) {
-		var event modes.Event
+		var event worker.Event
 		if json.Unmarshal(data, &event) == nil {
 			j.progress(event)
 		}
@@ -186,7 +186,7 @@ func (j *rayJob) cancel(ctx context.Context) bool {
 	}
 	err := j.stop(context.WithoutCancel(ctx))
 	if err != nil {
-		j.progress(modes.Event{Stage: "stop", Text: err.Error()})
+		j.progress(worker.Event{Stage: worker.StageStop, Text: err.Error()})
 	}
 	return err == nil
 }
@@ -204,7 +204,7 @@ func (j *rayJob) stop(ctx context.Context) error {
 		case j.ended || errors.Is(err, ray.ErrLost):
 			return nil
 		case err == nil && record.Status == ray.Pending && time.Since(began) > stopGrace/2:
-			j.progress(modes.Event{Stage: "stop", Text: "Ray keeps job " + j.id + " in its queue, and will stop it as it starts"})
+			j.progress(worker.Event{Stage: worker.StageStop, Text: "Ray keeps job " + j.id + " in its queue, and will stop it as it starts"})
 			return nil
 		case err != nil || sleep.For(ctx, 50*time.Millisecond) != nil:
 			return fmt.Errorf("job %s has been told to stop, and has not ended yet", j.id)

@@ -13,11 +13,11 @@ import (
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // demandOf works out what a task needs of a node.
-func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
+func demandOf(task *worker.Task, p config.Placement) (ray.Demand, error) {
 	d := ray.Demand{Exclusive: p.Exclusive}
 	d.CPUs, d.Selector, d.Custom = 1, p.LabelSelector, map[string]float64{}
 	if p.CPUs != nil {
@@ -63,7 +63,7 @@ func demandOf(task *modes.Task, p config.Placement) (ray.Demand, error) {
 }
 
 // serverGPUs returns the most GPUs that one of the task's servers takes.
-func serverGPUs(task *modes.Task) (most int) {
+func serverGPUs(task *worker.Task) (most int) {
 	for _, k := range task.Kernels {
 		for _, entry := range []*config.Kernel{&k.Base, k.Head} {
 			if entry != nil && entry.Serving != nil {
@@ -115,7 +115,7 @@ func (t *rayTask) place(ctx context.Context, client *ray.Client) (ray.Resources,
 		}
 		if enough && scout == nil {
 			// An autoscaler adds a node only for a job that is waiting.
-			scout = &rayJob{client: client, id: t.nextJobID(), progress: func(modes.Event) {}}
+			scout = &rayJob{client: client, id: t.nextJobID(), progress: func(worker.Event) {}}
 			defer scout.cancel(ctx)
 			if err := submit(ctx, client, &ray.Submission{ID: scout.id, Entrypoint: "true", Resources: t.demand.Scout(client.Version)}); err != nil {
 				return resources, err
@@ -177,7 +177,7 @@ func (t *rayTask) waiting(reason string, last *string) error {
 	}
 	if reason != *last {
 		*last = reason
-		t.progress(modes.Event{Stage: "queue", Text: "waiting for " + reason})
+		t.progress(worker.Event{Stage: worker.StageQueue, Text: "waiting for " + reason})
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/ray/pack"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // The keys of a job's metadata that mark it as Magpie's.
@@ -51,7 +51,7 @@ func (t *rayTask) stage(ctx context.Context, client *ray.Client) (*ray.Submissio
 		SharedStorage: t.cfg.SharedStoragePath, ShowGPUs: t.demand.PreferGPUNode && resources.GPUs == 0,
 	}
 	s.Env.Vars, spec.Env = t.variables(spec.ShowGPUs)
-	spec.Task.Ray, spec.Task.Results = &modes.RayNode{GPUs: t.nodeGPUs}, ""
+	spec.Task.Ray, spec.Task.Results = &worker.RayNode{GPUs: t.nodeGPUs}, ""
 	// The policy set these by name, so they are meant for the commands.
 	spec.Task.PassEnv = slices.Concat(t.task.PassEnv, slices.Sorted(maps.Keys(spec.Env)))
 
@@ -97,7 +97,7 @@ func (t *rayTask) upload(ctx context.Context, store pack.Store, s *ray.Submissio
 }
 
 // treeIDs lists a task's trees, base first.
-func treeIDs(task *modes.Task) []string {
+func treeIDs(task *worker.Task) []string {
 	return slices.DeleteFunc(slices.Compact([]string{task.Base.Tree, task.Head.Tree}), func(id string) bool { return id == "" })
 }
 
@@ -121,13 +121,13 @@ func ensurePackage(ctx context.Context, store pack.Store, name, file string, ope
 // A meteredStore shows the progress of uploads.
 type meteredStore struct {
 	*ray.Client
-	progress func(modes.Event)
+	progress func(worker.Event)
 	sent     int
 }
 
 func (m *meteredStore) PutPackage(ctx context.Context, name string, zip []byte) error {
 	m.sent += len(zip)
-	m.progress(modes.Event{Stage: "upload", Text: fmt.Sprintf("%.1f MB", float64(m.sent)/1e6), Transient: true})
+	m.progress(worker.Event{Stage: worker.StageUpload, Text: fmt.Sprintf("%.1f MB", float64(m.sent)/1e6), Transient: true})
 	return m.Client.PutPackage(ctx, name, zip)
 }
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/ray"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // Survey says what the cluster has for the task, without submitting anything.
-func (e *onRay) Survey(ctx context.Context, task *modes.Task, progress func(modes.Event)) (s ray.Survey, err error) {
+func (e *onRay) Survey(ctx context.Context, task *worker.Task, progress func(worker.Event)) (s ray.Survey, err error) {
 	s.Endpoint = e.endpoint
 	if s.Demand, err = demandOf(task, e.cfg.Placement); err != nil {
 		return s, err

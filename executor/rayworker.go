@@ -17,8 +17,8 @@ import (
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/ray/frame"
 	"github.com/org/magpie-action/internal/ray/pack"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
-	"github.com/org/magpie-action/modes"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 type raySpec struct {
 	Format int
 	TaskID string
-	Task   modes.Task
+	Task   worker.Task
 	Trees  pack.Manifest
 	Env    map[string]string
 	// SharedStorage is empty for the default.
@@ -99,7 +99,7 @@ func runRayJob(ctx context.Context, job string, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	result := runSpec(ctx, job, thinned(func(e modes.Event) { _ = frames.Event(e) }))
+	result := runSpec(ctx, job, thinned(func(e worker.Event) { _ = frames.Event(e) }))
 	if ctx.Err() != nil {
 		// The same signal may have reached a kernel, which then seemed to crash.
 		return errors.New("stopped before the task was done")
@@ -107,7 +107,7 @@ func runRayJob(ctx context.Context, job string, log io.Writer) error {
 	return frames.Result(result)
 }
 
-func runSpec(ctx context.Context, job string, emit func(modes.Event)) rayResult {
+func runSpec(ctx context.Context, job string, emit func(worker.Event)) rayResult {
 	folders := takePackages()
 	if folders[job] == "" {
 		return rayResult{Damaged: "the task's description was not unpacked"}
@@ -148,11 +148,11 @@ func runSpec(ctx context.Context, job string, emit func(modes.Event)) rayResult 
 
 // thinned keeps the log short: it cuts long events, and drops transient ones
 // that come faster than anybody polls.
-func thinned(emit func(modes.Event)) func(modes.Event) {
+func thinned(emit func(worker.Event)) func(worker.Event) {
 	const maxText, gap = 4000, 500 * time.Millisecond
 	var mu sync.Mutex
 	var last time.Time
-	return func(e modes.Event) {
+	return func(e worker.Event) {
 		mu.Lock()
 		defer mu.Unlock()
 		if e.Transient {

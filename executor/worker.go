@@ -11,6 +11,7 @@ import (
 
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/modes"
 	"github.com/org/magpie-action/report"
@@ -68,7 +69,7 @@ type outcome struct {
 }
 
 // serve runs a task on this machine. Nothing that it started outlives it.
-func serve(ctx context.Context, task *modes.Task, trees tree.Source, emit func(modes.Event)) outcome {
+func serve(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) outcome {
 	rep, err := modes.Run(ctx, task, trees, emit)
 	switch {
 	case err == nil:

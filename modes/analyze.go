@@ -5,22 +5,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine"
 	"github.com/org/magpie-action/report"
 )
-
-// Analysis holds what only a task with one tree, or none, needs. Its kernels'
-// entries are their Head, and its tree is the head side's.
-type Analysis struct {
-	// NoPerf stops after the checks.
-	NoPerf bool `json:",omitempty"`
-	// Baseline is the index of the variant that the others are measured against.
-	Baseline int `json:",omitempty"`
-	// Roam lets the entries name any path on the worker, as [Task.InPlace] does.
-	// Relative ones then start at the folder Dir of the tree.
-	Roam bool   `json:",omitempty"`
-	Dir  string `json:",omitempty"`
-}
 
 // analyze carries out the modes [Analyze] and [Rank].
 func (r *run) analyze(ctx context.Context) (*report.Report, error) {
@@ -28,13 +16,13 @@ func (r *run) analyze(ctx context.Context) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.node = machine.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Head.OnGPU() }))
+	r.node = machine.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k worker.Kernel) bool { return k.Head.OnGPU() }))
 	entrants, err := r.enter(ctx, host)
 	if err != nil {
 		return nil, err
 	}
 	rep := &report.Report{}
-	if r.task.Mode == Rank {
+	if r.task.Mode == worker.Rank {
 		rep.Ranking, err = r.rank(ctx, entrants)
 	} else {
 		err = r.analyzeEach(ctx, entrants)

@@ -8,6 +8,7 @@ import (
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // maxCases bounds a task's cases, and with them the size of its report.
@@ -33,7 +34,7 @@ func (r *run) newBench(cached bool) (*bench, error) {
 		FalseAlarmRate: g.FalseAlarmRate, MaxPairs: g.MaxPairs, MaxTime: g.MaxTime, Seed: r.task.Seed,
 	}}
 	b.plan.Progress = func(i, pairs, open int) {
-		r.status("measure", "%s: pair %d, %d of %d cases open", b.subjects[i].id(), pairs, open, len(b.subjects[i].measured))
+		r.status(worker.StageMeasure, "%s: pair %d, %d of %d cases open", b.subjects[i].id(), pairs, open, len(b.subjects[i].measured))
 	}
 	total := 0
 	for _, k := range r.kernels {
@@ -93,7 +94,7 @@ func (b *bench) measure(ctx context.Context) error {
 	if len(b.subjects) == 0 {
 		return nil
 	}
-	b.say("measure", "%s, base and head in random order", plural(b.caseCount(), "case"))
+	b.say(worker.StageMeasure, "%s, base and head in random order", plural(b.caseCount(), "case"))
 	b.forecast()
 	outcomes, err := sampler.Run(ctx, b.plan, b)
 	if err != nil {
@@ -134,7 +135,7 @@ func (b *bench) Run(ctx context.Context, i int, which sampler.Side) ([]float64, 
 // Refresh implements [sampler.Bench]. The caches belong to the sides, so the
 // other commands lose theirs too, and warm up again when they are next run.
 func (b *bench) Refresh(ctx context.Context, i int) error {
-	b.say("confirm", "%s looks slower: measuring it again with fresh caches", b.subjects[i].id())
+	b.say(worker.StageConfirm, "%s looks slower: measuring it again with fresh caches", b.subjects[i].id())
 	if b.resetAt != b.runs {
 		b.resetAt = b.runs
 		if err := b.emptyCaches(ctx); err != nil {

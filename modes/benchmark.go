@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
@@ -53,7 +54,7 @@ func (e *entrant) server() *server { return e.solo.serving.of(e.kernel, head) }
 // serve starts the server once, with no profiler, and notes what each load measured.
 func (e *entrant) serve(ctx context.Context) error {
 	s, c := e.server(), e.kernel.commands[0]
-	e.solo.say("serve", "%s, %s", e.Kernel, plural(len(s.Loads), "load"))
+	e.solo.say(worker.StageServe, "%s, %s", e.Kernel, plural(len(s.Loads), "load"))
 	results, err := e.monitored(ctx, s)
 	e.kernel.info.HeadLog = e.solo.logOf(e.kernel, head)
 	for i, result := range results {

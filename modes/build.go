@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 )
 
@@ -81,7 +82,7 @@ func (r *run) buildSide(ctx context.Context, s *side) error {
 		}
 	}
 	if reused > 0 {
-		r.say("build", "%s: reusing %d of %d builds from an earlier run", s.name, reused, len(s.jobs()))
+		r.say(worker.StageBuild, "%s: reusing %d of %d builds from an earlier run", s.name, reused, len(s.jobs()))
 	}
 	if err := r.runJobs(ctx, s); err != nil {
 		return err
@@ -195,12 +196,12 @@ func (r *run) runJob(ctx context.Context, s *side, j *job) error {
 	if s.name != j.family {
 		name = s.name + ": " + name
 	}
-	r.status("build", "%s", name)
+	r.status(worker.StageBuild, "%s", name)
 	made := s.dir.Watch(j.program.Dir, j.named...)
 	out, err := j.program.Run(ctx)
 	if fault, ok := errors.AsType[*program.Fault](err); ok {
 		j.fault = s.tidy(fault)
-		r.say("build", "%s failed", name)
+		r.say(worker.StageBuild, "%s failed", name)
 		return nil
 	}
 	if err != nil {
@@ -208,6 +209,6 @@ func (r *run) runJob(ctx context.Context, s *side, j *job) error {
 	}
 	j.fault, j.made = nil, made()
 	j.digest = j.made.Digest()
-	r.say("build", "%s, in %v", name, out.Took.Round(10*time.Millisecond))
+	r.say(worker.StageBuild, "%s, in %v", name, out.Took.Round(10*time.Millisecond))
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
@@ -42,7 +43,7 @@ func (b *bench) calibrate(ctx context.Context) ([]report.Calibration, error) {
 		if len(commands) == 0 {
 			continue
 		}
-		b.say("probe", "%s", k.info.ID)
+		b.say(worker.StageProbe, "%s", k.info.ID)
 		c, err := b.calibrateKernel(ctx, k, commands)
 		if err == nil {
 			all = append(all, c)
@@ -62,7 +63,7 @@ func (b *bench) calibrateKernel(ctx context.Context, k *kernel, commands []int) 
 	rounds := 0
 	// The settings take turns, so that a drift in the machine hits both.
 	for start := time.Now(); rounds < minRounds || rounds < probeRounds && time.Since(start) < b.plan.MaxTime; rounds++ {
-		b.status("probe", "%s: round %d of %d", k.info.ID, rounds+1, probeRounds)
+		b.status(worker.StageProbe, "%s: round %d of %d", k.info.ID, rounds+1, probeRounds)
 		for _, p := range probes {
 			for _, i := range commands {
 				if err := b.probePair(ctx, p, i, sampler.Side(coin.IntN(2))); err != nil {

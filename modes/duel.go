@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
@@ -20,7 +21,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 	if noPerf && !e.hasOutputs() && !against.hasOutputs() {
 		return place, nil, nil
 	}
-	c.say("compare", "%s against %s", e.Kernel, against.Kernel)
+	c.say(worker.StageCompare, "%s against %s", e.Kernel, against.Kernel)
 	fork, err := c.pair(ctx, against, e)
 	if err != nil {
 		return place, nil, err
@@ -75,7 +76,7 @@ func (c *contest) duel(ctx context.Context, against, e *entrant) (report.Place, 
 
 // pair plans a run of the two variants, which are built already.
 func (c *contest) pair(ctx context.Context, against, e *entrant) (*run, error) {
-	fork := c.fork(Kernel{Base: *against.entry, Head: e.entry}, against.side, e.side)
+	fork := c.fork(worker.Kernel{Base: *against.entry, Head: e.entry}, against.side, e.side)
 	// All the duels together keep the false alarm rate. There is one for each
 	// other variant, and about as many again between those that come close.
 	fork.task.Gate.FalseAlarmRate /= float64(2*len(c.variants) - 3)

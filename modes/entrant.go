@@ -15,6 +15,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/profile"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
@@ -52,7 +53,7 @@ func (r *run) enter(ctx context.Context, host *side) ([]*entrant, error) {
 	for i, spec := range r.task.Kernels {
 		e := &entrant{parent: r, index: i, entry: spec.Head, side: new(*host), results: results}
 		e.Analysis = report.Analysis{Kernel: e.entry.ID, Type: e.entry.Type, Correctness: unreached, Performance: unreached}
-		if r.task.Mode == Rank {
+		if r.task.Mode == worker.Rank {
 			dir, err := host.dir.Guest(fmt.Sprintf("%02d", i)) // paths of equal length
 			if err != nil {
 				return nil, err
@@ -70,9 +71,9 @@ func (r *run) enter(ctx context.Context, host *side) ([]*entrant, error) {
 }
 
 // fork returns a run of one kernel between two sides, with r's surroundings.
-func (r *run) fork(k Kernel, b, h *side) *run {
+func (r *run) fork(k worker.Kernel, b, h *side) *run {
 	task := *r.task
-	task.Kernels, task.Base = []Kernel{k}, task.Head
+	task.Kernels, task.Base = []worker.Kernel{k}, task.Head
 	return &run{task: &task, trees: r.trees, store: r.store, env: r.env, node: r.node, emit: r.emit, sides: [2]*side{b, h}}
 }
 
@@ -88,7 +89,7 @@ func (e *entrant) absorb(fork *run) {
 
 func (e *entrant) plan(ctx context.Context) error {
 	e.side.name = e.Kernel
-	e.solo = e.parent.fork(Kernel{Base: *e.entry, Head: e.entry, Borrowed: true}, e.side, e.side)
+	e.solo = e.parent.fork(worker.Kernel{Base: *e.entry, Head: e.entry, Borrowed: true}, e.side, e.side)
 	if err := e.solo.plan(ctx); err != nil {
 		return err
 	}
@@ -211,7 +212,7 @@ func (e *entrant) onDevice(ctx context.Context, stages ...func(context.Context) 
 		return err
 	}
 	defer done()
-	if e.parent.task.Mode == Analyze {
+	if e.parent.task.Mode == worker.Analyze {
 		defer e.solo.watchGPUs(ctx)()
 	}
 	for _, stage := range stages {
@@ -236,10 +237,10 @@ func (e *entrant) check(ctx context.Context) error {
 		switch {
 		case h.check != nil && h.check.generation != e.solo.generation:
 			name = h.check.name
-			e.solo.say("check", "%s", joinName(e.Kernel, name))
+			e.solo.say(worker.StageCheck, "%s", joinName(e.Kernel, name))
 			err = e.solo.warmCheck(ctx, h)
 		case e.checksAsItRuns(h):
-			e.solo.say("check", "%s", c.id())
+			e.solo.say(worker.StageCheck, "%s", c.id())
 			if e.parent.task.Analysis.NoPerf && !e.entry.UsesRunner() {
 				h.options.Format = harness.Wall
 			}
@@ -275,7 +276,7 @@ func (e *entrant) runPlain(ctx context.Context) error {
 	for _, c := range e.kernel.commands {
 		h := c.halves[head]
 		if h.warm == nil {
-			e.solo.say("measure", "%s", c.id())
+			e.solo.say(worker.StageMeasure, "%s", c.id())
 			if err := e.solo.warmHalf(ctx, h); err != nil {
 				stage := &e.Performance
 				if fault, ok := errors.AsType[*program.Fault](err); ok && isWrong(fault.Reason) {
@@ -327,7 +328,7 @@ func (e *entrant) profile(ctx context.Context) error {
 		if tool == "" {
 			return nil
 		}
-		e.solo.say("profile", "%s, under %s", joinName(e.Kernel, cellName(cell)), tool)
+		e.solo.say(worker.StageProfile, "%s, under %s", joinName(e.Kernel, cellName(cell)), tool)
 		job := profile.Job{Tool: tool, Settings: e.entry.Performance, Program: prog, Dir: e.profileDir(tool, i)}
 		found, err := job.Run(ctx)
 		if found.Name = cellName(cell); e.results != "" {

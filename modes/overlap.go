@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/workspace"
 )
@@ -81,7 +82,7 @@ func (r *run) warnOfCheckout(k *kernel) {
 	for _, name := range e.Builds {
 		texts = append(texts, words(r.task.Head.Builds[name].Command)...)
 	}
-	if r.task.Checkout != "" && !r.task.InPlace && r.task.Mode != Rank && r.task.Mode != Analyze && strings.Contains(r.env.Expand(strings.Join(texts, " ")), r.task.Checkout+"/") {
+	if r.task.Checkout != "" && !r.task.InPlace && r.task.Mode != worker.Rank && r.task.Mode != worker.Analyze && strings.Contains(r.env.Expand(strings.Join(texts, " ")), r.task.Checkout+"/") {
 		r.warn("%s: its entry names the checkout by its full path, so both sides read the same files there: write ${MAGPIE_ROOT} for each side's own", k.info.ID)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/program"
@@ -21,7 +22,7 @@ import (
 
 // A kernel is one of the task's kernels, and how far it has got.
 type kernel struct {
-	Kernel
+	worker.Kernel
 	info     report.Kernel
 	jobs     [2][]*job
 	commands []*command

@@ -10,6 +10,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/python"
 )
@@ -73,7 +74,7 @@ func (p *planner) runnerSpec(dir string, env environ.Env) (*python.Spec, error) 
 		path := env.Expand(written)
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(root, path)
-		} else if rest, err := filepath.Rel(p.run.task.Checkout, path); err == nil && filepath.IsLocal(rest) && p.run.task.Mode == Compare {
+		} else if rest, err := filepath.Rel(p.run.task.Checkout, path); err == nil && filepath.IsLocal(rest) && p.run.task.Mode == worker.Compare {
 			path = filepath.Join(root, rest) // or both sides would import the same files
 		}
 		spec.PythonPath = append(spec.PythonPath, path)

@@ -13,6 +13,7 @@ import (
 	"github.com/org/magpie-action/internal/read/devcode"
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
@@ -91,7 +92,7 @@ func (r *run) readResources(h *half) (*harness.Result, error) {
 			result.Measurements = append(result.Measurements, f.Measurements(joinName(pair.Arch, pair.Name), h.options)...)
 		}
 	}
-	if r.task.Mode == Compare {
+	if r.task.Mode == worker.Compare {
 		// The report's table of functions shows the rest, and only once.
 		result.Measurements = slices.DeleteFunc(result.Measurements, func(m harness.Measurement) bool { return !m.Gates && m.Better != harness.Equal })
 	}
@@ -147,7 +148,7 @@ func (r *run) explainResources(k *kernel, cases []report.Case) {
 		}
 		pairs, err := r.compareCode(c)
 		if err != nil {
-			r.say("explain", "%s: %v", c.id(), err)
+			r.say(worker.StageExplain, "%s: %v", c.id(), err)
 			continue
 		}
 		for _, p := range slices.DeleteFunc(pairs, func(p devcode.Pair) bool { return !p.Differs() }) {

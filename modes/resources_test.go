@@ -7,6 +7,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/read/devcode"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 func deviceFunction(name string, spills int64) devcode.Function {
@@ -35,7 +36,7 @@ func TestWhichFunctionsGetCases(t *testing.T) {
 }
 
 func TestSpillThresholdYieldsToRules(t *testing.T) {
-	r := &run{task: &Task{Gate: config.DefaultGate()}}
+	r := &run{task: &worker.Task{Gate: config.DefaultGate()}}
 	r.task.Gate.Rules = []config.Rule{{Match: "k/*/hot", Threshold: 0.01}}
 	r.easeSpillRules("k")
 	for id, want := range map[[2]string]float64{

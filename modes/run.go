@@ -22,6 +22,7 @@ import (
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/internal/worker/workspace"
@@ -35,7 +36,7 @@ const (
 
 // A run is the state of one task.
 type run struct {
-	task    *Task
+	task    *worker.Task
 	trees   tree.Source
 	store   *workspace.Store
 	env     environ.Env // the worker's own, cleaned
@@ -49,15 +50,15 @@ type run struct {
 	serving serving
 
 	mu         sync.Mutex // guards the rest
-	emit       func(Event)
+	emit       func(worker.Event)
 	lastStatus time.Time
 	warnings   []string
 }
 
 // Run carries out the task, calling emit from one goroutine at a time. The
 // report has its cases, kernels, node and warnings filled in.
-func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (rep *report.Report, err error) {
-	if !slices.Contains([]string{Compare, Calibrate, Analyze, Rank, Benchmark}, task.Mode) {
+func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) (rep *report.Report, err error) {
+	if !slices.Contains([]string{worker.Compare, worker.Calibrate, worker.Analyze, worker.Rank, worker.Benchmark}, task.Mode) {
 		return nil, fmt.Errorf("this worker does not know the mode %q: it is older than the driver", task.Mode)
 	}
 	r := &run{task: task, trees: trees, emit: emit}
@@ -66,10 +67,10 @@ func Run(ctx context.Context, task *Task, trees tree.Source, emit func(Event)) (
 		return nil, err
 	}
 	defer r.release(ctx)
-	if task.Mode == Analyze || task.Mode == Rank {
+	if task.Mode == worker.Analyze || task.Mode == worker.Rank {
 		return r.analyze(ctx)
 	}
-	if task.Mode == Benchmark {
+	if task.Mode == worker.Benchmark {
 		return r.benchmark(ctx)
 	}
 	if err := r.lease(ctx); err != nil {
@@ -114,7 +115,7 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 		return nil, err
 	}
 	rep := &report.Report{Nodes: []report.Node{r.node}}
-	if r.task.Mode == Calibrate {
+	if r.task.Mode == worker.Calibrate {
 		if rep.Calibrations, err = b.calibrate(ctx); err != nil {
 			return nil, err
 		}
@@ -130,11 +131,11 @@ func (r *run) exercise(ctx context.Context) (*report.Report, error) {
 }
 
 func (r *run) turnToBuild(ctx context.Context) (done func(), err error) {
-	return r.store.Turn(ctx, workspace.Need{Build: true}, func() { r.say("wait", "another run on this machine is measuring") })
+	return r.store.Turn(ctx, workspace.Need{Build: true}, func() { r.say(worker.StageWait, "another run on this machine is measuring") })
 }
 
 func (r *run) turnOnDevice(ctx context.Context) (done func(), err error) {
-	return r.store.Turn(ctx, r.need(), func() { r.say("wait", "another run on this machine is using the device") })
+	return r.store.Turn(ctx, r.need(), func() { r.say(worker.StageWait, "another run on this machine is using the device") })
 }
 
 func (r *run) wantsGPU() bool {
@@ -162,7 +163,7 @@ func (r *run) release(ctx context.Context) {
 		}
 	}
 	if err != nil {
-		r.say("clean", "could not tidy the build folders: %v", err)
+		r.say(worker.StageClean, "could not tidy the build folders: %v", err)
 	}
 	if ctx.Err() == nil {
 		r.store.Trim()
@@ -170,22 +171,22 @@ func (r *run) release(ctx context.Context) {
 }
 
 // say tells the driver of something that happened.
-func (r *run) say(stage, format string, args ...any) {
+func (r *run) say(stage worker.Stage, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.emit(Event{Stage: stage, Text: fmt.Sprintf(format, args...)})
+	r.emit(worker.Event{Stage: stage, Text: fmt.Sprintf(format, args...)})
 }
 
 // statusEvery keeps the driver from waking up in the middle of every timed run.
 const statusEvery = 200 * time.Millisecond
 
 // status tells the driver what is going on, unless it has just been told.
-func (r *run) status(stage, format string, args ...any) {
+func (r *run) status(stage worker.Stage, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Since(r.lastStatus) >= statusEvery {
 		r.lastStatus = time.Now()
-		r.emit(Event{Stage: stage, Text: fmt.Sprintf(format, args...), Transient: true})
+		r.emit(worker.Event{Stage: stage, Text: fmt.Sprintf(format, args...), Transient: true})
 	}
 }
 

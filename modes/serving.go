@@ -17,6 +17,7 @@ import (
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 	"github.com/org/magpie-action/internal/worker/serving/serve"
@@ -61,7 +62,7 @@ func (p *planner) servingHalf(cell []config.Binding) (*half, error) {
 	s := &server{side: p.side, entry: e, Launch: serve.Launch{
 		Serving: e.Serving, Env: p.side.envFor(e.Env, cell, p.venv), CPUs: p.cpus, Timeout: e.Timeout,
 	}}
-	s.Status = func(text string) { r.status("serve", "%s, start %d: %s", s.name(), s.starts, text) }
+	s.Status = func(text string) { r.status(worker.StageServe, "%s, start %d: %s", s.name(), s.starts, text) }
 	var err error
 	if s.Dir, err = p.side.locate("working_dir", e.WorkingDir, p.side.dir.Root(), s.Env); err != nil {
 		return nil, err
@@ -131,7 +132,7 @@ func (r *run) makeResults(s *server) (err error) {
 			return err
 		}
 	}
-	if s.Results = cmp.Or(r.task.Results, r.serving.scratch); r.task.Mode != Benchmark {
+	if s.Results = cmp.Or(r.task.Results, r.serving.scratch); r.task.Mode != worker.Benchmark {
 		s.Results = filepath.Join(s.Results, s.entry.ID, s.side.name)
 	}
 	return os.MkdirAll(s.Results, 0o777)

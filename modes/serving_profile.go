@@ -10,6 +10,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/read/trace"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/report"
@@ -70,7 +71,7 @@ func (s *server) loadOfInterest(cases []report.Case) config.Load {
 // that fails it warns and returns nil, since the timings stand without it.
 func (r *run) profile(ctx context.Context, s *server, load config.Load, gap config.Gap) (*trace.Analysis, error) {
 	who := s.name()
-	r.say("profile", "%s", who)
+	r.say(worker.StageProfile, "%s", who)
 	// The timed run's log is the one to keep.
 	log := filepath.Join(s.Results, serve.LogFile)
 	if os.Rename(log, log+".timed") == nil {
@@ -93,7 +94,7 @@ func (r *run) profile(ctx context.Context, s *server, load config.Load, gap conf
 	if err == nil && len(analysis.Errors) > 0 {
 		r.warn("%s: some traces could not be read, so the kernels' times are too low: %s", who, strings.Join(analysis.Errors, "; "))
 	}
-	if err == nil && gap.Enabled && r.task.Mode != Benchmark {
+	if err == nil && gap.Enabled && r.task.Mode != worker.Benchmark {
 		err = analysis.WriteCSV(filepath.Join(s.Results, "gap_analysis"), analysis.NumRanks > 1)
 	}
 	if err != nil && ctx.Err() == nil {

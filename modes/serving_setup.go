@@ -11,6 +11,7 @@ import (
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
 	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/internal/worker/workspace"
@@ -57,7 +58,7 @@ func (r *run) prepareServers(ctx context.Context) error {
 // says what it is in for.
 func (r *run) checkSides(k *kernel) error {
 	b, h := r.serving.of(k, base), r.serving.of(k, head)
-	if b == nil || h == nil || r.task.Mode != Compare {
+	if b == nil || h == nil || r.task.Mode != worker.Compare {
 		return nil
 	}
 	e := h.entry
@@ -74,7 +75,7 @@ func (r *run) checkSides(k *kernel) error {
 	if g.ReportOnly {
 		r.warn("%s: %d starts are too few to tell a change from noise, so its speed is reported and cannot block", e.ID, g.MaxStarts/2*2)
 	}
-	r.say("plan", "%s: 2 starts to warm up, then at most %d, within %v; the first will show how long one takes", e.ID, g.MaxStarts/2*2, g.MaxTime)
+	r.say(worker.StagePlan, "%s: 2 starts to warm up, then at most %d, within %v; the first will show how long one takes", e.ID, g.MaxStarts/2*2, g.MaxTime)
 	return nil
 }
 
@@ -122,7 +123,7 @@ func (r *run) idleGPUs(ctx context.Context, count int, s config.Selection) (envi
 	if env, err := find(); err == nil {
 		return env, nil
 	}
-	done, err := r.store.Turn(ctx, workspace.Need{AllGPUs: true}, func() { r.say("wait", "another run on this machine is using the GPUs") })
+	done, err := r.store.Turn(ctx, workspace.Need{AllGPUs: true}, func() { r.say(worker.StageWait, "another run on this machine is using the GPUs") })
 	if err != nil {
 		return nil, err
 	}
@@ -153,9 +154,9 @@ func (b *bench) forecast() {
 		}
 		most := takes(min(c.Budget.MaxPairs, int(c.Budget.MaxTime/max(pair, 1))+1))
 		if fewest[i] == 0 {
-			b.say("plan", "%s: a start takes %v, so the report needs %s", c.Kernel, roughly(pair/2), most)
+			b.say(worker.StagePlan, "%s: a start takes %v, so the report needs %s", c.Kernel, roughly(pair/2), most)
 		} else {
-			b.say("plan", "%s: a start takes %v; blocking needs at least %s, and the budget allows %s", c.Kernel, roughly(pair/2), takes(fewest[i]), most)
+			b.say(worker.StagePlan, "%s: a start takes %v; blocking needs at least %s, and the budget allows %s", c.Kernel, roughly(pair/2), takes(fewest[i]), most)
 		}
 	}
 }

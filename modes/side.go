@@ -14,13 +14,14 @@ import (
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
 // A side is one revision, in its folder on this machine.
 type side struct {
-	Side
+	worker.Side
 	name string // "base", "head", or the id of a kernel that has the side to itself
 	dir  *workspace.Dir
 	// machineEnv is env before it is pointed at the side's own folders.
@@ -37,7 +38,7 @@ type side struct {
 
 // lease gets each side a folder.
 func (r *run) lease(ctx context.Context) error {
-	borrows := slices.ContainsFunc(r.task.Kernels, func(k Kernel) bool { return k.Borrowed })
+	borrows := slices.ContainsFunc(r.task.Kernels, func(k worker.Kernel) bool { return k.Borrowed })
 	importDirs := map[string]bool{}
 	for i, s := range []*side{{Side: r.task.Base, name: "base"}, {Side: r.task.Head, name: "head"}} {
 		files, err := r.trees.Files(ctx, s.Tree)
@@ -48,7 +49,7 @@ func (r *run) lease(ctx context.Context) error {
 		env := r.env.Overlay(s.Env)
 		s.dir, err = r.store.Lease(workspace.Claim{
 			Project: r.task.Project, Change: r.task.Change, Role: s.name,
-			Shared: i == int(base) && !borrows && r.task.Mode == Compare,
+			Shared: i == int(base) && !borrows && r.task.Mode == worker.Compare,
 			Files:  files, Toolchain: workspace.Toolchain(env),
 		})
 		if err != nil {

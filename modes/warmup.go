@@ -9,6 +9,7 @@ import (
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/program"
 )
 
@@ -19,7 +20,7 @@ func (r *run) warmUp(ctx context.Context) (cached bool, err error) {
 		if k.Head == nil || k.fault[head] != nil {
 			continue
 		}
-		r.say("check", "%s", k.info.ID)
+		r.say(worker.StageCheck, "%s", k.info.ID)
 		for _, c := range k.commands {
 			if err := r.warmCommand(ctx, c); err != nil {
 				return false, err
@@ -63,7 +64,7 @@ func (r *run) warmCommand(ctx context.Context, c *command) error {
 		if h == nil || k.fault[which] != nil {
 			return c.goAlone(ctx)
 		}
-		r.status("check", "%s: %s", h.side.name, c.id())
+		r.status(worker.StageCheck, "%s: %s", h.side.name, c.id())
 		err := r.warmHalf(ctx, h)
 		if which == base && errors.Is(err, harness.ErrConfig) {
 			// The change may be the one that supplies what base's entry lacks.

@@ -85,6 +85,8 @@ type Case struct {
 	Unit    string  `json:"unit,omitempty"`   // times are always "s"
 	Better  string  `json:"better,omitempty"` // "lower" or "higher"
 	Verdict Verdict `json:"verdict"`
+	// Fault is set on a case that failed, and on one that is unmeasured because base did.
+	Fault Fault `json:"fault,omitempty"`
 	// Reason explains a verdict that the numbers do not.
 	Reason string `json:"reason,omitempty"`
 	// Log holds the last lines of the command that failed.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/org/magpie-action/internal/cli/detach"
 	"github.com/org/magpie-action/internal/gate"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // runDetached is both halves of --detach: the process that the user started,
@@ -32,9 +32,9 @@ func (o *runOptions) runDetached(cmd *cobra.Command, do gateFunc) error {
 		return err
 	}
 	progress := newProgress(w.Log)
-	o.request.Progress = func(e modes.Event) {
+	o.request.Progress = func(e worker.Event) {
 		progress.show(e)
-		w.Progress(e.Stage + " " + e.Text)
+		w.Progress(string(e.Stage) + " " + e.Text)
 	}
 	rep, err := do(cmd.Context(), o.request)
 	var saveErr error

@@ -8,7 +8,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/org/magpie-action/internal/plain"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // logEvery spaces out the status lines in a log, where none can be redrawn.
@@ -29,12 +29,12 @@ func newProgress(w io.Writer) *progress {
 	return &progress{w: w, width: terminalWidth(w), started: now, last: now}
 }
 
-func (p *progress) show(e modes.Event) {
+func (p *progress) show(e worker.Event) {
 	if e.Transient && p.width == 0 && time.Since(p.last) < logEvery {
 		return
 	}
 	p.last = time.Now()
-	line := fmt.Sprintf("%6.1fs  %-8s %s", p.last.Sub(p.started).Seconds(), plain.Line(e.Stage), plain.Line(e.Text))
+	line := fmt.Sprintf("%6.1fs  %-8s %s", p.last.Sub(p.started).Seconds(), plain.Line(string(e.Stage)), plain.Line(e.Text))
 	p.clear()
 	if e.Transient && p.width > 0 {
 		fmt.Fprint(p.w, runewidth.Truncate(line, p.width-1, "…"))

@@ -10,7 +10,7 @@ import (
 	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -46,7 +46,7 @@ func (w *workspace) around(do gateFunc) gateFunc {
 		}
 		rep.Workspace = dir
 		if w.saveErr = w.save(rep); w.saveErr != nil {
-			req.Progress(modes.Event{Stage: "save", Text: w.saveErr.Error()})
+			req.Progress(worker.Event{Stage: worker.StageSave, Text: w.saveErr.Error()})
 		}
 		return rep, nil
 	}

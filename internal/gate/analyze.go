@@ -13,7 +13,7 @@ import (
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -36,7 +36,7 @@ const maxVariants = 100
 // Analyze builds, checks and profiles the request's head, in a folder of its
 // own, under the policy of its Base if it has one. See also [Analysis.File].
 func Analyze(ctx context.Context, req Request) (*report.Report, error) {
-	return decide(ctx, modes.Analyze, req)
+	return decide(ctx, worker.Analyze, req)
 }
 
 // Rank measures the kernels of [Analysis.File] against one of them.
@@ -44,15 +44,15 @@ func Rank(ctx context.Context, req Request) (*report.Report, error) {
 	if req.Analysis.File == nil {
 		return nil, usage.Errorf("there is no kernel file to rank the variants of")
 	}
-	return decide(ctx, modes.Rank, req)
+	return decide(ctx, worker.Rank, req)
 }
 
 // analysisTask returns the task for head's kernels, whatever has changed.
-func (c *change) analysisTask() (*modes.Task, error) {
-	task := &modes.Task{
+func (c *change) analysisTask() (*worker.Task, error) {
+	task := &worker.Task{
 		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed, Results: c.Results,
-		Head:     modes.Side{Tree: c.head.Tree, Env: c.HeadEnv},
-		Analysis: modes.Analysis{NoPerf: c.Analysis.NoPerf},
+		Head:     worker.Side{Tree: c.head.Tree, Env: c.HeadEnv},
+		Analysis: worker.Analysis{NoPerf: c.Analysis.NoPerf},
 	}
 	var ids []string
 	if c.headFile != nil {
@@ -74,16 +74,16 @@ func (c *change) analysisTask() (*modes.Task, error) {
 		return nil, usage.Errorf("--baseline is %d, but the variants are numbered from 0 to %d", baseline, len(ids)-1)
 	}
 	for i, id := range ids {
-		isBaseline := task.Mode == modes.Rank && i == baseline
+		isBaseline := task.Mode == worker.Rank && i == baseline
 		if isBaseline {
 			task.Analysis.Baseline = len(task.Kernels)
 		}
 		if isBaseline || len(c.Kernels) == 0 || glob.AnyName(c.Kernels, id) {
-			entry := c.entries(id, &modes.Task{Base: modes.Side{Builds: map[string]config.Build{}}}).Head
-			task.Kernels, c.rep.Kernels = append(task.Kernels, modes.Kernel{Base: *entry, Head: entry}), append(c.rep.Kernels, report.Kernel{ID: id})
+			entry := c.entries(id, &worker.Task{Base: worker.Side{Builds: map[string]config.Build{}}}).Head
+			task.Kernels, c.rep.Kernels = append(task.Kernels, worker.Kernel{Base: *entry, Head: entry}), append(c.rep.Kernels, report.Kernel{ID: id})
 		}
 	}
-	if n := len(task.Kernels); task.Mode == modes.Rank && (n < 2 || n > maxVariants) {
+	if n := len(task.Kernels); task.Mode == worker.Rank && (n < 2 || n > maxVariants) {
 		return nil, usage.Errorf("a ranking takes from 2 to %d variants, and has %d: list more kernels, or to compare revisions add --base", maxVariants, n)
 	}
 	return task, nil
@@ -97,7 +97,7 @@ func (c *change) fillInPlace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if task.Mode == modes.Rank {
+	if task.Mode == worker.Rank {
 		c.rep.Command += " --seed " + seedText(c.rep.Seed)
 		if err := c.checkOnePool(); err != nil {
 			return err
@@ -128,7 +128,7 @@ func (c *change) checkOnePool() error {
 
 // executeInPlace runs a task that has only a head in the request's folder. A Ray
 // node gets the working tree in its stead, if there is one and the task needs it.
-func (c *change) executeInPlace(ctx context.Context, task *modes.Task) error {
+func (c *change) executeInPlace(ctx context.Context, task *worker.Task) error {
 	opts, err := c.Where.Options(c.policy, c.Framework)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (c *change) executeInPlace(ctx context.Context, task *modes.Task) error {
 	if opts.Ray != nil || opts.Container != nil {
 		task.Head.Env = pathVariables(task).With(task.Head.Env)
 	}
-	if opts.Container != nil && task.Mode != modes.Benchmark {
+	if opts.Container != nil && task.Mode != worker.Benchmark {
 		c.policy.Container.Mounts = slices.Concat(c.policy.Container.Mounts, foldersOutside(task))
 	}
 	repo, err := git.Open(ctx, dir, c.GitEnv)
@@ -188,7 +188,7 @@ func (c *change) resultGlobs() (globs []string) {
 
 // pathVariables returns the caller's variables that the entries' paths mention,
 // such as the folder of a library. A worker elsewhere would lack them.
-func pathVariables(task *modes.Task) environ.Env {
+func pathVariables(task *worker.Task) environ.Env {
 	own, vars := environ.Parse(os.Environ()).Clean(task.PassEnv).Stable(), environ.Env{}
 	for _, k := range task.Kernels {
 		for _, name := range environ.Mentions(k.Head.WorkingDir + " " + strings.Join(k.Head.SourceFiles, " ")) {
@@ -202,7 +202,7 @@ func pathVariables(task *modes.Task) environ.Env {
 
 // foldersOutside lists the working folders on this machine that the task's own
 // does not hold, for a container to mount too.
-func foldersOutside(task *modes.Task) (dirs []string) {
+func foldersOutside(task *worker.Task) (dirs []string) {
 	for _, k := range task.Kernels {
 		dir := environ.Env(task.Head.Env).With(map[string]string{"MAGPIE_ROOT": task.Checkout}).Expand(k.Head.WorkingDir)
 		if !filepath.IsAbs(dir) {
@@ -218,7 +218,7 @@ func foldersOutside(task *modes.Task) (dirs []string) {
 
 // relocate makes the entries' paths into the repository relative to dir, and
 // reports whether any entry works there.
-func relocate(task *modes.Task, dir, root string) (needsTree bool) {
+func relocate(task *worker.Task, dir, root string) (needsTree bool) {
 	env := environ.Env(task.Head.Env).With(map[string]string{"MAGPIE_ROOT": dir, "PWD": dir})
 	inside := func(written string) (string, bool) {
 		path := env.Expand(written)

@@ -7,7 +7,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -30,13 +30,13 @@ func Benchmarks(req Request) (entries []config.Kernel, err error) {
 
 // Benchmark runs one of them once, in the request's folder.
 func Benchmark(ctx context.Context, req Request, entry config.Kernel) (*report.Report, error) {
-	return decideBy(ctx, modes.Benchmark, req, func(ctx context.Context, req *Request, rep *report.Report) error {
+	return decideBy(ctx, worker.Benchmark, req, func(ctx context.Context, req *Request, rep *report.Report) error {
 		c := &change{Request: req, rep: rep}
 		c.useFile(req.Analysis.File)
 		rep.Command, rep.Kernels = shellLine(req.Analysis.Command), []report.Kernel{{ID: entry.ID}}
-		task := &modes.Task{
+		task := &worker.Task{
 			Mode: rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: rep.Seed, Results: req.Results,
-			Head: modes.Side{Builds: c.policy.Builds}, Kernels: []modes.Kernel{{Base: entry, Head: &entry}},
+			Head: worker.Side{Builds: c.policy.Builds}, Kernels: []worker.Kernel{{Base: entry, Head: &entry}},
 		}
 		opts, err := c.placeServer(entry)
 		switch {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // shortSHA is long enough to be unique in any real repository.
@@ -20,9 +20,9 @@ func (c *change) command() string {
 			args = append(args, more...)
 		}
 	}
-	if c.rep.Mode == modes.Compare {
+	if c.rep.Mode == worker.Compare {
 		if c.Scope == OnlyServing || c.Scope == Everything && cmp.Or(c.headFile, c.policy).HasBenchmarks() {
-			args[1] = modes.Benchmark
+			args[1] = worker.Benchmark
 			add(c.Scope == OnlyServing, "--no-kernels")
 			add(c.Quick, "--quick")
 		}
@@ -56,7 +56,7 @@ func (c *change) command() string {
 	add(c.Where.DockerImage != "", "--docker-image", c.Where.DockerImage)
 	// A report may be public, and a cluster's address often is not.
 	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", RayAddressWord)
-	add(c.rep.Mode != modes.Analyze, "--seed", seedText(c.rep.Seed))
+	add(c.rep.Mode != worker.Analyze, "--seed", seedText(c.rep.Seed))
 	return shellLine(args)
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/org/magpie-action/executor"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -21,14 +21,14 @@ import (
 type job struct {
 	target string
 	opts   executor.Options
-	task   modes.Task
+	task   worker.Task
 
 	found *report.Report
 	err   error
 }
 
 // execute runs the task on every target, and adds what was found to the report.
-func (c *change) execute(ctx context.Context, task *modes.Task) error {
+func (c *change) execute(ctx context.Context, task *worker.Task) error {
 	parts, err := c.divide(task)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (c *change) execute(ctx context.Context, task *modes.Task) error {
 		}
 		shares += len(p.task.Kernels) * len(pools[i])
 	}
-	c.Progress(modes.Event{Stage: "select", Text: strings.Join(kernelIDs(task), ", ")})
+	c.Progress(worker.Event{Stage: worker.StageSelect, Text: strings.Join(kernelIDs(task), ", ")})
 
 	var jobs []*job
 	for i, p := range parts {
@@ -76,7 +76,7 @@ func (c *change) pools(p part) ([]Pool, error) {
 	return pools, c.Limits.admit(pools, p.gpus)
 }
 
-func kernelIDs(task *modes.Task) []string {
+func kernelIDs(task *worker.Task) []string {
 	ids := make([]string, len(task.Kernels))
 	for i, k := range task.Kernels {
 		ids[i] = k.Base.ID
@@ -93,7 +93,7 @@ func (c *change) runJobs(ctx context.Context, jobs []*job) error {
 		group.Go(func() error {
 			exec, err := executor.New(j.opts)
 			if err == nil {
-				j.found, err = exec.Execute(ctx, &j.task, c.repo, func(e modes.Event) {
+				j.found, err = exec.Execute(ctx, &j.task, c.repo, func(e worker.Event) {
 					mu.Lock()
 					defer mu.Unlock()
 					if j.target != "" {

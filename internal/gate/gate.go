@@ -14,7 +14,7 @@ import (
 
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -22,14 +22,14 @@ import (
 // error or ctx's. A failure of the machinery is a report with the verdict
 // error, so that it is published and blocks like any other.
 func Compare(ctx context.Context, req Request) (*report.Report, error) {
-	return decide(ctx, modes.Compare, req)
+	return decide(ctx, worker.Compare, req)
 }
 
 // Calibrate is [Compare] with the request's head on both sides, and a
 // calibration for each kernel in the report.
 func Calibrate(ctx context.Context, req Request) (*report.Report, error) {
 	req.All, req.HeadPolicy = true, true
-	return decide(ctx, modes.Calibrate, req)
+	return decide(ctx, worker.Calibrate, req)
 }
 
 func decide(ctx context.Context, mode string, req Request) (*report.Report, error) {
@@ -38,7 +38,7 @@ func decide(ctx context.Context, mode string, req Request) (*report.Report, erro
 
 func decideBy(ctx context.Context, mode string, req Request, fill func(context.Context, *Request, *report.Report) error) (*report.Report, error) {
 	if req.Progress == nil {
-		req.Progress = func(modes.Event) {}
+		req.Progress = func(worker.Event) {}
 	}
 	// The seed is short enough to retype, and exact in any reader of JSON.
 	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: mode, Seed: rand.Int64N(1e9), Started: time.Now()}
@@ -74,7 +74,7 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 	if err := req.Where.check(); err != nil {
 		return err
 	}
-	if req.Analysis.File != nil && (rep.Mode == modes.Analyze || rep.Mode == modes.Rank) {
+	if req.Analysis.File != nil && (rep.Mode == worker.Analyze || rep.Mode == worker.Rank) {
 		return (&change{Request: req, rep: rep}).fillInPlace(ctx)
 	}
 	repo, err := git.Open(ctx, req.Dir, req.GitEnv)
@@ -91,8 +91,8 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 		return err
 	}
 	rep.Command = c.command()
-	var task *modes.Task
-	if rep.Mode != modes.Analyze {
+	var task *worker.Task
+	if rep.Mode != worker.Analyze {
 		task, err = c.task(ctx)
 	} else if task, err = c.analysisTask(); err == nil {
 		err = c.name(ctx, task)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 func TestWhere(t *testing.T) {
@@ -52,15 +52,15 @@ func TestUnreadSubmoduleSelectsWhatReachesIntoIt(t *testing.T) {
 }
 
 func TestKernelsThatShareABuildStayTogether(t *testing.T) {
-	var kernels []modes.Kernel
+	var kernels []worker.Kernel
 	for _, spec := range []string{"a x", "b y", "c", "d x y", "e z"} {
 		words := strings.Fields(spec)
 		entry := config.Kernel{ID: words[0], Builds: words[1:]}
-		kernels = append(kernels, modes.Kernel{Base: entry, Head: &entry})
+		kernels = append(kernels, worker.Kernel{Base: entry, Head: &entry})
 	}
 	var got []string
 	for _, group := range groupByBuild(kernels) {
-		got = append(got, strings.Join(kernelIDs(&modes.Task{Kernels: group}), ""))
+		got = append(got, strings.Join(kernelIDs(&worker.Task{Kernels: group}), ""))
 	}
 	if strings.Join(got, " ") != "c abd e" {
 		t.Errorf("got %q", got)

@@ -12,8 +12,8 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/serving/serve"
-	"github.com/org/magpie-action/modes"
 )
 
 // A part is those of a task's entries that run in the same place.
@@ -21,13 +21,13 @@ type part struct {
 	opts executor.Options
 	// gpus is how many GPUs each of its servers takes.
 	gpus int
-	task modes.Task
+	task worker.Task
 }
 
 // divide keeps a task whole where it can, so that its builds are shared. A
 // benchmark may have a place of its own, and on Ray its GPUs are not kept
 // waiting while kernels are measured.
-func (c *change) divide(task *modes.Task) ([]part, error) {
+func (c *change) divide(task *worker.Task) ([]part, error) {
 	var parts []part
 	for _, k := range task.Kernels {
 		p := part{task: *task}
@@ -79,7 +79,7 @@ func (c *change) placeServer(head config.Kernel) (executor.Options, error) {
 	}
 	s := k.Serving
 	mode := s.Place.RunMode
-	once, built := c.rep.Mode == modes.Benchmark, len(k.Compile)+len(k.Builds) > 0
+	once, built := c.rep.Mode == worker.Benchmark, len(k.Compile)+len(k.Builds) > 0
 	// AMD's default is for a server that comes from an image, and not from the tree.
 	if mode == "" && unplaced && (s.Place.DockerImage != "" || once && !built && s.Upstream() && len(s.Server) == 0) {
 		mode = inDocker

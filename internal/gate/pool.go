@@ -11,7 +11,7 @@ import (
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // A Pool is a set of alike machines that runs the whole comparison.
@@ -64,7 +64,7 @@ func placed(opts executor.Options, p config.Placement) executor.Options {
 }
 
 // Task returns the pool's own copy of a task.
-func (p Pool) Task(task *modes.Task) *modes.Task {
+func (p Pool) Task(task *worker.Task) *worker.Task {
 	t := *task
 	if p.Target.Name != "" {
 		t.Change += "@" + p.Target.Name
@@ -75,7 +75,7 @@ func (p Pool) Task(task *modes.Task) *modes.Task {
 }
 
 // Survey says what a pool on Ray has for the task.
-func (p Pool) Survey(ctx context.Context, task *modes.Task, progress func(modes.Event)) (ray.Survey, error) {
+func (p Pool) Survey(ctx context.Context, task *worker.Task, progress func(worker.Event)) (ray.Survey, error) {
 	exec, err := executor.New(p.Options)
 	if err != nil {
 		return ray.Survey{}, err
@@ -85,5 +85,5 @@ func (p Pool) Survey(ctx context.Context, task *modes.Task, progress func(modes.
 
 // A surveyor is the executor for Ray.
 type surveyor interface {
-	Survey(context.Context, *modes.Task, func(modes.Event)) (ray.Survey, error)
+	Survey(context.Context, *worker.Task, func(worker.Event)) (ray.Survey, error)
 }

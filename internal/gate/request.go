@@ -2,7 +2,7 @@ package gate
 
 import (
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // A Request asks whether a change may merge. Only Dir is required.
@@ -57,7 +57,7 @@ type Request struct {
 	// Limits, if set, bounds what the policy may ask for.
 	Limits *Limits
 	// Progress, if set, is told what the run is doing.
-	Progress func(modes.Event)
+	Progress func(worker.Event)
 }
 
 // A Scope chooses between kernels and serving benchmarks.
@@ -70,6 +70,6 @@ const (
 	Everything
 )
 
-func (s Scope) covers(k modes.Kernel) bool {
+func (s Scope) covers(k worker.Kernel) bool {
 	return s == Everything || (s == OnlyServing) == (k.Base.Serving != nil)
 }

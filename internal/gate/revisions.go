@@ -10,7 +10,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/git"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -33,7 +33,7 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		return err
 	}
 	c.rep.Head = revision(c.head, c.Head, c.HeadEnv)
-	if c.rep.Mode == modes.Compare {
+	if c.rep.Mode == worker.Compare {
 		if err := c.resolveBase(ctx); err != nil {
 			return err
 		}
@@ -46,8 +46,8 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		c.rep.Head.Dirty, c.head.Tree = tree != c.head.Tree, tree
 	}
 	switch policy := cmp.Or(c.Policy, c.Base); {
-	case c.rep.Mode == modes.Compare:
-	case c.rep.Mode == modes.Calibrate:
+	case c.rep.Mode == worker.Compare:
+	case c.rep.Mode == worker.Calibrate:
 		c.base, c.target, c.rep.Base = c.head, c.head, c.rep.Head
 	case policy == "":
 		c.base, c.target, c.HeadPolicy = c.head, c.head, true

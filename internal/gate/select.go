@@ -11,7 +11,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -20,7 +20,7 @@ const maxChangedFiles = 20
 
 // task returns the task for the kernels that the change touches, and lists
 // them in the report.
-func (c *change) task(ctx context.Context) (*modes.Task, error) {
+func (c *change) task(ctx context.Context) (*worker.Task, error) {
 	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
 	if err != nil {
 		return nil, err
@@ -30,10 +30,10 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	task := &modes.Task{
+	task := &worker.Task{
 		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed, Results: c.Results,
-		Base: modes.Side{Tree: c.base.Tree, Env: c.BaseEnv, Builds: map[string]config.Build{}},
-		Head: modes.Side{Tree: c.head.Tree, Env: c.HeadEnv, Builds: map[string]config.Build{}},
+		Base: worker.Side{Tree: c.base.Tree, Env: c.BaseEnv, Builds: map[string]config.Build{}},
+		Head: worker.Side{Tree: c.head.Tree, Env: c.HeadEnv, Builds: map[string]config.Build{}},
 	}
 	if c.baseFile != nil {
 		maps.Copy(task.Base.Builds, c.baseFile.Builds)
@@ -63,7 +63,7 @@ func (c *change) task(ctx context.Context) (*modes.Task, error) {
 	const noise = "to see their noise, run magpie benchmark --base HEAD --all --no-kernels"
 	switch omitted := strings.Join(c.rep.Omitted, ", "); {
 	case omitted == "" || c.Scope != OnlyKernels:
-	case c.rep.Mode == modes.Compare:
+	case c.rep.Mode == worker.Compare:
 		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", omitted)
 	case len(task.Kernels) == 0:
 		return nil, usage.Errorf("calibrate takes kernels, and found only serving benchmarks (%s): %s", omitted, noise)
@@ -176,12 +176,12 @@ func reaches(patterns []string, name string) bool {
 }
 
 // entries returns what each side runs the kernel by.
-func (c *change) entries(id string, task *modes.Task) modes.Kernel {
+func (c *change) entries(id string, task *worker.Task) worker.Kernel {
 	base, inBase := c.baseFile.Kernel(id)
 	head, inHead := c.headFile.Kernel(id)
 	base, head = c.Framework.Inherit(c.baseFile.Inherit(base)), c.Framework.Inherit(c.headFile.Inherit(head))
 	if !inHead {
-		return modes.Kernel{Base: base}
+		return worker.Kernel{Base: base}
 	}
 	// An id that names a kernel on one side and a benchmark on the other has nothing in common.
 	inBase = inBase && (base.Serving == nil) == (head.Serving == nil)
@@ -208,11 +208,11 @@ func (c *change) entries(id string, task *modes.Task) modes.Kernel {
 		base.Serving = new(*base.Serving)
 		base.Serving.Loads = head.Serving.Loads
 	}
-	return modes.Kernel{Base: base, Head: &head, Borrowed: !inBase}
+	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase}
 }
 
 // name tells the worker which project and change the task belongs to.
-func (c *change) name(ctx context.Context, task *modes.Task) (err error) {
+func (c *change) name(ctx context.Context, task *worker.Task) (err error) {
 	task.Project, task.Change = c.Project, c.Change
 	if !c.repo.Bare {
 		task.Checkout = c.repo.Root

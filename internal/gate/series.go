@@ -12,7 +12,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -32,7 +32,7 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 		return nil, err
 	}
 	req.Head, req.ExactBase = cmp.Or(req.Head, "HEAD"), false
-	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: modes.Compare, Seed: *cmp.Or(req.Seed, new(rand.Int64N(1e9)))}
+	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: worker.Compare, Seed: *cmp.Or(req.Seed, new(rand.Int64N(1e9)))}
 	s := &Series{whole: change{Request: &req, repo: repo, rep: rep}}
 	c := &s.whole
 	if err := c.resolve(ctx); err != nil {

@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/ray"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // spread divides a pool's task among its idle nodes, less those that other jobs
 // have their eye on. A kernel is never divided, so neither is a pair.
-func (c *change) spread(ctx context.Context, pool Pool, task *modes.Task, others []*job) ([]*job, error) {
+func (c *change) spread(ctx context.Context, pool Pool, task *worker.Task, others []*job) ([]*job, error) {
 	whole := &job{target: pool.Target.Name, opts: pool.Options, task: *task}
 	groups := groupByBuild(task.Kernels)
-	if pool.Options.Ray == nil || len(groups) < 2 || task.Mode == modes.Rank {
+	if pool.Options.Ray == nil || len(groups) < 2 || task.Mode == worker.Rank {
 		return []*job{whole}, nil
 	}
 	survey, err := pool.Survey(ctx, task, c.Progress)
@@ -46,18 +46,18 @@ func (c *change) spread(ctx context.Context, pool Pool, task *modes.Task, others
 
 // groupByBuild keeps together the kernels that share a build, which would
 // otherwise run on each of their nodes.
-func groupByBuild(kernels []modes.Kernel) [][]modes.Kernel {
-	builds := func(k modes.Kernel) []string {
+func groupByBuild(kernels []worker.Kernel) [][]worker.Kernel {
+	builds := func(k worker.Kernel) []string {
 		if k.Head == nil {
 			return nil
 		}
 		return slices.Concat(k.Base.Builds, k.Head.Builds)
 	}
-	var groups [][]modes.Kernel
+	var groups [][]worker.Kernel
 	for _, k := range kernels {
-		var joined []modes.Kernel
-		groups = slices.DeleteFunc(groups, func(group []modes.Kernel) bool {
-			shares := slices.ContainsFunc(group, func(other modes.Kernel) bool {
+		var joined []worker.Kernel
+		groups = slices.DeleteFunc(groups, func(group []worker.Kernel) bool {
+			shares := slices.ContainsFunc(group, func(other worker.Kernel) bool {
 				return slices.ContainsFunc(builds(other), func(name string) bool { return slices.Contains(builds(k), name) })
 			})
 			if shares {

@@ -13,7 +13,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/ray"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 )
 
 // A Status is the outcome of one check.
@@ -80,7 +80,7 @@ func (d *Doctor) Examine(ctx context.Context) error {
 	for i, pool := range pools {
 		task := pool.Task(probeTask(d.File))
 		if opts.Ray != nil {
-			survey, err := pool.Survey(ctx, task, func(modes.Event) {})
+			survey, err := pool.Survey(ctx, task, func(worker.Event) {})
 			if ctx.Err() != nil || i == 0 && !d.cluster(survey, err) {
 				break
 			}

@@ -15,21 +15,21 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
 // roundTrip has a worker compare a kernel with itself, and look for the tools
 // that the config's commands start with.
-func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *modes.Task) {
+func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *worker.Task) {
 	start := time.Now()
 	exec, err := executor.New(pool.Options)
 	var rep *report.Report
 	probing, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	if err == nil {
-		rep, err = exec.Execute(probing, task, probeTree{}, func(e modes.Event) {
-			if e.Stage == "wait" && pool.Options.Ray == nil {
+		rep, err = exec.Execute(probing, task, probeTree{}, func(e worker.Event) {
+			if e.Stage == worker.StageWait && pool.Options.Ray == nil {
 				d.say("round trip", Warning, "%s: waiting up to %v", e.Text, d.Patience)
 				time.AfterFunc(d.Patience, giveUp)
 			}
@@ -83,7 +83,7 @@ func (d *Doctor) gpus(n report.Node) {
 const toolsKernel = "tools"
 
 // probeTask asks of a node what the file's kernels would.
-func probeTask(f *config.File) *modes.Task {
+func probeTask(f *config.File) *worker.Task {
 	probe := config.Kernel{ID: "probe", Type: "cpu", Bench: config.Command{{Shell: "./probe"}}, Timeout: time.Minute}
 	for _, k := range f.Kernels {
 		probe.CPUs = max(probe.CPUs, k.CPUs)
@@ -95,10 +95,10 @@ func probeTask(f *config.File) *modes.Task {
 	tools.ID = toolsKernel
 	tools.Testcase = config.Command{{Shell: fmt.Sprintf(
 		`status=0; for t in %s; do command -v $t >/dev/null || { echo $t; status=1; }; done; exit $status`, strings.Join(toolsOf(f), " "))}}
-	side := modes.Side{Tree: "probe"}
-	return &modes.Task{
-		Mode: modes.Compare, Project: "magpie doctor", Base: side, Head: side, Gate: config.DefaultGate(), PassEnv: f.PassEnv,
-		Kernels: []modes.Kernel{{Base: probe, Head: &probe}, {Base: tools, Head: &tools}},
+	side := worker.Side{Tree: "probe"}
+	return &worker.Task{
+		Mode: worker.Compare, Project: "magpie doctor", Base: side, Head: side, Gate: config.DefaultGate(), PassEnv: f.PassEnv,
+		Kernels: []worker.Kernel{{Base: probe, Head: &probe}, {Base: tools, Head: &tools}},
 	}
 }
 

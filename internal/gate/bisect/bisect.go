@@ -21,7 +21,7 @@ import (
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/git"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -32,7 +32,7 @@ const Mode = "bisect"
 type bisection struct {
 	series   comparer
 	repo     *git.Repo
-	progress func(modes.Event)
+	progress func(worker.Event)
 	// planned is how many steps a search with no surprise takes.
 	planned  int
 	steps    []report.Step
@@ -68,7 +68,7 @@ func Run(ctx context.Context, req gate.Request) (*report.Report, error) {
 
 func run(ctx context.Context, req gate.Request) (*report.Report, error) {
 	if req.Progress == nil {
-		req.Progress = func(modes.Event) {}
+		req.Progress = func(worker.Event) {}
 	}
 	// Whoever names kernels wants them measured, touched or not.
 	req.All = req.All || len(req.Kernels) > 0
@@ -141,7 +141,7 @@ func (b *bisection) compare(ctx context.Context, base, head git.Link, ids []stri
 	if len(b.steps) == maxSteps {
 		return nil, errEnough
 	}
-	b.progress(modes.Event{Stage: "bisect", Text: fmt.Sprintf("step %d: %.12s against %.12s", len(b.steps)+1, head.SHA, base.SHA)})
+	b.progress(worker.Event{Stage: worker.StageBisect, Text: fmt.Sprintf("step %d: %.12s against %.12s", len(b.steps)+1, head.SHA, base.SHA)})
 	share := share(len(b.steps), b.planned)
 	rep, err := b.series.Compare(ctx, base.SHA, head.SHA, ids, share)
 	b.steps = append(b.steps, report.Step{Base: base.SHA, Head: commit(head), Result: skipped})
@@ -172,7 +172,7 @@ func (b *bisection) note(o outcome) {
 	step := &b.steps[len(b.steps)-1]
 	step.Result, step.Detail = o.result, o.detail
 	text := fmt.Sprintf("%.12s is %s", step.Head.SHA, o.result)
-	b.progress(modes.Event{Stage: "bisect", Text: strings.TrimSuffix(text+": "+o.detail, ": ")})
+	b.progress(worker.Event{Stage: worker.StageBisect, Text: strings.TrimSuffix(text+": "+o.detail, ": ")})
 }
 
 func (b *bisection) warn(format string, args ...any) {

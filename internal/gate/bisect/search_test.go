@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/org/magpie-action/internal/git"
-	"github.com/org/magpie-action/modes"
+	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
@@ -48,7 +48,7 @@ func (m *model) search(t *testing.T, commits int) (rep *report.Report, good, bad
 	for i := range line {
 		line[i].SHA = strconv.Itoa(i)
 	}
-	rep, err = (&bisection{series: m, progress: func(modes.Event) {}}).explain(t.Context(), line)
+	rep, err = (&bisection{series: m, progress: func(worker.Event) {}}).explain(t.Context(), line)
 	if len(rep.Findings) != 1 {
 		t.Fatalf("%+v found %+v", m, rep.Findings)
 	}
@@ -107,7 +107,7 @@ func TestAMissedStepNamesNobody(t *testing.T) {
 	for i := range line {
 		line[i].SHA = strconv.Itoa(i)
 	}
-	rep, err := (&bisection{series: m, progress: func(modes.Event) {}}).explain(t.Context(), line)
+	rep, err := (&bisection{series: m, progress: func(worker.Event) {}}).explain(t.Context(), line)
 	if f := rep.Findings[0]; err != nil || rep.FirstBad != nil || f.Good.SHA != "0" || f.Bad.SHA != "9" {
 		t.Errorf("it found %+v: %v", rep.Findings, err)
 	}

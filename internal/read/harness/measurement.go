@@ -17,6 +17,7 @@ const (
 // A Measurement is one metric of one benchmark in one process, with any
 // repetitions already reduced to one value.
 type Measurement struct {
+	ID ID `json:"-"` // of the row
 	// Name identifies the problem, and is the same on both sides.
 	Name   string    `json:"name"`
 	Metric string    `json:"metric"`

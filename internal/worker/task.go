@@ -1,12 +1,17 @@
-package modes
+// Package worker holds what a driver and a worker exchange: the [Task] that goes
+// out, and the [Event] values that come back while it runs.
+//
+// The packages below it are the stages that carry a task out, and package modes
+// puts them in order. None of them knows how the task reached this machine.
+package worker
 
 import "github.com/org/magpie-action/internal/config"
 
 // The modes that a task can ask for.
 const (
-	Compare   = "compare"
-	Calibrate = "calibrate"
-	Analyze   = "analyze"
+	Compare   = "compare"   // head against base
+	Calibrate = "calibrate" // one revision against itself, to learn the noise
+	Analyze   = "analyze"   // build, check and profile one revision
 	Rank      = "rank"      // variants against a baseline
 	Benchmark = "benchmark" // one run of a serving benchmark
 )
@@ -19,7 +24,8 @@ type Task struct {
 	// They decide which earlier builds a worker may reuse.
 	Project, Change string
 	// Checkout is the path of the driver's working tree, if it has one.
-	Checkout   string
+	Checkout string
+	// Base is empty in the modes that have one revision.
 	Base, Head Side
 	Kernels    []Kernel
 	Gate       config.Gate
@@ -58,12 +64,14 @@ type Kernel struct {
 	SourcesDiffer bool
 }
 
-// An Event tells the driver what a task is doing. Its text may come from the
-// change under test.
-type Event struct {
-	// Stage is one word, such as queue, build, check or measure.
-	Stage string
-	Text  string
-	// Transient marks a status that the next event makes obsolete.
-	Transient bool `json:",omitempty"`
+// Analysis holds the settings of the modes [Analyze] and [Rank].
+type Analysis struct {
+	// NoPerf stops after the checks.
+	NoPerf bool `json:",omitempty"`
+	// Baseline is the index of the variant that the others are measured against.
+	Baseline int `json:",omitempty"`
+	// Roam lets the entries name any path on the worker, as [Task.InPlace] does.
+	// Relative ones then start at the folder Dir of the tree.
+	Roam bool   `json:",omitempty"`
+	Dir  string `json:",omitempty"`
 }
