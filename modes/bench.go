@@ -109,7 +109,7 @@ func (b *bench) measure(ctx context.Context) error {
 }
 
 // Run implements [sampler.Bench].
-func (b *bench) Run(ctx context.Context, i int, which sampler.Side) ([]float64, time.Duration, error) {
+func (b *bench) Run(ctx context.Context, i int, which sampler.Side, cases []int) ([]float64, time.Duration, error) {
 	s := b.subjects[i]
 	h := s.halves[which]
 	if h.generation != b.generation {
@@ -129,7 +129,7 @@ func (b *bench) Run(ctx context.Context, i int, which sampler.Side) ([]float64, 
 	if err != nil {
 		return nil, 0, s.lose(which, err)
 	}
-	return values, took, nil
+	return sampler.Select(values, cases), took, nil
 }
 
 // Refresh implements [sampler.Bench]. The caches belong to the sides, so the

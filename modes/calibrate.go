@@ -98,7 +98,7 @@ func (b *bench) probePair(ctx context.Context, p *probe, i int, first sampler.Si
 		if p.cpus != nil {
 			prog.CPUs = p.cpus
 		}
-		values, took, err := b.Run(ctx, i, which)
+		values, took, err := b.Run(ctx, i, which, nil)
 		prog.CPUs = own
 		if err != nil {
 			return err

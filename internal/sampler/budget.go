@@ -105,15 +105,15 @@ func (k *kernel) affords(c *command) bool {
 	return k.spent[Base] < k.MaxTime/2 || c.pairs < c.fewest
 }
 
-// shortfall gives the verdict and the reason for a case that is still open when
-// its command stops.
-func (k *kernel) shortfall(c *command, j *judge) (report.Verdict, string) {
+// shortfall says why a case is still open when its command stops. The fault is
+// empty unless head is to blame.
+func (k *kernel) shortfall(c *command, j *judge) (reason string, fault report.Fault) {
 	switch {
 	case c.pairs >= k.MaxPairs:
-		return report.Inconclusive, fmt.Sprintf("%s (%d) ran out", k.PairsKey, k.MaxPairs*k.PerPair)
+		return fmt.Sprintf("%s (%d) ran out", k.PairsKey, k.MaxPairs*k.PerPair), ""
 	case j.need() == required && k.starvedByHead():
-		return report.Failed, fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up %s (%v)",
-			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.TimeKey, k.MaxTime)
+		return fmt.Sprintf("head is too slow to measure: its runs took %v against base's %v, and used up %s (%v)",
+			k.spent[Head].Round(time.Millisecond), k.spent[Base].Round(time.Millisecond), k.TimeKey, k.MaxTime), report.FaultTooSlow
 	}
-	return report.Inconclusive, fmt.Sprintf("%s (%v) ran out", k.TimeKey, k.MaxTime)
+	return fmt.Sprintf("%s (%v) ran out", k.TimeKey, k.MaxTime), ""
 }

@@ -32,7 +32,7 @@ const (
 
 // Resolution returns the smallest slowdown that the sampler would tell from no
 // change in about 9 runs of 10, within the given pairs and among that many
-// cases. The samples compare a build with itself. The answer is at least 0.1%,
+// cases. The samples compare a build with itself. The result is at least 0.1%,
 // and ok is false when not even a slowdown of 1000% would be found.
 //
 // It replays the sampler on pairs drawn from the samples, with the threshold at
@@ -88,7 +88,7 @@ type resampler struct {
 	pair    [2]float64
 }
 
-func (r *resampler) Run(_ context.Context, _ int, side Side) ([]float64, time.Duration, error) {
+func (r *resampler) Run(_ context.Context, _ int, side Side, _ []int) ([]float64, time.Duration, error) {
 	if len(r.left) == 0 {
 		drawn, first := r.samples[r.rng.IntN(len(r.samples))], r.rng.IntN(2)
 		r.pair = [2]float64{drawn[first], drawn[1-first]}

@@ -15,8 +15,9 @@ const (
 type command struct {
 	Command
 	index     int
-	judges    []judge
-	fewest    int // the fewest pairs with which each of its cases could block
+	judges    []judge // by case
+	open      []int   // the indices of the cases that have no verdict yet, ascending
+	fewest    int     // the fewest pairs with which each of its cases could block
 	pairs     int
 	need      need
 	abandoned bool
@@ -51,23 +52,34 @@ func newCommands(plan Plan) []*command {
 				c.fewest = max(c.fewest, j.fewestPairs(toConfirm))
 			}
 			c.need = max(c.need, j.need())
+			c.open = append(c.open, n)
 		}
 		commands[i] = c
 	}
 	return commands
 }
 
-// add hands a pair to each case, and returns how many are still open.
-func (c *command) add(base, head []float64, headFirst bool) (open int) {
+// subset returns the open cases as [Bench.Run] takes them: nil stands for all.
+func (c *command) subset() []int {
+	if len(c.open) == len(c.judges) {
+		return nil
+	}
+	return c.open
+}
+
+// add hands each open case its values from one pair, and drops from the open
+// cases those that this decides.
+func (c *command) add(base, head []float64, headFirst bool) {
 	c.pairs++
 	c.need, c.gathering = none, false
-	for i := range c.judges {
-		j := &c.judges[i]
+	open := c.open[:0]
+	for i, index := range c.open {
+		j := &c.judges[index]
 		j.add(base[i], head[i], headFirst)
 		n := j.need()
 		c.need = max(c.need, n)
 		if n != none {
-			open++
+			open = append(open, index)
 		}
 		switch {
 		case j.stage == suspected && c.suspectedAt == 0:
@@ -76,7 +88,7 @@ func (c *command) add(base, head []float64, headFirst bool) (open int) {
 			c.gathering = true
 		}
 	}
-	return open
+	c.open = open
 }
 
 // refreshDue reports whether to empty the caches before the next pair. That is

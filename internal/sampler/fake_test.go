@@ -27,7 +27,7 @@ type fake struct {
 	refreshes map[int]int
 }
 
-func (f *fake) Run(_ context.Context, command int, side Side) ([]float64, time.Duration, error) {
+func (f *fake) Run(_ context.Context, command int, side Side, cases []int) ([]float64, time.Duration, error) {
 	if f.runs == nil {
 		f.runs, f.refreshes = map[int]int{}, map[int]int{}
 	}
@@ -39,7 +39,7 @@ func (f *fake) Run(_ context.Context, command int, side Side) ([]float64, time.D
 			return nil, 0, err
 		}
 	}
-	return f.values(c), f.pace[side], nil
+	return Select(f.values(c), cases), f.pace[side], nil
 }
 
 func (f *fake) Refresh(_ context.Context, command int) error {

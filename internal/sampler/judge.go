@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/org/magpie-action/internal/sampler/stats"
@@ -113,8 +112,10 @@ func (j *judge) fewestPairs(toConfirm int) int {
 	return j.bar.toRegress + toConfirm*rounds
 }
 
+// add takes a pair of an open case. A suspected case ignores it, since it waits
+// for fresh caches.
 func (j *judge) add(base, head float64, headFirst bool) {
-	if j.stage == decided || j.stage == suspected {
+	if j.stage == suspected {
 		return
 	}
 	pair := [2]float64{base, head}
@@ -223,16 +224,23 @@ func (j *judge) pass() {
 	j.decide(report.OK, "")
 }
 
-// cutShort closes a case whose budget has run out.
-func (j *judge) cutShort(verdict report.Verdict, reason string) {
-	switch coarse := j.coarseness(j.roundSamples()); {
-	case j.stage == gaining:
+// cutShort closes a case whose budget has run out. Unless the case was already
+// shown to be ok, it fails if there is a fault, and is inconclusive otherwise.
+func (j *judge) cutShort(reason string, fault report.Fault) {
+	if j.stage == gaining {
 		j.pass()
-	case j.rounds > 0:
-		j.decide(verdict, reason+" before a suspected regression was confirmed with fresh caches")
-	case coarse != "":
-		j.decide(verdict, fmt.Sprintf("%s, and %s", reason, coarse))
-	default:
-		j.decide(verdict, reason)
+		return
 	}
+	switch coarse := j.coarseness(j.roundSamples()); {
+	case j.rounds > 0:
+		reason += " before a suspected regression was confirmed with fresh caches"
+	case coarse != "":
+		reason += ", and " + coarse
+	}
+	verdict := report.Inconclusive
+	if fault != "" {
+		verdict = report.Failed
+	}
+	j.result.Fault = fault
+	j.decide(verdict, reason)
 }

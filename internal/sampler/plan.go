@@ -8,7 +8,7 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// A Side indexes the two halves of a pair.
+// A Side is base or head. It indexes the two values of a pair.
 type Side int
 
 // The two sides.
@@ -63,21 +63,39 @@ type Case struct {
 
 // A Bench runs the commands of a plan, one at a time.
 type Bench interface {
-	// Run runs one side of a command in a fresh process. It returns a finite
-	// value for each case, valid until the next call, and the time it took.
-	Run(ctx context.Context, command int, side Side) (values []float64, took time.Duration, err error)
+	// Run runs one side of a command in a fresh process. cases lists, in
+	// ascending order, the indices of the command's cases that have no verdict
+	// yet, and is nil while that is all of them. Both runs of a pair get the same
+	// list, which Run must neither change nor keep.
+	//
+	// Run returns a finite value for each case asked for, in that order and valid
+	// until the next call, and the time that the run took.
+	Run(ctx context.Context, command int, side Side, cases []int) (values []float64, took time.Duration, err error)
 	// Refresh empties both sides' caches and warms the command up again.
 	Refresh(ctx context.Context, command int) error
+}
+
+// Select serves a [Bench] that measures every case whichever are asked for. It
+// moves the values of the cases asked for to the front of all, and returns them.
+func Select(all []float64, cases []int) []float64 {
+	if cases == nil {
+		return all
+	}
+	for i, c := range cases {
+		all[i] = all[c]
+	}
+	return all[:len(cases)]
 }
 
 // ErrAbandon is how a Bench gives up one command and lets the others go on.
 // Any other error ends the sampling.
 var ErrAbandon = errors.New("command abandoned")
 
-// An Outcome is the answer for one case. Its fields mean what those of
-// [report.Case] do.
+// An Outcome is the verdict on one case, with its figures. Its fields mean what
+// those of [report.Case] do.
 type Outcome struct {
 	Verdict    report.Verdict
+	Fault      report.Fault // set if the verdict is failed
 	Reason     string
 	Base, Head float64
 	Change     *float64

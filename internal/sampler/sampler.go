@@ -101,7 +101,8 @@ func (s *sampler) refreshIfDue(ctx context.Context, k *kernel, c *command) error
 	return s.bench.Refresh(ctx, c.index)
 }
 
-// runPair runs one pair of c, in an order drawn by a coin of its own.
+// runPair runs one pair of c, in an order drawn by a coin of its own. The open
+// cases change only between pairs, so the choice of them cannot depend on the coin.
 func (s *sampler) runPair(ctx context.Context, k *kernel, c *command) error {
 	lead := Side(s.coins.IntN(2))
 	values, err := s.run(ctx, k, c, lead)
@@ -116,9 +117,9 @@ func (s *sampler) runPair(ctx context.Context, k *kernel, c *command) error {
 	if lead == Head {
 		base, head = head, base
 	}
-	open := c.add(base, head, lead == Head)
+	c.add(base, head, lead == Head)
 	if s.plan.Progress != nil {
-		s.plan.Progress(c.index, c.pairs, open)
+		s.plan.Progress(c.index, c.pairs, len(c.open))
 	}
 	return nil
 }
@@ -127,13 +128,13 @@ func (s *sampler) run(ctx context.Context, k *kernel, c *command, side Side) ([]
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	values, took, err := s.bench.Run(ctx, c.index, side)
+	values, took, err := s.bench.Run(ctx, c.index, side, c.subset())
 	k.spent[side] += took
 	if err != nil {
 		return nil, err
 	}
-	if len(values) != len(c.Cases) {
-		return nil, fmt.Errorf("kernel %s gave %d values for %d cases", c.Kernel, len(values), len(c.Cases))
+	if len(values) != len(c.open) {
+		return nil, fmt.Errorf("kernel %s gave %d values for %d cases", c.Kernel, len(values), len(c.open))
 	}
 	if i := slices.IndexFunc(values, notFinite); i >= 0 {
 		return nil, fmt.Errorf("kernel %s gave %v, which is not a finite number", c.Kernel, values[i])

@@ -66,6 +66,46 @@ func TestRunsGoToWhatIsStillOpen(t *testing.T) {
 	}
 }
 
+// A subsetRecorder notes which cases each run is asked for.
+type subsetRecorder struct {
+	*fake
+	asked [][]int
+}
+
+func (r *subsetRecorder) Run(ctx context.Context, command int, side Side, cases []int) ([]float64, time.Duration, error) {
+	r.asked = append(r.asked, slices.Clone(cases))
+	return r.fake.Run(ctx, command, side, cases)
+}
+
+func TestOnlyOpenCasesAreAskedFor(t *testing.T) {
+	bench := &subsetRecorder{fake: &fake{values: func(c call) []float64 {
+		return []float64{1, undecidable(c), 2 + 2*float64(c.side), 10 * undecidable(c)}
+	}}}
+	outcomes := mustRun(t, planOf(commandOf(timed, timed, timed, timed)), bench)[0]
+	for run, cases := range bench.asked {
+		var open []int
+		for i, o := range outcomes {
+			if run/2 < len(o.Samples) {
+				open = append(open, i)
+			}
+		}
+		if len(open) == len(outcomes) {
+			open = nil
+		}
+		if !slices.Equal(cases, open) || (cases == nil) != (open == nil) {
+			t.Fatalf("run %d was asked for %v, want %v", run, cases, open)
+		}
+	}
+	if last := bench.asked[len(bench.asked)-1]; !slices.Equal(last, []int{1, 3}) {
+		t.Errorf("the last run was asked for %v", last)
+	}
+	for i, base := range []float64{1, 100, 2, 1000} {
+		if slices.ContainsFunc(outcomes[i].Samples, func(pair [2]float64) bool { return pair[Base] != base }) {
+			t.Errorf("case %d got another's values: %v", i, outcomes[i].Samples)
+		}
+	}
+}
+
 func TestAGainThatIsNotShownIsOK(t *testing.T) {
 	// Every pair is harmless, but one in three is no gain.
 	o := mustRun(t, planOf(commandOf(timed)), sides([]float64{100}, []float64{80, 80.1, 101}))[0][0]
@@ -197,6 +237,9 @@ func TestTimeRunsOut(t *testing.T) {
 			for _, outcomes := range mustRun(t, plan, tc.bench) {
 				if o := outcomes[0]; o.Verdict != tc.want || len(o.Samples) != tc.pairs || !strings.Contains(o.Reason, tc.says) {
 					t.Errorf("got %s in %d pairs, %q", o.Verdict, len(o.Samples), o.Reason)
+				}
+				if o := outcomes[0]; o.Fault != map[report.Verdict]report.Fault{report.Failed: report.FaultTooSlow}[o.Verdict] {
+					t.Errorf("a case that is %s has the fault %q", o.Verdict, o.Fault)
 				}
 			}
 		})

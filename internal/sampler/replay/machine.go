@@ -100,9 +100,10 @@ func (m *machine) measure(side sampler.Side) []float64 {
 	return m.values
 }
 
-// Run takes no time, so that pairs are the only budget.
-func (m *machine) Run(_ context.Context, _ int, side sampler.Side) ([]float64, time.Duration, error) {
-	return m.measure(side), 0, nil
+// Run takes no time, so that pairs are the only budget. It draws noise for
+// every case, so that each meets the same noise under every rule.
+func (m *machine) Run(_ context.Context, _ int, side sampler.Side, cases []int) ([]float64, time.Duration, error) {
+	return sampler.Select(m.measure(side), cases), 0, nil
 }
 
 // Refresh counts a run of each side for warming up again.

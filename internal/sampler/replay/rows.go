@@ -17,7 +17,7 @@ type row struct {
 	scenario
 	counts    func(trial) bool
 	must, aim target
-	oursOnly  bool // the other rules have no answer to give
+	oursOnly  bool // the other rules cannot judge this scenario
 }
 
 // A target bounds the sampler's figures on a row. A zero field asks nothing.
