@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/mattn/go-runewidth"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/worker"
@@ -37,7 +37,7 @@ func (p *progress) show(e worker.Event) {
 	line := fmt.Sprintf("%6.1fs  %-8s %s", p.last.Sub(p.started).Seconds(), plain.Line(string(e.Stage)), plain.Line(e.Text))
 	p.clear()
 	if e.Transient && p.width > 0 {
-		fmt.Fprint(p.w, runewidth.Truncate(line, p.width-1, "…"))
+		fmt.Fprint(p.w, ansi.Truncate(line, p.width-1, "…"))
 		p.drawn = true
 		return
 	}
@@ -47,7 +47,7 @@ func (p *progress) show(e worker.Event) {
 // clear erases the status line.
 func (p *progress) clear() {
 	if p.drawn {
-		fmt.Fprint(p.w, "\r\x1b[K")
+		fmt.Fprint(p.w, "\r"+ansi.EraseLineRight)
 		p.drawn = false
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 const ellipsis = "…"
@@ -37,12 +39,8 @@ func strip(s string, flat bool) string {
 		return s
 	}
 	out := make([]byte, 0, len(s))
-	for s != "" {
-		r, n := utf8.DecodeRuneInString(s)
+	for _, r := range stripEscapes(strings.ReplaceAll(s, "\r\n", "\n")) {
 		switch {
-		case r == '\x1b':
-			n = escapeLen(s)
-		case r == '\r' && strings.HasPrefix(s, "\r\n"):
 		case flat && (r == '\t' || breaksLine(r)):
 			if len(out) > 0 && out[len(out)-1] != ' ' {
 				out = append(out, ' ')
@@ -52,7 +50,6 @@ func strip(s string, flat bool) string {
 		case r == '\t' || !invisible(r):
 			out = utf8.AppendRune(out, r)
 		}
-		s = s[n:]
 	}
 	return string(out)
 }
@@ -67,33 +64,17 @@ func invisible(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r)
 }
 
-// escapeLen returns the length of the ECMA-48 sequence that starts s.
-func escapeLen(s string) int {
-	i := 1
-	skip := func(lo, hi byte) {
-		for i < len(s) && lo <= s[i] && s[i] <= hi {
-			i++
-		}
+// stripEscapes returns s without its escape sequences.
+func stripEscapes(s string) string {
+	// Invalid bytes are replaced first, or ansi.Strip would take some for the
+	// start of a sequence.
+	lines := strings.Split(string([]rune(s)), "\n")
+	// A sequence that is never closed swallows the rest of its line, and must
+	// not swallow a whole log.
+	for i, line := range lines {
+		lines[i] = ansi.Strip(line)
 	}
-	switch {
-	case len(s) == 1:
-		return 1
-	case s[1] == '[':
-		i++
-		skip(' ', '?')
-	case strings.IndexByte("]PX^_", s[1]) >= 0:
-		// A control string that is never closed must not swallow a whole log.
-		if end := strings.IndexAny(s[2:], "\a\x1b\n"); end >= 0 {
-			return 2 + end
-		}
-		return len(s)
-	default:
-		skip(' ', '/')
-	}
-	if i < len(s) && '0' <= s[i] && s[i] <= '~' {
-		i++
-	}
-	return i
+	return strings.Join(lines, "\n")
 }
 
 // defuse breaks up what GitHub's runner would obey in a line of its log: "::"

@@ -31,6 +31,7 @@ func TestExamples(t *testing.T) {
 		{Line("std::sort<µ>"), "std::sort<µ>"},
 		{Line(" ::error::x #\x00#[group]"), ": :error::x ## [group]"},
 		{Block("\n\ta \r\n\nb\r  ::c\x1b]never closed\nd\n"), "\ta\n\nb\n  : :c\nd"},
+		{Block("a\x1b[\nb\x1bPnever closed\nc\x9b1m\xe2\x1b[0m"), "a\nb\nc\ufffd1m\ufffd"},
 		{Truncate("aµµµ", 7), "aµµµ"}, {Truncate("aµµµ", 5), "a…"}, {Truncate("abcd", 2), ""},
 		{Tail("first\nsecond\nthird", 12), "…\nthird"}, {Tail("µµµµ", 6), "…µ"},
 		{Shorten("sgemm/M=8,N=1024", 11), "sgemm…=1024"}, {Shorten("日本語の名前", 6), "日…前"},
@@ -48,6 +49,7 @@ func TestExamples(t *testing.T) {
 var nasty = rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{
 	"a", "1", " ", "\n", "\r", "\t", "`", "|", `\`, "*", "_", "~", "-", "+", "=", ".", ")", "(", "!", "<b>", ">", "&lt;", "[", "]", "#", ":", "::",
 	"@", "www.", "http://", "x.com", "/magpie", "\x1b", "\x00", "\xff", "\u202e", "\u00a0", "日", "e\u0301",
+	"\x1b]", "\x9c", "✜", "1\ufe0f\u20e3", "👍🏽",
 })), func(parts []string) string { return strings.Join(parts, "") })
 
 func TestLinesAreInert(t *testing.T) {

@@ -2,9 +2,8 @@ package plain
 
 import (
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // A Style is the parameters of an ANSI colour sequence. The zero Style leaves
@@ -135,27 +134,9 @@ func (t *Table) layOut(cells []string, widths []int) string {
 	return strings.TrimRight(strings.Join(parts, gap), " ")
 }
 
-// Width returns how many columns of a terminal a [Line] takes.
-func Width(s string) int {
-	n := 0
-	for _, r := range s {
-		n += runeWidth(r)
-	}
-	return n
-}
-
-func runeWidth(r rune) int {
-	if r <= unicode.MaxASCII {
-		return 1
-	}
-	if unicode.In(r, unicode.Mn, unicode.Me) {
-		return 0
-	}
-	if k := width.LookupRune(r).Kind(); k == width.EastAsianWide || k == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
+// Width returns how many columns of a terminal a [Line] takes. It adds up the
+// widths of the runes, so the widths of a line's parts add up too.
+func Width(s string) int { return ansi.StringWidthWc(s) }
 
 // Shorten fits a [Line] in so many columns by taking out its middle, since the
 // names of benchmarks differ at either end.
@@ -163,16 +144,20 @@ func Shorten(s string, columns int) string {
 	if Width(s) <= columns {
 		return s
 	}
-	if columns < 1 {
+	if columns < Width(ellipsis) {
 		return ""
 	}
+	// ansi.Truncate and ansi.TruncateLeft can return more columns than they are
+	// asked for, when the cut falls in an emoji or a wide rune.
 	runes := []rune(s)
-	head, tail, room := 0, len(runes), columns-1
-	for ; room-runeWidth(runes[head]) >= columns/2; head++ {
-		room -= runeWidth(runes[head])
+	width := func(i int) int { return Width(string(runes[i])) }
+	head, tail := 0, len(runes)
+	room := columns - Width(ellipsis)
+	for ; room-width(head) >= columns/2; head++ {
+		room -= width(head)
 	}
-	for ; room >= runeWidth(runes[tail-1]); tail-- {
-		room -= runeWidth(runes[tail-1])
+	for ; room >= width(tail-1); tail-- {
+		room -= width(tail - 1)
 	}
 	return string(runes[:head]) + ellipsis + string(runes[tail:])
 }
