@@ -35,20 +35,20 @@ func (r *Report) singleHeadline() string {
 	failed, text := r.Count(Failed), ""
 	switch r.Mode {
 	case modeBenchmark:
-		if text = "benchmarked " + plural(len(r.Cases)-failed, "case"); failed > 0 {
-			text = fmt.Sprintf("%d of %s", failed, plural(len(r.Cases), "case"))
+		if text = "benchmarked " + plain.Count(len(r.Cases)-failed, "case"); failed > 0 {
+			text = fmt.Sprintf("%d of %s", failed, plain.Count(len(r.Cases), "case"))
 		}
 	case modeAnalyze:
 		failed = r.countAnalyses((*Analysis).failed)
-		if text = "analyzed " + plural(len(r.Analyses), "kernel"); failed > 0 {
-			text = fmt.Sprintf("%d of %s", failed, plural(len(r.Analyses), "kernel"))
+		if text = "analyzed " + plain.Count(len(r.Analyses), "kernel"); failed > 0 {
+			text = fmt.Sprintf("%d of %s", failed, plain.Count(len(r.Analyses), "kernel"))
 		} else if n := r.countAnalyses(func(a *Analysis) bool { return a.Correctness.State == StageSkipped }); n > 0 {
 			text += fmt.Sprintf(", %d unchecked", n)
 		}
 	default:
 		failed = r.countAnalyses((*Analysis).failed)
-		if text = "ranked " + plural(len(r.Analyses), "variant") + ": " + r.outcome(); failed > 0 {
-			text = fmt.Sprintf("%d of %s; %s", failed, plural(len(r.Analyses), "variant"), r.outcome())
+		if text = "ranked " + plain.Count(len(r.Analyses), "variant") + ": " + r.outcome(); failed > 0 {
+			text = fmt.Sprintf("%d of %s; %s", failed, plain.Count(len(r.Analyses), "variant"), r.outcome())
 		}
 	}
 	if failed > 0 {

@@ -68,12 +68,12 @@ func (b *Bisection) headline() string {
 	}
 	first, more := b.Findings[0], ""
 	if n := len(b.Findings) - 1; n > 0 {
-		more = ", and " + plural(n, "later finding")
+		more = ", and " + plain.Count(n, "later finding")
 	}
 	if first.Doubt == "" {
 		return "First bad commit: " + first.span() + more
 	}
-	return fmt.Sprintf("The cause is among %s: %s%s", plural(first.Suspects, "commit"), first.span(), more)
+	return fmt.Sprintf("The cause is among %s: %s%s", plain.Count(first.Suspects, "commit"), first.span(), more)
 }
 
 // span is in git's notation.
@@ -113,7 +113,7 @@ func (f Finding) section() section {
 		notes:   []string{fmt.Sprintf("Confirmed against its parent, %.12s.", f.Good.SHA)},
 	}
 	if f.Doubt != "" {
-		s.title = fmt.Sprintf("%s: %s", f.span(), plural(f.Suspects, "commit"))
+		s.title = fmt.Sprintf("%s: %s", f.span(), plain.Count(f.Suspects, "commit"))
 		s.notes = []string{"No commit is named, because " + doubts[f.Doubt] + "."}
 	}
 	if f.Merge != "" {

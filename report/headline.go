@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/org/magpie-action/internal/plain"
 )
 
 const (
@@ -34,7 +36,7 @@ func (r *Report) Headline() string {
 	}
 	var parts []string
 	if n := len(r.changedKernels()); n > 0 && r.Policy.OnChanged == onFail {
-		parts = append(parts, plural(n, "kernel")+" with a changed entry")
+		parts = append(parts, plain.Count(n, "kernel")+" with a changed entry")
 	}
 	parts = append(parts, tally(r.rows(), r.columns().decimals)...)
 	switch {
@@ -71,7 +73,7 @@ func tally(rows []row, decimals int) []string {
 		}
 		part := fmt.Sprintf("%d %s", n, adjectives[c])
 		if noun := nouns[c]; noun != "" {
-			part = plural(n, noun)
+			part = plain.Count(n, noun)
 		}
 		if c == classRegression && decimals > 0 && finite(first[c].Change) != nil {
 			size := signed(*first[c].Change, decimals)
@@ -97,7 +99,7 @@ func (r *Report) calibrationHeadline() string {
 			coarsest = max(coarsest, *c.Resolves)
 		}
 	}
-	lead := "Calibrated " + plural(len(r.Calibrations), "kernel") + ": "
+	lead := "Calibrated " + plain.Count(len(r.Calibrations), "kernel") + ": "
 	if blind > 0 {
 		return lead + fmt.Sprintf("the budget is too small to judge %d", blind)
 	}

@@ -47,7 +47,7 @@ func (h *htmlWriter) addFailures(p *htmlPage) {
 		}
 	}
 	if n := len(all) - htmlItems; n > 0 {
-		p.FailuresLeftOut = plural(n, "more failure")
+		p.FailuresLeftOut = plain.Count(n, "more failure")
 	}
 }
 

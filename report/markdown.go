@@ -161,16 +161,16 @@ func (m *markdownWriter) failures(label string, rows []row, unfolded int) string
 			more = append(more, text)
 		}
 	}
-	return paragraphs(append(open, fold(plural(len(more), "more failure"), more...))...)
+	return paragraphs(append(open, fold(plain.Count(len(more), "more failure"), more...))...)
 }
 
 func (m *markdownWriter) leftOut(rows []row, others int) string {
 	var parts []string
 	if len(rows) > 0 {
-		parts = append(parts, fmt.Sprintf("%s (%s)", plural(len(rows), "case"), counted(rows)))
+		parts = append(parts, fmt.Sprintf("%s (%s)", plain.Count(len(rows), "case"), counted(rows)))
 	}
 	if others > 0 {
-		parts = append(parts, plural(others, "other metric"))
+		parts = append(parts, plain.Count(others, "other metric"))
 	}
 	if len(parts) == 0 {
 		return ""

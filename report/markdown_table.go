@@ -91,7 +91,7 @@ func (m *markdownWriter) calibrations() string {
 	}
 	text := grid(calibrationTitles, 1, body)
 	if n := len(m.Calibrations) - len(body); n > 0 {
-		text = paragraphs(text, "Left out to fit: "+plural(n, "kernel")+".")
+		text = paragraphs(text, "Left out to fit: "+plain.Count(n, "kernel")+".")
 	}
 	return text
 }

@@ -125,11 +125,3 @@ func duration(seconds float64) string {
 	}
 	return (time.Duration(math.Round(seconds)) * time.Second).String()
 }
-
-// plural returns "1 case" or "2 cases".
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -47,7 +47,7 @@ func moreInJSON(n int, noun string) string {
 	if n <= 0 {
 		return ""
 	}
-	return fmt.Sprintf("The JSON report has %s.", plural(n, "more "+noun))
+	return fmt.Sprintf("The JSON report has %s.", plain.Count(n, "more "+noun))
 }
 
 func (t *textWriter) section(s section) {
@@ -91,7 +91,7 @@ func (m *markdownWriter) fitSections(all []section, room int) string {
 			blocks = append(blocks, m.section(s, rows))
 		}
 		open, more := blocks[:min(sections, openSections)], blocks[min(sections, openSections):]
-		return paragraphs(paragraphs(open...), fold(plural(len(more), "more table"), more...), moreInJSON(len(all)-sections, "table"))
+		return paragraphs(paragraphs(open...), fold(plain.Count(len(more), "more table"), more...), moreInJSON(len(all)-sections, "table"))
 	}
 	count := min(len(all), maxSections)
 	if text := layOut(count, maxSectionRows); len(text) <= room {
@@ -124,7 +124,7 @@ func (m *markdownWriter) section(s section, limit int) string {
 	}
 	open, more := rows[:min(len(rows), openRows)], rows[min(len(rows), openRows):]
 	return paragraphs("#### "+m.prose(s.title), columnGrid(columns, open),
-		fold(plural(len(more), "more row"), columnGrid(columns, more)), rest, list(capped(m.voice, s.notes, "note", m.prose)))
+		fold(plain.Count(len(more), "more row"), columnGrid(columns, more)), rest, list(capped(m.voice, s.notes, "note", m.prose)))
 }
 
 func (m *markdownWriter) cell(c plain.Column, text string) string {

@@ -51,7 +51,7 @@ func capped[T any](v voice, items []T, noun string, word func(T) string) []strin
 	var lines []string
 	for i, item := range items {
 		if i == v.maxItems {
-			return append(lines, fmt.Sprintf("The JSON report has %s.", plural(len(items)-i, "more "+noun)))
+			return append(lines, fmt.Sprintf("The JSON report has %s.", plain.Count(len(items)-i, "more "+noun)))
 		}
 		lines = append(lines, word(item))
 	}
@@ -233,7 +233,7 @@ func (v voice) node(n Node) string {
 	})
 	cpus := ""
 	if n.CPUs > 0 {
-		cpus = plural(n.CPUs, "CPU")
+		cpus = plain.Count(n.CPUs, "CPU")
 	}
 	parts = slices.DeleteFunc(append(parts, v.prose(n.CPU), cpus, v.prose(n.Platform)), func(s string) bool { return s == "" })
 	text := strings.Join(parts, ", ")

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
@@ -59,12 +59,7 @@ func (p pace) measure(ctx context.Context, v *vllm) (magpie, other float64, err 
 	if err != nil {
 		return 0, 0, err
 	}
-	return median(each(a, run.tokensPerCPUSecond)), median(each(b, run.tokensPerCPUSecond)), nil
-}
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return stats.Median(each(a, run.tokensPerCPUSecond)), stats.Median(each(b, run.tokensPerCPUSecond)), nil
 }
 
 // streams sends two waves of requests to a stub that paces its tokens, and takes

@@ -72,7 +72,7 @@ func describePlan(w io.Writer, name string, plan *scaffold.Plan) (next string) {
 		fmt.Fprintf(w, "Wrote %s with no kernels, as no benchmark or test was found.\n", name)
 		return "fill in the example in " + name + ", then run 'magpie validate'."
 	}
-	fmt.Fprintf(w, "Wrote %s with %s:\n", name, counted(len(plan.Kernels), "kernel"))
+	fmt.Fprintf(w, "Wrote %s with %s:\n", name, plain.Count(len(plan.Kernels), "kernel"))
 	for _, k := range plan.Kernels {
 		fmt.Fprintf(w, "  %s: %s\n", k.ID, plain.Line(k.Origin))
 	}
@@ -89,11 +89,4 @@ func projectRoot(ctx context.Context) (string, error) {
 		return os.Getwd()
 	}
 	return repo.Root, repo.Close()
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

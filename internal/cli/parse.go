@@ -170,7 +170,7 @@ func describeResult(res *harness.Result, width int) string {
 		table.Add(style, m.Name, m.Metric, value, unit, cmp.Or(string(m.Better), "unknown"), gates, m.Label)
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "Read as %s: %s, %d gating.\n\n%s", res.Format, counted(len(res.Measurements), "measurement"), gating, &table)
+	fmt.Fprintf(&out, "Read as %s: %s, %d gating.\n\n%s", res.Format, plain.Count(len(res.Measurements), "measurement"), gating, &table)
 	list := func(title string, rows []harness.Row) {
 		if len(rows) > 0 {
 			fmt.Fprintf(&out, "\n%s:\n", title)

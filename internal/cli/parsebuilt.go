@@ -77,5 +77,5 @@ func describeBuilt(res *harness.Result, width int) string {
 		table.Add("", row...)
 	}
 	return fmt.Sprintf("Read as resources: %s, gating on %s.\n\n%s",
-		counted(len(names), "device function"), cmp.Or(strings.Join(gating, " and "), "nothing"), &table)
+		plain.Count(len(names), "device function"), cmp.Or(strings.Join(gating, " and "), "nothing"), &table)
 }

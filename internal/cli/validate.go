@@ -130,7 +130,7 @@ func (o *validateOptions) check(name string, parse func(string, []byte) (*config
 func describeConfig(w io.Writer, name string, f *config.File) {
 	summary := name + " is valid"
 	if len(f.Warnings) > 0 {
-		summary += ", with " + counted(len(f.Warnings), "warning")
+		summary += ", with " + plain.Count(len(f.Warnings), "warning")
 	}
 	if len(f.Kernels) == 0 {
 		fmt.Fprintln(w, summary+".")
@@ -139,20 +139,20 @@ func describeConfig(w io.Writer, name string, f *config.File) {
 	var counts []string
 	kernels := len(slices.DeleteFunc(slices.Clone(f.Kernels), func(k config.Kernel) bool { return k.Serving != nil }))
 	if kernels > 0 {
-		counts = append(counts, counted(kernels, "kernel"))
+		counts = append(counts, plain.Count(kernels, "kernel"))
 	}
 	if n := len(f.Kernels) - kernels; n > 0 {
-		counts = append(counts, counted(n, "serving benchmark"))
+		counts = append(counts, plain.Count(n, "serving benchmark"))
 	}
 	fmt.Fprintf(w, "%s: %s, threshold %.6g%%.\n", summary, strings.Join(counts, ", "), 100*f.Gate.Threshold)
 	for _, k := range f.Kernels {
 		facts := []string{k.Type}
 		if len(k.Matrix) > 0 {
-			facts = append(facts, counted(len(k.Matrix.Cells()), "matrix cell"))
+			facts = append(facts, plain.Count(len(k.Matrix.Cells()), "matrix cell"))
 		}
 		switch {
 		case k.Serving != nil:
-			facts = []string{k.Serving.Framework + " server", counted(len(k.Serving.Loads), "load")}
+			facts = []string{k.Serving.Framework + " server", plain.Count(len(k.Serving.Loads), "load")}
 		case k.CompileOnly():
 			facts = append(facts, "only compiled")
 		case k.UsesRunner():
