@@ -6,14 +6,17 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/internal/testkit/bottest"
 	"github.com/org/magpie-action/internal/testkit/githubtest"
 )
@@ -54,7 +57,8 @@ func (b *bench) underLoad(t testing.TB) {
 	next := pushes(r, 50, 5)
 	r.Start()
 	n := int(b.load.Seconds() * rate)
-	guids, delays := make([]string, n), make([]time.Duration, n)
+	guids := make([]string, n)
+	delays := make([]float64, n) // in seconds
 	var sending sync.WaitGroup
 	began := time.Now()
 	for i := range n {
@@ -65,13 +69,14 @@ func (b *bench) underLoad(t testing.TB) {
 			if githubtest.Send(d.Request(r.Address+"/webhook")) == http.StatusAccepted {
 				guids[i] = d.GUID
 			}
-			delays[i] = time.Since(due)
+			delays[i] = time.Since(due).Seconds()
 		})
 	}
 	sending.Wait()
 	sent := time.Now()
 	r.Settle()
-	behind, peak := time.Since(sent), peakMB(t, r.PID())
+	behind := time.Since(sent).Seconds()
+	peak := peakMB(t, r.PID())
 	cpu := r.Metric("process_cpu_seconds_total")
 	r.Kill()
 
@@ -84,26 +89,21 @@ func (b *bench) underLoad(t testing.TB) {
 			stored++
 		}
 	}
-	p99 := quantile(delays, 0.99)
+	slices.Sort(delays)
+	p99 := stat.Quantile(0.99, stat.Empirical, delays, nil)
 	b.row(fmt.Sprintf("%d deliveries a second for %.0f s", rate, b.load.Seconds()), "Stored", fmt.Sprintf("%d of %d", stored, n), "All", stored == n)
-	b.row("", "Acknowledgement: median, p99, worst", ms(quantile(delays, 0.5))+", "+ms(p99)+", "+ms(slices.Max(delays)), "p99 under 100 ms", p99 < 100*time.Millisecond)
+	b.row("", "Acknowledgement: median, p99, worst", ms(stats.Median(delays))+", "+ms(p99)+", "+ms(slices.Max(delays)), "p99 under 100 ms", p99 < 0.1)
 	b.row("", "Peak memory of the bot", fmt.Sprintf("%.0f MB", peak), "Under 150 MB", peak < 150)
 	b.row("", "Its CPU time for each delivery", fmt.Sprintf("%.1f ms", 1000*cpu/float64(n)), "", true)
 	b.row("", "From the last delivery to idle", ms(behind), "", true)
 }
 
-func peakMB(t testing.TB, pid int) (mb float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+func peakMB(t testing.TB, pid int) float64 {
+	p, err := procfs.NewProc(pid)
 	must(t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &mb)
+	status, err := p.NewStatus()
 	must(t, err)
-	return mb * 1024 / 1e6
+	return float64(status.VmHWM) / 1e6
 }
 
-func quantile(delays []time.Duration, q float64) time.Duration {
-	slices.Sort(delays)
-	return delays[int(q*float64(len(delays)))]
-}
-
-func ms(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func ms(seconds float64) string { return fmt.Sprintf("%.1f ms", seconds*1000) }

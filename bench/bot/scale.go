@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/internal/testkit/bottest"
 	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
@@ -56,14 +57,14 @@ func (b *bench) atScale(t testing.TB) {
 			})
 		}},
 	} {
-		var times [2][]time.Duration
+		var times [2][]float64
 		for round := range s.rounds {
 			for _, side := range []int{round % 2, 1 - round%2} {
-				times[side] = append(times[side], s.do(side, round))
+				times[side] = append(times[side], s.do(side, round).Seconds())
 			}
 		}
-		few, many := quantile(times[0], 0.5), quantile(times[1], 0.5)
-		ratio := many.Seconds() / few.Seconds()
+		few, many := stats.Median(times[0]), stats.Median(times[1])
+		ratio := many / few
 		b.row(trial, "Median time of "+s.name, fmt.Sprintf("%s, %s: %.2f times", ms(few), ms(many), ratio), "Under 1.5 times", ratio < 1.5)
 		trial = ""
 	}

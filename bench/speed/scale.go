@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/org/magpie-action/report"
 )
 
@@ -40,7 +42,7 @@ gate: {threshold: 1%%}
 `, must(os.Executable()), emitCommand))
 	l.commit()
 	saved := filepath.Join(l.top, "saved")
-	var peak int64
+	var peak uint64
 	measure := func(kernel string) func() time.Duration {
 		return func() time.Duration {
 			cmd := l.command(magpie, "compare", "--kernel", kernel, "-o", saved)
@@ -74,21 +76,16 @@ gate: {threshold: 1%%}
 
 // peakMemory watches a process and its children until stop is closed, and
 // returns the sum of their peaks in bytes.
-func peakMemory(pid int, stop <-chan bool) (total int64) {
-	peaks := map[string]int64{}
+func peakMemory(pid int, stop <-chan bool) (total uint64) {
+	peaks := map[int]uint64{}
 	for {
-		pids := []string{strconv.Itoa(pid)}
-		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-		for _, list := range lists {
-			text, _ := os.ReadFile(list)
-			pids = append(pids, strings.Fields(string(text))...)
-		}
-		for _, p := range pids {
-			status, _ := os.ReadFile("/proc/" + p + "/status")
-			_, rest, _ := strings.Cut(string(status), "VmHWM:")
-			var kB int64
-			if _, err := fmt.Sscan(rest, &kB); err == nil {
-				peaks[p] = kB << 10
+		for _, id := range append(children(pid), pid) {
+			p, err := procfs.NewProc(id)
+			if err != nil {
+				continue
+			}
+			if status, _ := p.NewStatus(); status.VmHWM > 0 {
+				peaks[id] = status.VmHWM
 			}
 		}
 		select {
@@ -100,4 +97,17 @@ func peakMemory(pid int, stop <-chan bool) (total int64) {
 			return total
 		}
 	}
+}
+
+// children asks the kernel for a process's children. procfs could find them only
+// by reading every process, which would slow the command that is being timed.
+func children(pid int) (ids []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for id := range strings.FieldsSeq(string(text)) {
+			ids = append(ids, must(strconv.Atoi(id)))
+		}
+	}
+	return ids
 }

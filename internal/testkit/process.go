@@ -1,11 +1,10 @@
 package testkit
 
 import (
-	"bytes"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // Patience is how long a test waits for what should take a moment. It is long
@@ -25,12 +24,12 @@ func Eventually(ok func() bool) bool {
 // ProcessesWith returns the command lines of the live processes that have text
 // in their environment. Outside Linux it finds none.
 func ProcessesWith(text string) []string {
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	all, _ := procfs.AllProcs()
 	var found []string
-	for _, dir := range dirs {
-		if env, _ := os.ReadFile(filepath.Join(dir, "environ")); bytes.Contains(env, []byte(text)) {
-			line, _ := os.ReadFile(filepath.Join(dir, "cmdline"))
-			found = append(found, strings.ReplaceAll(string(line), "\x00", " "))
+	for _, p := range all {
+		if env, _ := p.Environ(); strings.Contains(strings.Join(env, "\n"), text) {
+			args, _ := p.CmdLine()
+			found = append(found, strings.Join(args, " "))
 		}
 	}
 	return found

@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
@@ -171,11 +173,7 @@ func (t *Task) save() error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(t.folder, recordFile)
-	if err := os.WriteFile(path+".new", append(data, '\n'), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return renameio.WriteFile(filepath.Join(t.folder, recordFile), append(data, '\n'), 0o600, renameio.WithTempDir(t.folder))
 }
 
 // LogPath returns the file that holds the task's progress.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"runtime"
-	"strings"
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/worker/machine/gpu"
@@ -26,14 +25,4 @@ func Describe(ctx context.Context, env environ.Env, withGPUs bool) report.Node {
 		n.GPUs = gpu.Models(ctx, env)
 	}
 	return n
-}
-
-func cpuModel() string {
-	info, _ := os.ReadFile("/proc/cpuinfo")
-	for line := range strings.Lines(string(info)) {
-		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == "model name" {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // orphans guards the sweep, which must not take a running command for a stray.
@@ -59,25 +61,24 @@ func sweep() {
 		if pid > 0 {
 			continue
 		}
-		killAll(parent, os.Getpid())
+		self := os.Getpid()
+		killAll(func(s procfs.ProcStat) bool { return s.PPID == self })
 		time.Sleep(time.Millisecond)
 	}
 }
 
 // KillSession kills what a process that led its own session has left behind. It
 // is for a worker that was killed before it could sweep.
-func KillSession(leader int) { killAll(session, leader) }
+func KillSession(leader int) {
+	killAll(func(s procfs.ProcStat) bool { return s.Session == leader })
+}
 
-// A relation is the index of a field of /proc/PID/stat, counted from the state.
-type relation int
-
-const (
-	parent  relation = 1
-	session relation = 3
-)
-
-func killAll(r relation, id int) {
-	for _, pid := range processes(r, id) {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
+// killAll kills the processes that match. Outside Linux it finds none.
+func killAll(match func(procfs.ProcStat) bool) {
+	all, _ := procfs.AllProcs()
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil && match(stat) {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL)
+		}
 	}
 }

@@ -1,10 +1,7 @@
 package proc
 
 import (
-	"bytes"
-	"os"
 	"runtime"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,25 +19,6 @@ func pipe() (r, w int, err error) {
 
 func becomeSubreaper() error {
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-}
-
-// processes lists those whose parent, or whose session, has the given id.
-func processes(r relation, id int) []int {
-	entries, _ := os.ReadDir("/proc")
-	var pids []int
-	for _, e := range entries {
-		pid, err := strconv.Atoi(e.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
-		// The fields follow the name, which may hold anything.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) > int(r) && string(fields[r]) == strconv.Itoa(id) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }
 
 // PinnableCPUs lists the CPUs that [Spec.CPUs] may name. It is empty where

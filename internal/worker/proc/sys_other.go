@@ -19,8 +19,6 @@ func pipe() (r, w int, err error) {
 
 func becomeSubreaper() error { return nil }
 
-func processes(relation, int) []int { return nil }
-
 // PinnableCPUs is empty, because only Linux can pin a process.
 func PinnableCPUs() []int { return nil }
 

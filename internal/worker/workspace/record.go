@@ -1,11 +1,13 @@
 package workspace
 
 import (
+	"bytes"
 	"encoding/gob"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 // The files that the store keeps in each folder, beside the side's own.
@@ -59,12 +61,9 @@ func load[T any](path string) T {
 
 // save replaces the file in one step.
 func save(path string, v any) error {
-	f, err := os.Create(path + ".new")
-	if err != nil {
+	var b bytes.Buffer
+	if err := gob.NewEncoder(&b).Encode(v); err != nil {
 		return err
 	}
-	if err := errors.Join(gob.NewEncoder(f).Encode(v), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return renameio.WriteFile(path, b.Bytes(), 0o666, renameio.WithTempDir(filepath.Dir(path)))
 }

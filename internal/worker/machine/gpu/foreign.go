@@ -15,6 +15,8 @@ type family []string
 // that no process is called foreign there.
 const unknownChild = "?"
 
+// children reads the kernel's lists of this process's children. procfs could find
+// them only by reading every process of the machine, at each sample of a run.
 func children() family {
 	files, _ := filepath.Glob("/proc/self/task/*/children")
 	if len(files) == 0 {

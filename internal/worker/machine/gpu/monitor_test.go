@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/org/magpie-action/internal/testkit"
 )
 
@@ -114,8 +116,7 @@ func TestWatch(t *testing.T) {
 	for _, ownServer := range []bool{true, false} {
 		env := machine(t, map[string]string{"nvidia-smi": liveNvidia}).With(map[string]string{cudaVar: "1"})
 		setClock := func(mhz string) {
-			next := filepath.Join(env["HERE"], "next")
-			if err := os.WriteFile(next, []byte(mhz), 0o644); err != nil || os.Rename(next, filepath.Join(env["HERE"], "clock")) != nil {
+			if err := renameio.WriteFile(filepath.Join(env["HERE"], "clock"), []byte(mhz), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
