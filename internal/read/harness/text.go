@@ -2,13 +2,15 @@ package harness
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"github.com/charmbracelet/x/ansi"
 	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"golang.org/x/text/width"
 )
 
@@ -17,54 +19,37 @@ func lazyRegexp(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
-// cleanText returns output as UTF-8 with plain line ends, less colours and the
-// prefixes that launchers put on every line. Clean output is not copied.
+// cleanText returns output as text with plain line ends, less colours and the
+// prefixes that launchers put on every line. Output is UTF-8, unless a byte order
+// mark says otherwise. Clean output is not copied.
 func cleanText(text string) string {
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		// A decoder replaces what it cannot read, and does not fail.
-		text, _ = xunicode.UTF16(xunicode.LittleEndian, xunicode.UseBOM).NewDecoder().String(text)
-	}
-	text = strings.TrimPrefix(text, "\ufeff")
-	if !utf8.ValidString(text) {
-		text = repairUTF8(text)
+	if decoded, _, err := transform.String(xunicode.BOMOverride(transform.Nop), text); err == nil {
+		text = decoded
 	}
 	if strings.Contains(text, "\r") {
 		// A lone CR ends a progress bar's line, and the results may follow it.
 		text = strings.ReplaceAll(text, "\r\r\n", "\n")
 		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	}
-	if strings.Contains(text, "\x1b") {
-		text = stripEscapes(text)
-	}
-	return stripLogPrefixes(strings.ReplaceAll(text, "\u00a0", " "))
+	return stripLogPrefixes(strings.ReplaceAll(stripEscapes(text), "\u00a0", " "))
 }
 
-// repairUTF8 reads each stray byte as Windows-1252, so that "µs" survives.
-func repairUTF8(text string) string {
-	var out strings.Builder
-	out.Grow(len(text))
-	for i, r := range text {
-		if r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
-			r = charmap.Windows1252.DecodeByte(text[i])
-		}
-		out.WriteRune(r)
-	}
-	return out.String()
-}
-
-// stripEscapes removes the sequences that set colours and move the cursor.
+// stripEscapes removes the sequences that set colours and move the cursor. It
+// takes a line at a time, since one that is never closed would swallow the rest.
 func stripEscapes(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
-	for text != "" {
-		var before string
-		before, text, _ = strings.Cut(text, "\x1b")
-		out.WriteString(before)
-		if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "(") {
-			text = strings.TrimLeft(text[1:], "0123456789;:?")
-			if text != "" && text[0] >= '@' && text[0] <= '~' {
-				text = text[1:]
-			}
+	for line := range strings.Lines(text) {
+		content, ended := strings.CutSuffix(line, "\n")
+		if strings.Contains(content, "\x1b") {
+			content = ansi.Strip(content)
+		}
+		out.WriteString(content)
+		if ended {
+			out.WriteByte('\n')
 		}
 	}
 	return out.String()
@@ -100,8 +85,10 @@ func mayHavePrefix(line string) bool {
 // oneLine trims text and turns its control characters into spaces. JSON can
 // hold colours in a form that cleanText does not see.
 func oneLine(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = stripEscapes(text)
+	text = stripEscapes(text)
+	if !utf8.ValidString(text) {
+		// Replacing the stray bytes could give two rows one name.
+		text = strings.Trim(strconv.Quote(text), `"`)
 	}
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
