@@ -45,6 +45,7 @@ type series struct {
 
 // A row gathers what the output says about one benchmark.
 type row struct {
+	id              ID // its Key stays empty until the rows are named, unless the reader sets it
 	name            string
 	settings        []pair // what may have to be added to the name: see variant
 	series          []*series

@@ -20,6 +20,13 @@ func checkContract(t *testing.T, res *Result, err error) {
 	if err == nil && len(res.Measurements) == 0 {
 		t.Error("no measurement and no error")
 	}
+	keys, names := map[string]string{}, map[string]bool{}
+	for id, name := range res.rows() {
+		if first, ok := keys[id.Key]; ok || names[name] {
+			t.Errorf("%q shares its name, or its key %q with %q", name, id.Key, first)
+		}
+		keys[id.Key], names[name] = name, true
+	}
 	seen, measured := map[[2]string]bool{}, map[string]bool{}
 	for _, m := range res.Measurements {
 		u := lookupUnit(m.Unit)

@@ -96,22 +96,40 @@ func (l *goLog) scan(line string) {
 }
 
 func (l *goLog) addResult(line string) {
-	name, suffix := strings.Fields(line)[0], ""
-	if i := strings.LastIndexByte(name, '-'); i > 0 && isDigits(name[i+1:]) {
-		suffix = name[i:]
-	}
-	l.procs[suffix], l.pending = true, ""
+	_, suffix := cutProcs(strings.Fields(line)[0])
+	l.procs[suffix] = true
+	l.pending = ""
 	l.results.WriteString(line + "\n")
 }
 
-// name drops GOMAXPROCS only when every result ends in the same number. If
-// they differ, it comes from -cpu or is part of a sub-benchmark's name.
-func (l *goLog) name(pkg, benchmark string) string {
-	if len(l.procs) == 1 {
-		for suffix := range l.procs {
-			benchmark = strings.TrimSuffix(benchmark, suffix)
-		}
+// cutProcs splits off the "-N" that go test adds to a name when it runs the
+// benchmark on more than one CPU.
+func cutProcs(benchmark string) (stem, suffix string) {
+	if i := strings.LastIndexByte(benchmark, '-'); i > 0 && isDigits(benchmark[i+1:]) {
+		return benchmark[:i], benchmark[i:]
 	}
+	return benchmark, ""
+}
+
+// row returns the row of a benchmark. Its name drops GOMAXPROCS only when every
+// result ends in the same number. If they differ, it comes from -cpu or is part
+// of a sub-benchmark's name.
+func (l *goLog) row(c *collector, pkg, benchmark string) *row {
+	stem, suffix := cutProcs(benchmark)
+	name := benchmark
+	if len(l.procs) == 1 && l.procs[suffix] {
+		name = stem
+	}
+	r := c.row(inPackage(pkg, name))
+	if r.id.Key == "" && benchmark != "" {
+		// The name alone would be that of the same benchmark on another number of CPUs.
+		r.id.Key = c.withoutPaths(oneLine(inPackage(pkg, stem+cmp.Or(suffix, "/cpu=1"))))
+		r.setNative("Benchmark" + stem)
+	}
+	return r
+}
+
+func inPackage(pkg, benchmark string) string {
 	if pkg == "" || benchmark == "" {
 		return pkg + benchmark
 	}
@@ -138,7 +156,7 @@ func readGoBench(c *collector, in *input) {
 	reader = benchfmt.NewReader(strings.NewReader(log.results.String()), "results")
 	for c.err == nil && reader.Scan() {
 		if result, ok := reader.Result().(*benchfmt.Result); ok {
-			r := c.row(log.name(result.GetConfig("pkg"), result.Name.String()))
+			r := log.row(c, result.GetConfig("pkg"), result.Name.String())
 			for _, value := range result.Values {
 				c.add(r, goSample(value, units))
 			}
@@ -148,7 +166,7 @@ func readGoBench(c *collector, in *input) {
 		c.stop(err)
 	}
 	for _, outcome := range log.outcomes {
-		if r := c.row(log.name(outcome.pkg, outcome.name)); outcome.failed {
+		if r := log.row(c, outcome.pkg, outcome.name); outcome.failed {
 			r.fail(outcome.reason)
 		} else {
 			r.skip(outcome.reason)

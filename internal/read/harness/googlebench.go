@@ -13,7 +13,8 @@ func isGoogleBenchmark(doc gjson.Result) bool {
 
 // A googleRun is the rows of one benchmark.
 type googleRun struct {
-	name         string
+	name         string // numbered, if an earlier benchmark has the same
+	native       string
 	repetitions  []gjson.Result
 	median, mean []gjson.Result
 }
@@ -21,10 +22,12 @@ type googleRun struct {
 func readGoogleBenchmark(c *collector, docs []gjson.Result) {
 	for _, doc := range docs {
 		for _, run := range googleRuns(c, doc) {
+			r := c.row(run.name)
+			r.setNative(run.native)
 			// Aggregates stand in only when the repetitions were not reported.
 			for _, entries := range [][]gjson.Result{run.repetitions, run.median, run.mean} {
 				for _, entry := range entries {
-					readGoogleEntry(c, c.row(run.name), entry)
+					readGoogleEntry(c, r, entry)
 				}
 				if len(entries) > 0 {
 					break
@@ -47,7 +50,7 @@ func googleRuns(c *collector, doc gjson.Result) []*googleRun {
 		run := byID[id]
 		if run == nil {
 			c.admit(len(runs), name)
-			run = &googleRun{name: seen.next(name)}
+			run = &googleRun{name: seen.next(name), native: name}
 			byID[id], runs = run, append(runs, run)
 		}
 		switch aggregate {

@@ -51,6 +51,7 @@ type Result struct {
 
 // A Row is a benchmark that was listed without a measurement.
 type Row struct {
+	ID     ID     `json:"-"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }

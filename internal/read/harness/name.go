@@ -41,6 +41,16 @@ func (o ordinals) suffix(name string) string {
 
 func (o ordinals) next(name string) string { return name + o.suffix(name) }
 
+// unused returns name, numbered if it is taken, and marks the result as taken.
+func (o ordinals) unused(taken map[string]bool, name string) string {
+	free := name
+	for taken[free] {
+		free = o.next(name)
+	}
+	taken[free] = true
+	return free
+}
+
 // row returns the row with this name, which it adds if it is new.
 func (c *collector) row(name string) *row { return c.variant(name) }
 
@@ -67,6 +77,30 @@ func (c *collector) variant(name string, settings ...pair) *row {
 	return r
 }
 
+// setNative records the harness's own name for the row.
+func (r *row) setNative(name string) {
+	if r.id.Native == "" {
+		r.id.Native = strings.Clone(name)
+	}
+}
+
+// assignKeys gives each row its [ID.Key]. It comes before nameVariants, which
+// drops settings.
+func (c *collector) assignKeys() {
+	taken, seen := make(map[string]bool, len(c.rows)), ordinals{}
+	for _, r := range c.rows {
+		if r.id.Key == "" {
+			r.id.Key = c.nameWith(r, r.settings)
+		}
+		r.id.Key = seen.unused(taken, r.id.Key)
+	}
+}
+
+// nameWith returns the row's name followed by these settings.
+func (c *collector) nameWith(r *row, settings []pair) string {
+	return joinName(r.name, c.withoutPaths(oneLine(joinPairs(settings))))
+}
+
 // nameVariants gives the rows that share a name their final ones.
 func (c *collector) nameVariants() {
 	if len(c.rows) < 2 {
@@ -88,16 +122,13 @@ func (c *collector) nameVariants() {
 		}
 		for _, r := range group {
 			own := slices.DeleteFunc(r.settings, func(p pair) bool { return rowsWith[p] >= len(group) })
-			r.name = joinName(r.name, c.withoutPaths(oneLine(joinPairs(own))))
+			r.name = c.nameWith(r, own)
 		}
 	}
 	// A name that was built may equal another.
 	taken, seen := map[string]bool{}, ordinals{}
 	for _, r := range c.rows {
-		for base := r.name; taken[r.name]; {
-			r.name = seen.next(base)
-		}
-		taken[r.name] = true
+		r.name = seen.unused(taken, r.name)
 	}
 }
 

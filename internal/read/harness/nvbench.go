@@ -31,8 +31,11 @@ func readNVBench(c *collector, docs []gjson.Result) {
 		for _, benchmark := range c.members(doc.Get("benchmarks")) {
 			benchmarkName := benchmark.Get("name").String()
 			for _, state := range c.members(benchmark.Get("states")) {
-				name, device := joinName(benchmarkName, nvbenchAxes(c, state)), devices[state.Get("device").Raw]
+				axes := nvbenchAxes(c, state)
+				name := joinName(benchmarkName, joinPairs(axes))
+				device := devices[state.Get("device").Raw]
 				r := c.variant(name+seen.suffix(name+"\n"+device), pair{"device", device})
+				r.setNative(nvbenchNative(benchmarkName, axes))
 				if state.Get("is_skipped").Bool() {
 					nvbenchSkip(r, state.Get("skip_reason").Str)
 				} else {
@@ -52,12 +55,22 @@ func nvbenchSkip(r *row, reason string) {
 	}
 }
 
-func nvbenchAxes(c *collector, state gjson.Result) string {
+func nvbenchAxes(c *collector, state gjson.Result) []pair {
 	var axes []pair
 	for key, axis := range c.members(state.Get("axis_values")) {
 		axes = append(axes, pair{cmp.Or(key, axis.Get("name").Str), plainNumber(axis.Get("value").String())})
 	}
-	return joinPairs(axes)
+	return axes
+}
+
+// nvbenchNative returns a state's [ID.Native]. It has a line for each part,
+// since the value of an axis may hold commas and spaces.
+func nvbenchNative(benchmark string, axes []pair) string {
+	lines := []string{benchmark}
+	for _, axis := range axes {
+		lines = append(lines, axis.key+"="+axis.value)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func readNVBenchState(c *collector, r *row, state gjson.Result) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,35 @@ func checkProgram(t *testing.T, res *Result, format string, low, high float64, n
 	}
 }
 
+// checkFilteredRuns runs each of a harness's rows by its native name, which is
+// empty for the whole run. The rows that share that name must come back, without
+// all the others, and must pair with those of the whole run.
+func checkFilteredRuns(t *testing.T, run func(native string) *Result) {
+	t.Helper()
+	whole := run("")
+	names := whole.names()
+	wanted := map[string][]string{}
+	for id := range whole.rows() {
+		wanted[id.Native] = append(wanted[id.Native], id.Key)
+	}
+	if len(wanted) < 2 || wanted[""] != nil {
+		t.Fatalf("the native names are %q", wanted)
+	}
+	for native, keys := range wanted {
+		part := run(native)
+		part.UseNamesOf(whole)
+		got := part.names()
+		for key, name := range got {
+			if name != names[key] {
+				t.Errorf("filtered to %q, %q is named %q, want %q", native, key, name, names[key])
+			}
+		}
+		if len(got) == len(names) || slices.ContainsFunc(keys, func(key string) bool { return got[key] == "" }) {
+			t.Errorf("filtered to %q, the rows are %q, want %q", native, got, keys)
+		}
+	}
+}
+
 func TestRealGoogleBenchmark(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(t.TempDir(), "bench")
@@ -64,6 +94,14 @@ func TestRealGoogleBenchmark(t *testing.T) {
 		res := mustRead(t, output(t, binary, strings.Fields("--benchmark_format=json "+flags)...), Options{})
 		checkProgram(t, res, "google-benchmark", 249e-6, 251e-6, names, failed)
 	}
+	checkFilteredRuns(t, func(native string) *Result {
+		filter := "."
+		if native != "" {
+			filter = "^" + regexp.QuoteMeta(native) + "$"
+		}
+		res, _ := Read([]byte(output(t, binary, "--benchmark_format=json", "--benchmark_filter="+filter)), Options{})
+		return res
+	})
 	for _, format := range []string{"console", "csv"} {
 		_, err := Read([]byte(output(t, binary, "--benchmark_format="+format)), Options{})
 		wantError(t, err, "add --benchmark_format=json")
@@ -76,6 +114,31 @@ func TestRealGoTest(t *testing.T) {
 	for _, flag := range []string{"-benchmem", "-v", "-json"} {
 		res := mustRead(t, output(t, testkit.Tool(t, "go"), "test", "-bench=.", "-benchtime=2x", "-count=2", flag, "./sum"), Options{})
 		checkProgram(t, res, "go", 249e-6, 251e-6, []string{pkg + "Fixed/n=1: ns/op", pkg + "Loud: ns/op"}, []string{pkg + "Broken"})
+	}
+}
+
+func TestRealGoTestFiltered(t *testing.T) {
+	t.Parallel()
+	binary := filepath.Join(t.TempDir(), "sizes.test")
+	output(t, testkit.Tool(t, "go"), "test", "-c", "-o", binary, "./sizes")
+	for _, cpus := range []string{"1", "4", "1,2"} {
+		checkFilteredRuns(t, func(native string) *Result {
+			filter := "."
+			if native != "" {
+				filter = "^" + strings.ReplaceAll(regexp.QuoteMeta(native), "/", "$/^") + `(-\d+)?$`
+			}
+			return mustRead(t, output(t, binary, "-test.bench="+filter, "-test.benchtime=1x", "-test.cpu="+cpus), Options{})
+		})
+	}
+
+	// Alone on one CPU, a row's own ending looks like GOMAXPROCS.
+	run := func(filter string) *Result {
+		return mustRead(t, output(t, binary, "-test.bench="+filter, "-test.benchtime=1x", "-test.cpu=1"), Options{})
+	}
+	part := run("Copy/size-64")
+	part.UseNamesOf(run("."))
+	if got := gating(part); len(got) != 1 || !strings.HasSuffix(got[0], "sizes.Copy/size-64: ns/op") {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -103,6 +166,9 @@ func TestRealPytestBenchmark(t *testing.T) {
 		t.Fatal(err, printed)
 	}
 	checkProgram(t, res, "pytest-benchmark", 0.002, 60, []string{"sleep_bench.py::test_sleep: median"}, nil)
+	if native := res.Measurements[0].ID.Native; native != "sleep_bench.py::test_sleep" {
+		t.Errorf("the node id is %q", native)
+	}
 	_, err = Read([]byte(printed), Options{})
 	wantError(t, err, "add --benchmark-json")
 }

@@ -14,6 +14,7 @@ func readPytest(c *collector, docs []gjson.Result) {
 	for _, doc := range docs {
 		for _, benchmark := range c.members(doc.Get("benchmarks")) {
 			r := c.row(cmp.Or(benchmark.Get("fullname").Str, benchmark.Get("name").Str))
+			r.setNative(benchmark.Get("fullname").Str)
 			stats := benchmark.Get("stats")
 			c.addStatistics(r, stats, seconds)
 			c.addField(r, stats.Get("ops"), sample{metric: "ops", unit: "ops/s"})

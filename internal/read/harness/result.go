@@ -6,10 +6,13 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/org/magpie-action/internal/sampler/stats"
 )
 
 // result reduces each series to one value and settles which of them gate.
 func (c *collector) result(format string) *Result {
+	c.assignKeys()
 	c.nameVariants()
 	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
 	var kin []*row
@@ -17,11 +20,11 @@ func (c *collector) result(format string) *Result {
 		measurements := r.measurements(c.opts.KeepRepetitions)
 		switch {
 		case r.failed != "":
-			res.Failed = append(res.Failed, Row{r.name, r.failed})
+			res.Failed = append(res.Failed, Row{r.id, r.name, r.failed})
 		case r.skipped != "" && len(measurements) == 0:
-			res.Skipped = append(res.Skipped, Row{r.name, r.skipped})
+			res.Skipped = append(res.Skipped, Row{r.id, r.name, r.skipped})
 		case len(measurements) == 0:
-			res.Failed = append(res.Failed, Row{r.name, "it has no valid number"})
+			res.Failed = append(res.Failed, Row{r.id, r.name, "it has no valid number"})
 		default:
 			res.Measurements = append(res.Measurements, measurements...)
 			if r.family != "" {
@@ -52,7 +55,7 @@ func (r *row) measurements(keepRepetitions bool) []Measurement {
 		switch {
 		case se.invalid == "" && finite(value):
 			out = append(out, Measurement{
-				Name: r.name, Metric: se.metric, Value: value, Unit: se.to.name,
+				ID: r.id, Name: r.name, Metric: se.metric, Value: value, Unit: se.to.name,
 				Better: se.better, Gates: gates, Exact: se.exact, Label: se.label, Repetitions: repetitions,
 			})
 		case gates:
@@ -101,26 +104,13 @@ func (se *series) claim() int {
 
 func (se *series) reduce() float64 {
 	if !se.summed {
-		return median(se.values)
+		return stats.Median(se.values)
 	}
 	total := 0.0
 	for _, v := range se.values {
 		total += v
 	}
 	return total
-}
-
-// median sorts values, and returns NaN if there are none.
-func median(values []float64) float64 {
-	n := len(values)
-	if n == 0 {
-		return math.NaN()
-	}
-	slices.Sort(values)
-	if n%2 == 1 {
-		return values[n/2]
-	}
-	return values[n/2-1]/2 + values[n/2]/2
 }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

@@ -40,11 +40,10 @@ func families(measured []*row) map[string]family {
 	return all
 }
 
-// UseNamesOf gives each of r's rows that is another implementation of a row of
+// pairRetuned gives each of r's rows that is another implementation of a row of
 // other that row's name. The name that it had becomes its label, unless it has
-// one. Rows are left alone where it is in doubt which is which. Call it once,
-// and before [Result.UseUnitsOf].
-func (r *Result) UseNamesOf(other *Result) {
+// one. Rows are left alone where it is in doubt which is which.
+func (r *Result) pairRetuned(other *Result) {
 	renamed := map[string]string{}
 	for key, ours := range r.families {
 		from, to := ours.match(other.families[key])
@@ -58,10 +57,11 @@ func (r *Result) UseNamesOf(other *Result) {
 		return
 	}
 	for i, m := range r.Measurements {
-		if name, ok := renamed[m.Name]; ok {
-			r.Measurements[i].Name, r.Measurements[i].Label = name, cmp.Or(m.Label, m.Name)
+		if _, ok := renamed[m.Name]; ok {
+			r.Measurements[i].Label = cmp.Or(m.Label, m.Name)
 		}
 	}
+	r.rename(renamed)
 }
 
 // match returns rows of f, and the row of theirs that each stands for. It takes
