@@ -1,5 +1,6 @@
-// Package executor carries a task and its trees to a worker, and the worker's
-// events and report back.
+// Package executor chooses how a task reaches its worker: as a job on a Ray
+// cluster (package job), in a container (package container), or in a child
+// process (package pipe).
 //
 // The driver makes an [Executor] with [New]. The worker is another copy of the
 // same program, which calls [Work] and so runs package modes. An executor knows
@@ -10,12 +11,18 @@ import (
 	"context"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/container"
+	"github.com/org/magpie-action/internal/pipe"
+	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/ray/job"
 	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
 
-// An Executor runs tasks somewhere.
+// An Executor carries a task and its trees to a worker, and the worker's events
+// and report back.
 type Executor interface {
 	// Execute runs the task to its end, calling progress from one goroutine
 	// at a time. When ctx is done it stops the worker before it returns. The
@@ -43,9 +50,22 @@ type Options struct {
 func New(opts Options) (Executor, error) {
 	switch {
 	case opts.Ray != nil:
-		return newRay(opts)
+		return job.New(*opts.Ray, opts.RayToken, opts.TrustedAddress)
+	case opts.Container != nil && opts.Unprivileged:
+		return nil, usage.Errorf("kernels are confined to an unprivileged user here, which may not start containers: " +
+			"use the composite action, org/magpie-action/action, or run them locally or on Ray")
 	case opts.Container != nil:
-		return newContainer(opts)
+		return container.New(*opts.Container)
 	}
-	return &local{unprivileged: opts.Unprivileged}, nil
+	return &pipe.Local{Unprivileged: opts.Unprivileged}, nil
+}
+
+// Survey says what the cluster in opts.Ray has for the task, and submits nothing.
+// With an error, the survey holds what was learned before it.
+func Survey(ctx context.Context, opts Options, task *worker.Task, progress func(worker.Event)) (ray.Survey, error) {
+	cluster, err := job.New(*opts.Ray, opts.RayToken, opts.TrustedAddress)
+	if err != nil {
+		return ray.Survey{}, err
+	}
+	return cluster.Survey(ctx, task, progress)
 }

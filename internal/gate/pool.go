@@ -76,14 +76,5 @@ func (p Pool) Task(task *worker.Task) *worker.Task {
 
 // Survey says what a pool on Ray has for the task.
 func (p Pool) Survey(ctx context.Context, task *worker.Task, progress func(worker.Event)) (ray.Survey, error) {
-	exec, err := executor.New(p.Options)
-	if err != nil {
-		return ray.Survey{}, err
-	}
-	return exec.(surveyor).Survey(ctx, task, progress)
-}
-
-// A surveyor is the executor for Ray.
-type surveyor interface {
-	Survey(context.Context, *worker.Task, func(worker.Event)) (ray.Survey, error)
+	return executor.Survey(ctx, p.Options, task, progress)
 }

@@ -3,7 +3,7 @@
 // [Resolve] gathers an address and its credentials, and [Dial] connects. A
 // cluster with no dashboard is reached through a small Python shim that offers
 // the same API on loopback, so there is one [Client] for both. The package
-// knows nothing of what a job does: that is package executor's part.
+// knows nothing of what a job does: that is package job's part.
 package ray
 
 import (
@@ -75,7 +75,7 @@ func Dial(ctx context.Context, e Endpoint, opts Options) (*Client, error) {
 		}
 		c.base, c.header = c.shim.endpoint.Address, c.shim.endpoint.header()
 	}
-	if err := c.greet(ctx); err != nil {
+	if err := c.handshake(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -90,7 +90,8 @@ func (c *Client) Close() {
 	}
 }
 
-func (c *Client) greet(ctx context.Context) error {
+// handshake learns the cluster's release, and so that it accepts the credentials.
+func (c *Client) handshake(ctx context.Context) error {
 	var reply struct {
 		Version string `json:"ray_version"`
 	}

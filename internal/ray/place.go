@@ -27,7 +27,7 @@ type Demand struct {
 // Place turns a demand into what to ask of a release of Ray that has the given
 // nodes. It names nodes only when it has to, since that keeps an autoscaler from
 // adding others. It returns false when the demand cannot be put into words until
-// a suitable node is alive: see [Demand.Scout].
+// a suitable node is alive: see [Demand.Placeholder].
 func (d Demand) Place(nodes []Node, version string) (Resources, bool) {
 	r := d.Resources
 	r.Custom, r.Selector = maps.Clone(r.Custom), maps.Clone(r.Selector)
@@ -77,8 +77,8 @@ func (d Demand) Candidates(nodes []Node) []Node {
 	return nodes
 }
 
-// Scout returns a request that makes an autoscaler start a node for the demand.
-func (d Demand) Scout(version string) Resources {
+// Placeholder returns a request that makes an autoscaler start a node for the demand.
+func (d Demand) Placeholder(version string) Resources {
 	r := d.Resources
 	if d.NeedGPUNode {
 		r.GPUs = max(r.GPUs, 1)

@@ -1,0 +1,86 @@
+package pipe
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/usage"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/internal/worker/workspace"
+	"github.com/org/magpie-action/report"
+)
+
+// Local is the executor that runs the worker as a child process. That keeps the
+// driver's credentials out of the kernels' parent, and leaves a process to clean
+// up when the driver is killed.
+type Local struct {
+	// Unprivileged runs the worker as the user nobody. It needs root.
+	Unprivileged bool
+}
+
+// Execute runs the task in a new worker.
+func (l *Local) Execute(ctx context.Context, task *worker.Task, trees tree.Source, progress func(worker.Event)) (*report.Report, error) {
+	return Process{
+		Executor: "local",
+		Command:  func(ctx context.Context) (*exec.Cmd, error) { return l.command(ctx, task) },
+		CleanUp:  proc.KillSession,
+		Remedy:   "magpie was replaced while it ran, so run it again",
+	}.Execute(ctx, task, trees, progress)
+}
+
+func (l *Local) command(ctx context.Context, task *worker.Task) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program, to start it as the worker: %w", err)
+	}
+	env := environ.Parse(os.Environ()).Clean(task.PassEnv)
+	attr := &syscall.SysProcAttr{}
+	cmd := exec.CommandContext(ctx, self, "worker", "pipe")
+	if runtime.GOOS == "linux" {
+		// This is still the same program after an upgrade, and needs no right to
+		// enter its folder.
+		cmd.Path = "/proc/self/exe"
+	}
+	if l.Unprivileged {
+		if env, err = asNobody(env, attr); err != nil {
+			return nil, err
+		}
+		cmd.Dir = "/"
+	}
+	cmd.Env = env.List()
+	cmd.SysProcAttr = attr
+	return cmd, nil
+}
+
+// nobody is the user and group id that owns no file.
+const nobody = 65534
+
+// asNobody sets attr to drop root, and returns env with a home for that user.
+func asNobody(env environ.Env, attr *syscall.SysProcAttr) (environ.Env, error) {
+	if os.Geteuid() != 0 {
+		return nil, usage.Errorf("running kernels as an unprivileged user needs root")
+	}
+	home := filepath.Join(os.TempDir(), "magpie-nobody")
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.Lchown(home, nobody, nobody); err != nil {
+		return nil, err
+	}
+	attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody, Groups: []uint32{}}
+	return env.With(map[string]string{
+		"HOME":                home,
+		"USER":                "nobody",
+		"LOGNAME":             "nobody",
+		"XDG_CACHE_HOME":      filepath.Join(home, ".cache"),
+		workspace.CacheDirVar: filepath.Join(home, "magpie"),
+	}), nil
+}

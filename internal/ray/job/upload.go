@@ -1,0 +1,86 @@
+package job
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/ray/pack"
+	"github.com/org/magpie-action/internal/worker"
+)
+
+// uploading lets one task of this process upload at a time. That bounds its
+// memory, and the next task finds what they share already there.
+var uploading = make(chan struct{}, 1)
+
+// upload sends the trees, the worker and the spec, and names them in s.
+func (r *taskRun) upload(ctx context.Context, store pack.Store, s *ray.Submission, spec *spec) error {
+	shipment, err := pack.Upload(ctx, store, r.trees, treeIDs(r.task), r.salt)
+	if err != nil {
+		return err
+	}
+	for name, note := range shipment.Notes {
+		s.Metadata[ray.NotePrefix+name] = note
+	}
+	spec.Trees = shipment.Manifest
+	packages := append(slices.Clone(spec.Trees.Packs), s.ID)
+
+	if r.binary == nil {
+		s.Entrypoint, err = installedEntrypoint(r.cfg.MagpieInstallPath, s.ID)
+	} else {
+		name := fmt.Sprintf("magpie-worker-%x-%d", r.binary.Digest[:12], r.salt)
+		packages = append(packages, name)
+		s.Entrypoint = packagedEntrypoint(name, r.binary.Machine, s.ID)
+		err = ensurePackage(ctx, store, name, binaryFile, func() (io.ReadCloser, error) { return os.Open(r.binary.Path) })
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range packages {
+		s.Env.Packages = append(s.Env.Packages, ray.PackageURI(name))
+	}
+	return ensurePackage(ctx, store, s.ID, specFile, func() (io.ReadCloser, error) {
+		data, err := json.Marshal(spec)
+		return io.NopCloser(bytes.NewReader(data)), err
+	})
+}
+
+// treeIDs lists a task's trees, base first.
+func treeIDs(task *worker.Task) []string {
+	return slices.DeleteFunc(slices.Compact([]string{task.Base.Tree, task.Head.Tree}), func(id string) bool { return id == "" })
+}
+
+// ensurePackage uploads a package of one file, unless the store has it.
+func ensurePackage(ctx context.Context, store pack.Store, name, file string, open func() (io.ReadCloser, error)) error {
+	if ok, err := store.HasPackage(ctx, name); ok || err != nil {
+		return err
+	}
+	content, err := open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	zip, err := pack.Zip(file, content)
+	if err != nil {
+		return err
+	}
+	return store.PutPackage(ctx, name, zip)
+}
+
+// A meteredStore shows the progress of uploads.
+type meteredStore struct {
+	*ray.Client
+	progress func(worker.Event)
+	sent     int
+}
+
+func (m *meteredStore) PutPackage(ctx context.Context, name string, zip []byte) error {
+	m.sent += len(zip)
+	m.progress(worker.Event{Stage: worker.StageUpload, Text: fmt.Sprintf("%.1f MB", float64(m.sent)/1e6), Transient: true})
+	return m.Client.PutPackage(ctx, name, zip)
+}
