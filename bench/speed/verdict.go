@@ -57,11 +57,15 @@ func timeToVerdict(l *lab) []row {
 		}
 		return time.Since(start)
 	})
+	aim := "missed"
+	if fixed >= 3*ours {
+		aim = "met"
+	}
 	return []row{{
 		work: "Time to verdict on the demo, against 30 + 30 fixed runs",
 		figure: fmt.Sprintf("%.1f× faster (%.2f s, %.2f s); wrong in %d and %d of %d",
 			fixed/ours, ours, fixed, oursWrong, fixedWrong, trials*len(demoCases)),
-		bound: "faster, no more wrong", met: ours < fixed && oursWrong <= fixedWrong,
+		bound: "faster, no more wrong (aim of 3× faster: " + aim + ")", met: ours < fixed && oursWrong <= fixedWrong,
 	}}
 }
 
