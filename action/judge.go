@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/report"
@@ -63,7 +64,7 @@ func (j *job) measure(ctx context.Context, p *plan) (*report.Report, error) {
 func (j *job) request(p *plan) gate.Request {
 	r := gate.Request{
 		Config: j.in.config, Threshold: j.in.threshold, Kernels: j.in.kernels, Scope: j.in.scope,
-		Where: gate.Where{
+		Where: place.Where{
 			Environment: j.in.executor, DockerImage: j.in.dockerImage, RayAddress: j.in.rayAddress, RayToken: j.in.rayToken,
 			// The composite action opts out, since a runner's GPUs and tools
 			// may be open to its own user alone.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/github/app"
 	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/github/review"
@@ -123,14 +124,14 @@ func (o *Options) checkIsolation() error {
 func (o *Options) request() gate.Request {
 	r := gate.Request{
 		Scope: gate.Everything,
-		Where: gate.Where{Environment: "ray", RayAddress: o.RayAddress, RemoteOnly: true},
+		Where: place.Where{Environment: "ray", RayAddress: o.RayAddress, RemoteOnly: true},
 		Limits: &gate.Limits{
 			MaxPairs: o.MaxPairs, MaxTime: o.MaxTime, MaxServingTime: cmp.Or(o.MaxServingTime, o.MaxTime),
 			MaxGPUs: o.MaxGPUs, Pools: o.Pools, PassEnv: o.PassEnv,
 		},
 	}
 	if o.RayAddress == "" {
-		r.Where = gate.Where{Environment: "local", Unprivileged: true}
+		r.Where = place.Where{Environment: "local", Unprivileged: true}
 	}
 	return r
 }

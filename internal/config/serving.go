@@ -22,6 +22,9 @@ const BaseURLVar = "BENCHMARK_BASE_URL"
 // InferenceXVar names the checkout of InferenceX when the config does not.
 const InferenceXVar = "MAGPIE_INFERENCEX_PATH"
 
+// ScriptResults is where InferenceX's own scripts leave their files.
+const ScriptResults = "/workspace"
+
 // Serving says how to start an LLM server and what load to put on it. The
 // [Kernel] that holds it has the rest: the id, paths, builds and variables, and
 // as its Timeout the limit of one start with all its loads.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker"
@@ -28,27 +29,23 @@ func Benchmarks(req Request) (entries []config.Kernel, err error) {
 	return entries, checkPatterns("benchmark", req.Kernels, ids)
 }
 
-// Benchmark runs one of them once, in the request's folder.
+// Benchmark runs one of the entries from [Benchmarks] once, in the request's folder.
 func Benchmark(ctx context.Context, req Request, entry config.Kernel) (*report.Report, error) {
-	return decideBy(ctx, worker.Benchmark, req, func(ctx context.Context, req *Request, rep *report.Report) error {
+	return decide(ctx, worker.Benchmark, req, func(ctx context.Context, req *Request, rep *report.Report) error {
 		c := &change{Request: req, rep: rep}
 		c.useFile(req.Analysis.File)
-		rep.Command, rep.Kernels = shellLine(req.Analysis.Command), []report.Kernel{{ID: entry.ID}}
+		rep.Command = shellLine(req.Analysis.Command)
+		rep.Kernels = []report.Kernel{{ID: entry.ID}}
 		task := &worker.Task{
 			Mode: rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: rep.Seed, Results: req.Results,
 			Head: worker.Side{Builds: c.policy.Builds}, Kernels: []worker.Kernel{{Base: entry, Head: &entry}},
 		}
 		opts, err := c.placeServer(entry)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case opts.Ray != nil:
-			c.Where.Environment = onRay
-		case opts.Container != nil:
-			c.Where.Environment = inContainer
-		default:
-			c.Where.Environment = onLocal
 		}
+		// From here on, the benchmark's place is the whole request's.
+		c.Where.Environment = place.Environment(opts)
 		if opts.Ray == nil {
 			// The caller's own file runs on the caller's own machine, and a gated model needs this.
 			task.PassEnv = append(slices.Clone(task.PassEnv), "HF_TOKEN")

@@ -5,7 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/worker"
 )
 
@@ -55,7 +58,7 @@ func (c *change) command() string {
 	add(c.Where.Environment != "", "-e", c.Where.Environment)
 	add(c.Where.DockerImage != "", "--docker-image", c.Where.DockerImage)
 	// A report may be public, and a cluster's address often is not.
-	add(c.Where.RayAddress != "" && c.Where.Environment != onLocal, "--ray-address", RayAddressWord)
+	add(c.Where.RayAddress != "" && c.Where.Environment != place.Local, "--ray-address", RayAddressWord)
 	add(c.rep.Mode != worker.Analyze, "--seed", seedText(c.rep.Seed))
 	return shellLine(args)
 }
@@ -73,10 +76,16 @@ func shellLine(args []string) string {
 // RayAddressWord stands for the address in a command line that a report shows.
 const RayAddressWord = `"$RAY_ADDRESS"`
 
+// quote returns a word that the shell reads as arg, on one line.
 func quote(arg string) string {
-	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
-	if arg == RayAddressWord || arg != "" && strings.Trim(arg, safe) == "" {
+	if arg == RayAddressWord {
 		return arg
 	}
-	return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+	// Quote would take NAME=VALUE for an assignment, which an argument never is.
+	if name, value, ok := strings.Cut(arg, "="); ok && syntax.ValidName(name) {
+		return name + "=" + quote(value)
+	}
+	// Only a NUL cannot be quoted, and no command line can hold one.
+	word, _ := syntax.Quote(strings.ReplaceAll(arg, "\x00", ""), syntax.LangBash)
+	return word
 }

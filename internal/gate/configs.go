@@ -19,7 +19,7 @@ import (
 // readConfigs reads the config of head, of base and of the target's tip. Only
 // head's must be valid, or else no change could mend a broken one.
 func (c *change) readConfigs(ctx context.Context) (err error) {
-	r := c.newReader()
+	r := c.newConfigReader()
 	if c.headFile, err = r.read(ctx, c.head.Tree); err != nil {
 		return err
 	}
@@ -39,7 +39,8 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 	case c.baseFile != nil:
 		// Head has removed the file, and with it every kernel.
 	case target != nil:
-		c.baseFile, c.headFile = target, target
+		c.baseFile = target
+		c.headFile = target
 		c.warn("this branch has no config, so both sides ran by the target branch's")
 	case targetErr != nil:
 		return fmt.Errorf("the config on the target branch is not valid:\n%w", targetErr)
@@ -51,14 +52,17 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
 	}
 	if targetErr != nil && !c.HeadPolicy && c.baseFile != nil {
-		// A slip on the target branch must not hand the policy to the change.
+		// A mistake on the target branch must not hand the policy to the change.
 		c.warn("the config on the target branch is not valid, so policy came from the merge base: %v", firstLine(targetErr))
-		target, c.target = c.baseFile, c.base
+		target = c.baseFile
+		c.target = c.base
 	}
 	c.choosePolicy(target)
 	return nil
 }
 
+// choosePolicy takes the policy from the target's config, or from head's if target
+// is nil or the request says so. It applies the limits, and reports the result.
 func (c *change) choosePolicy(target *config.File) {
 	source, sha, file := "target", c.target.SHA, target
 	if c.HeadPolicy || target == nil {
@@ -77,17 +81,17 @@ func (c *change) choosePolicy(target *config.File) {
 	}
 }
 
-// A reader reads configs from trees, and parses each text once.
-type reader struct {
+// A configReader reads configs from trees, and parses a text that repeats only once.
+type configReader struct {
 	*change
 	names    []string // from the root, in order of preference
 	lastText []byte
 	last     *config.File
 }
 
-func (c *change) newReader() *reader {
+func (c *change) newConfigReader() *configReader {
 	if c.Config == "" {
-		return &reader{change: c, names: config.Names}
+		return &configReader{change: c, names: config.Names}
 	}
 	name := filepath.Join(c.repo.Prefix, c.Config)
 	if filepath.IsAbs(c.Config) {
@@ -95,13 +99,13 @@ func (c *change) newReader() *reader {
 		name, _ = filepath.Rel(c.repo.Root, filepath.Join(dir, filepath.Base(c.Config)))
 	}
 	if !filepath.IsLocal(name) {
-		return &reader{change: c}
+		return &configReader{change: c}
 	}
-	return &reader{change: c, names: []string{filepath.ToSlash(name)}}
+	return &configReader{change: c, names: []string{filepath.ToSlash(name)}}
 }
 
 // read returns nil for a tree that has no config.
-func (r *reader) read(ctx context.Context, tree string) (*config.File, error) {
+func (r *configReader) read(ctx context.Context, tree string) (*config.File, error) {
 	for _, name := range r.names {
 		text, err := r.repo.ReadFile(ctx, tree, name, config.MaxSize)
 		switch {

@@ -1,7 +1,11 @@
-// Package gate is the core that the CLI and the Action share. It turns a
-// [Request] into a decided report: it resolves the revisions, reads each one's
-// config, selects the kernels that the change touches, and hands them to an
-// executor as one task.
+// Package gate is the core that the CLI, the Action and the bot share. It turns a
+// [Request] into a decided report. In order, it:
+//
+//  1. resolves base, head and the target branch (revisions.go);
+//  2. reads each one's config, and takes the policy from the target (configs.go);
+//  3. selects the kernels that the change touches, as one task (select.go);
+//  4. divides the task into jobs, by package place (place.go);
+//  5. hands each job to an executor (execute.go), and merges their reports (merge.go).
 //
 // A change that touches no kernel ends before any tree is listed or any
 // cluster is contacted.
@@ -22,21 +26,19 @@ import (
 // error or ctx's. A failure of the machinery is a report with the verdict
 // error, so that it is published and blocks like any other.
 func Compare(ctx context.Context, req Request) (*report.Report, error) {
-	return decide(ctx, worker.Compare, req)
+	return decide(ctx, worker.Compare, req, fill)
 }
 
 // Calibrate is [Compare] with the request's head on both sides, and a
 // calibration for each kernel in the report.
 func Calibrate(ctx context.Context, req Request) (*report.Report, error) {
-	req.All, req.HeadPolicy = true, true
-	return decide(ctx, worker.Calibrate, req)
+	req.All = true
+	req.HeadPolicy = true
+	return decide(ctx, worker.Calibrate, req, fill)
 }
 
-func decide(ctx context.Context, mode string, req Request) (*report.Report, error) {
-	return decideBy(ctx, mode, req, fill)
-}
-
-func decideBy(ctx context.Context, mode string, req Request, fill func(context.Context, *Request, *report.Report) error) (*report.Report, error) {
+// decide starts a report, has fill add the findings to it, and gives it a verdict.
+func decide(ctx context.Context, mode string, req Request, fill func(context.Context, *Request, *report.Report) error) (*report.Report, error) {
 	if req.Progress == nil {
 		req.Progress = func(worker.Event) {}
 	}
@@ -68,10 +70,10 @@ func conclude(ctx context.Context, rep *report.Report, err error) error {
 	return nil
 }
 
-// fill adds to rep as it learns, so that a failure is reported with all that
-// was known by then.
+// fill carries out a request. It adds to rep as it goes, so that a failure is
+// reported with all that was known by then.
 func fill(ctx context.Context, req *Request, rep *report.Report) error {
-	if err := req.Where.check(); err != nil {
+	if err := req.Where.Check(); err != nil {
 		return err
 	}
 	if req.Analysis.File != nil && (rep.Mode == worker.Analyze || rep.Mode == worker.Rank) {
@@ -95,7 +97,7 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 	if rep.Mode != worker.Analyze {
 		task, err = c.task(ctx)
 	} else if task, err = c.analysisTask(); err == nil {
-		err = c.name(ctx, task)
+		err = c.identify(ctx, task)
 	}
 	if err != nil || len(task.Kernels) == 0 {
 		return err

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/worker"
 )
 
@@ -53,7 +54,8 @@ type Request struct {
 	// Project names the repository and Change the pull request, so that a
 	// worker can reuse builds. They default to the folder and its branch.
 	Project, Change string
-	Where           Where
+	// Where says where the kernels run, and wins over the config.
+	Where place.Where
 	// Limits, if set, bounds what the policy may ask for.
 	Limits *Limits
 	// Progress, if set, is told what the run is doing.
@@ -70,6 +72,7 @@ const (
 	Everything
 )
 
+// covers reports whether the entry takes part.
 func (s Scope) covers(k worker.Kernel) bool {
 	return s == Everything || (s == OnlyServing) == (k.Base.Serving != nil)
 }

@@ -14,20 +14,24 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// A change is a request as it is worked out.
+// A change holds a request, what has been worked out from it so far, and its report.
 type change struct {
 	*Request
 	repo *git.Repo
 	rep  *report.Report
 
-	// target is the tip that policy comes from. The tree of head may be a
-	// working tree's, and not its commit's.
-	base, head, target git.Commit
+	// base and head are what runs. Head's tree may be a working tree's, and not
+	// its commit's.
+	base, head git.Commit
+	// target is the tip of the branch that policy comes from.
+	target git.Commit
 	// baseFile and headFile are nil for a side with no usable config.
-	baseFile, headFile, policy *config.File
+	baseFile, headFile *config.File
+	// policy is the config that decides verdicts and places, with the limits applied.
+	policy *config.File
 }
 
-// resolve finds the three revisions.
+// resolve finds base, head and target.
 func (c *change) resolve(ctx context.Context) (err error) {
 	if c.head, err = c.repo.Resolve(ctx, cmp.Or(c.Head, "HEAD")); err != nil {
 		return err
@@ -43,14 +47,17 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		c.rep.Head.Dirty, c.head.Tree = tree != c.head.Tree, tree
+		c.rep.Head.Dirty = tree != c.head.Tree
+		c.head.Tree = tree
 	}
 	switch policy := cmp.Or(c.Policy, c.Base); {
 	case c.rep.Mode == worker.Compare:
 	case c.rep.Mode == worker.Calibrate:
-		c.base, c.target, c.rep.Base = c.head, c.head, c.rep.Head
+		c.base, c.target = c.head, c.head
+		c.rep.Base = c.rep.Head
 	case policy == "":
-		c.base, c.target, c.HeadPolicy = c.head, c.head, true
+		c.base, c.target = c.head, c.head
+		c.HeadPolicy = true
 	default:
 		// Only policy comes from the target, so no merge base is needed.
 		c.target, err = c.repo.Resolve(ctx, policy)
@@ -59,6 +66,7 @@ func (c *change) resolve(ctx context.Context) (err error) {
 	return err
 }
 
+// resolveBase finds base and target for a comparison.
 func (c *change) resolveBase(ctx context.Context) (err error) {
 	switch {
 	case c.Base != "":
@@ -85,8 +93,12 @@ func (c *change) resolveBase(ctx context.Context) (err error) {
 	return err
 }
 
+// comparesEnvs reports whether the sides differ by their variables, in which case
+// base defaults to head's own revision and every kernel is selected.
 func (r *Request) comparesEnvs() bool { return len(r.BaseEnv)+len(r.HeadEnv) > 0 }
 
+// revision describes a side for the report: the names of its variables, and its
+// ref unless that only repeats the SHA.
 func revision(commit git.Commit, ref string, env map[string]string) report.Revision {
 	if strings.HasPrefix(commit.SHA, ref) {
 		ref = ""

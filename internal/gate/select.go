@@ -25,7 +25,7 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.adoptLater(changed)
+	c.addNewerKernels(changed)
 	ids, err := c.candidates()
 	if err != nil {
 		return nil, err
@@ -47,7 +47,10 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 			ID: id, ChangedFiles: files[:min(len(files), maxChangedFiles)],
 			ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id),
 		}
-		k := c.entries(id, task)
+		k := c.entries(id)
+		if k.Borrowed {
+			lendBuilds(task, k.Head.Builds)
+		}
 		k.SourcesDiffer = len(files) > 0 || always && ownsChangedCode(k.Base, changed, len(ids) == 1)
 		selected := c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
 		switch {
@@ -55,28 +58,38 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 			c.rep.Omitted = append(c.rep.Omitted, id)
 		case !c.Scope.covers(k):
 		case selected:
-			task.Kernels, c.rep.Kernels = append(task.Kernels, k), append(c.rep.Kernels, info)
+			task.Kernels = append(task.Kernels, k)
+			c.rep.Kernels = append(c.rep.Kernels, info)
 		default:
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
 	}
+	if err := c.noteOmitted(task); err != nil {
+		return nil, err
+	}
+	if c.Quick {
+		task.Gate.Serving = task.Gate.Serving.Quick()
+	}
+	if len(task.Kernels) > 0 {
+		err = c.identify(ctx, task)
+	}
+	return task, err
+}
+
+// noteOmitted says how to run the serving benchmarks that the scope left out. It
+// is an error when they were all that there was to calibrate.
+func (c *change) noteOmitted(task *worker.Task) error {
 	const noise = "to see their noise, run magpie benchmark --base HEAD --all --no-kernels"
 	switch omitted := strings.Join(c.rep.Omitted, ", "); {
 	case omitted == "" || c.Scope != OnlyKernels:
 	case c.rep.Mode == worker.Compare:
 		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", omitted)
 	case len(task.Kernels) == 0:
-		return nil, usage.Errorf("calibrate takes kernels, and found only serving benchmarks (%s): %s", omitted, noise)
+		return usage.Errorf("calibrate takes kernels, and found only serving benchmarks (%s): %s", omitted, noise)
 	default:
 		c.warn("serving benchmarks were left out (%s): %s", omitted, noise)
 	}
-	if c.Quick {
-		task.Gate.Serving = task.Gate.Serving.Quick()
-	}
-	if len(task.Kernels) > 0 {
-		err = c.name(ctx, task)
-	}
-	return task, err
+	return nil
 }
 
 // candidates returns the ids of both sides' kernels, less those that the
@@ -118,7 +131,7 @@ func touched(id string, changed []string, configs ...*config.File) (files []stri
 		}
 	}
 	for _, name := range changed {
-		if slices.ContainsFunc(lists, func(patterns []string) bool { return reaches(patterns, name) }) {
+		if slices.ContainsFunc(lists, func(patterns []string) bool { return matchesChange(patterns, name) }) {
 			files = append(files, name)
 		}
 	}
@@ -133,40 +146,9 @@ func ownsChangedCode(k config.Kernel, changed []string, onlyKernel bool) bool {
 	return (dir != "." || onlyKernel) && slices.ContainsFunc(changed, func(name string) bool { return glob.Path(code, name) })
 }
 
-// adoptLater deals with the kernels that the target branch gained after the
-// change began. One whose paths the change touches runs by the target's entry on
-// both sides. One with no paths would so block every older change that lacks its
-// files, and is reported as unmeasured.
-func (c *change) adoptLater(changed []string) {
-	for _, k := range c.policy.Kernels {
-		_, inBase := c.baseFile.Kernel(k.ID)
-		_, inHead := c.headFile.Kernel(k.ID)
-		if inBase || inHead || c.headFile == nil || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
-			continue
-		}
-		const late = "the target branch gained this kernel after the change began"
-		switch files, always := touched(k.ID, changed, c.policy); {
-		case len(files) > 0:
-			c.headFile = withKernel(c.headFile, k, c.policy.Builds)
-			c.warn("%s: %s, so both sides ran by its entry there; merge or rebase if it needs newer files", k.ID, late)
-		case always && len(changed) > 0:
-			c.rep.Cases = append(c.rep.Cases, report.Case{Kernel: k.ID, Verdict: report.Unmeasured, Reason: late + ": merge or rebase to have it measured"})
-		}
-	}
-}
-
-// withKernel returns a copy of f that has k, and those of builds that f lacks.
-func withKernel(f *config.File, k config.Kernel, builds map[string]config.Build) *config.File {
-	out := *f
-	out.Kernels, out.Builds = append(slices.Clip(f.Kernels), k), map[string]config.Build{}
-	maps.Copy(out.Builds, builds)
-	maps.Copy(out.Builds, f.Builds)
-	return &out
-}
-
-// reaches also takes a path that ends in a slash, for a submodule in which
-// anything may have changed.
-func reaches(patterns []string, name string) bool {
+// matchesChange reports whether a changed path is among patterns. A path that ends
+// in a slash is a submodule in which anything may have changed.
+func matchesChange(patterns []string, name string) bool {
 	folder, isFolder := strings.CutSuffix(name, "/")
 	return glob.Path(patterns, folder) || isFolder && slices.ContainsFunc(patterns, func(p string) bool {
 		p = strings.TrimPrefix(p, "./")
@@ -175,45 +157,11 @@ func reaches(patterns []string, name string) bool {
 	})
 }
 
-// entries returns what each side runs the kernel by.
-func (c *change) entries(id string, task *worker.Task) worker.Kernel {
-	base, inBase := c.baseFile.Kernel(id)
-	head, inHead := c.headFile.Kernel(id)
-	base, head = c.Framework.Inherit(c.baseFile.Inherit(base)), c.Framework.Inherit(c.headFile.Inherit(head))
-	if !inHead {
-		return worker.Kernel{Base: base}
-	}
-	// An id that names a kernel on one side and a benchmark on the other has nothing in common.
-	inBase = inBase && (base.Serving == nil) == (head.Serving == nil)
-	if !inBase {
-		base = head
-		// A build that base has too stays its own.
-		for _, name := range head.Builds {
-			if _, ok := task.Base.Builds[name]; !ok {
-				task.Base.Builds[name] = task.Head.Builds[name]
-			}
-		}
-	}
-	if rules, ok := c.policy.Kernel(id); ok {
-		rules = c.Framework.Inherit(c.policy.Inherit(rules))
-		base.Answers.HoldTo(rules.Answers)
-		head.Answers.HoldTo(rules.Answers)
-		base.FailPattern, head.FailPattern = rules.FailPattern, rules.FailPattern
-		base.Output.Metrics = rules.Output.Metrics
-		// Head may describe metrics of its own, but the first match applies.
-		head.Output.Metrics = slices.Concat(rules.Output.Metrics, head.Output.Metrics)
-	}
-	if head.Serving != nil {
-		// Each side starts its own server, and both get the same requests.
-		base.Serving = new(*base.Serving)
-		base.Serving.Loads = head.Serving.Loads
-	}
-	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase}
-}
-
-// name tells the worker which project and change the task belongs to.
-func (c *change) name(ctx context.Context, task *worker.Task) (err error) {
-	task.Project, task.Change = c.Project, c.Change
+// identify tells the worker which project and change the task belongs to, and so
+// which earlier builds it may reuse.
+func (c *change) identify(ctx context.Context, task *worker.Task) (err error) {
+	task.Project = c.Project
+	task.Change = c.Change
 	if !c.repo.Bare {
 		task.Checkout = c.repo.Root
 	}
@@ -227,4 +175,18 @@ func (c *change) name(ctx context.Context, task *worker.Task) (err error) {
 		task.Change, err = c.repo.Branch(ctx)
 	}
 	return err
+}
+
+// checkPatterns refuses a filter that matches nothing, which is surely a typo.
+func checkPatterns(noun string, patterns, names []string) error {
+	for _, pattern := range patterns {
+		if slices.ContainsFunc(names, func(name string) bool { return glob.Name(pattern, name) }) {
+			continue
+		}
+		if len(names) == 0 {
+			names = []string{"none"}
+		}
+		return usage.Errorf("no %s matches %q: the config has %s", noun, pattern, strings.Join(names, ", "))
+	}
+	return nil
 }

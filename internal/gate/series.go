@@ -19,22 +19,25 @@ import (
 // A Series makes many comparisons within one request's range of commits. All are
 // under the request's policy, and each commit runs by its own kernel entries.
 type Series struct {
-	whole change
-	// spare has the entries for a commit that lacks its own.
-	spare *config.File
-	made  int64
+	// span is the request from end to end. Each comparison starts from a copy.
+	span change
+	// fallback has the entries for a commit that lacks its own.
+	fallback *config.File
+	// compared counts the comparisons so far.
+	compared int64
 }
 
 // NewSeries reads the request's revisions and configs. The series uses repo,
 // which is the one that holds req.Dir, and req.Progress must be set.
 func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error) {
-	if err := req.Where.check(); err != nil {
+	if err := req.Where.Check(); err != nil {
 		return nil, err
 	}
-	req.Head, req.ExactBase = cmp.Or(req.Head, "HEAD"), false
+	req.Head = cmp.Or(req.Head, "HEAD")
+	req.ExactBase = false
 	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: worker.Compare, Seed: *cmp.Or(req.Seed, new(rand.Int64N(1e9)))}
-	s := &Series{whole: change{Request: &req, repo: repo, rep: rep}}
-	c := &s.whole
+	s := &Series{span: change{Request: &req, repo: repo, rep: rep}}
+	c := &s.span
 	if err := c.resolve(ctx); err != nil {
 		return nil, err
 	}
@@ -50,11 +53,11 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	if err != nil {
 		return nil, err
 	}
-	c.adoptLater(changed)
+	c.addNewerKernels(changed)
 	rep.Cases = nil // each comparison notes its own
 
-	s.spare = cmp.Or(c.headFile, c.baseFile)
-	// Once and for all, because a later base is part of the change.
+	s.fallback = cmp.Or(c.headFile, c.baseFile)
+	// Trust is settled here, since the base of a later comparison is part of the change.
 	repo.Exclude(c.policy.Exclude)
 	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
 	return s, nil
@@ -67,7 +70,7 @@ func (c *change) uncommittedConfig(ctx context.Context) string {
 		return ""
 	}
 	for _, tree := range []string{c.base.Tree, c.head.Tree} {
-		if f, err := c.newReader().read(ctx, tree); f != nil || err != nil {
+		if f, err := c.newConfigReader().read(ctx, tree); f != nil || err != nil {
 			return ""
 		}
 	}
@@ -81,36 +84,42 @@ func (c *change) uncommittedConfig(ctx context.Context) string {
 }
 
 // Ends returns the SHAs of the request's base and head.
-func (s *Series) Ends() (base, head string) { return s.whole.base.SHA, s.whole.head.SHA }
+func (s *Series) Ends() (base, head string) { return s.span.base.SHA, s.span.head.SHA }
 
 // Compare is [Compare] for two commits, with a share of the false alarm rate.
 // It measures the kernels with the given ids, or without any those that the
 // request would select.
 func (s *Series) Compare(ctx context.Context, base, head string, ids []string, share float64) (*report.Report, error) {
-	c, req, rep, policy := s.whole, *s.whole.Request, *s.whole.rep, *s.whole.policy
-	c.Request, c.rep, c.policy = &req, &rep, &policy
-	policy.Gate.FalseAlarmRate *= share
+	rep := *s.span.rep
+	c := s.span
+	c.rep = &rep
+	c.Request = new(*c.Request)
+	c.policy = new(*c.policy)
+	c.policy.Gate.FalseAlarmRate *= share
 	// With one seed, every comparison would have its pairs in the same order.
-	rep.Seed += s.made
-	s.made++
-	rep.Started, rep.Warnings = time.Now(), slices.Clone(rep.Warnings)
+	rep.Seed += s.compared
+	s.compared++
+	rep.Started = time.Now()
+	rep.Warnings = slices.Clone(rep.Warnings)
 	if len(ids) > 0 {
-		req.Kernels, req.All = ids, true
+		c.Kernels = ids
+		c.All = true
 	}
-	if err := conclude(ctx, &rep, c.between(ctx, base, head, s.spare, ids)); err != nil {
+	if err := conclude(ctx, &rep, c.compareCommits(ctx, base, head, s.fallback, ids)); err != nil {
 		return nil, err
 	}
 	return &rep, nil
 }
 
-func (c *change) between(ctx context.Context, base, head string, spare *config.File, ids []string) (err error) {
+// compareCommits runs one comparison of a series, and adds its findings to the report.
+func (c *change) compareCommits(ctx context.Context, base, head string, fallback *config.File, ids []string) (err error) {
 	if c.base, err = c.repo.Resolve(ctx, base); err != nil {
 		return err
 	}
 	if c.head, err = c.repo.Resolve(ctx, head); err != nil {
 		return err
 	}
-	if err := c.readEntries(ctx, spare, ids); err != nil {
+	if err := c.readEntries(ctx, fallback, ids); err != nil {
 		return err
 	}
 	task, err := c.task(ctx)
@@ -122,10 +131,10 @@ func (c *change) between(ctx context.Context, base, head string, spare *config.F
 	return c.execute(ctx, task)
 }
 
-// readEntries gives each side its own config. What head lacks comes from spare,
+// readEntries gives each side its own config. What head lacks comes from fallback,
 // and what base lacks from head.
-func (c *change) readEntries(ctx context.Context, spare *config.File, ids []string) error {
-	r := c.newReader()
+func (c *change) readEntries(ctx context.Context, fallback *config.File, ids []string) error {
+	r := c.newConfigReader()
 	var own [2]*config.File
 	for i, tree := range []string{c.base.Tree, c.head.Tree} {
 		if f, err := r.read(ctx, tree); err == nil {
@@ -134,13 +143,13 @@ func (c *change) readEntries(ctx context.Context, spare *config.File, ids []stri
 			return err
 		}
 	}
-	c.headFile = filledFrom(own[1], spare)
+	c.headFile = filledFrom(own[1], fallback)
 	c.baseFile = filledFrom(own[0], c.headFile)
 	for _, id := range ids {
-		_, owned := own[1].Kernel(id)
-		_, spared := spare.Kernel(id)
-		// It would be blamed for a later commit's change to the entry.
-		if !owned && len(config.ChangedKeys(c.baseFile, c.headFile, id)) > 0 || own[1] == nil && !spared {
+		_, inHead := own[1].Kernel(id)
+		_, inFallback := fallback.Kernel(id)
+		// A commit that ran by the fallback would be blamed for a later change to the entry.
+		if !inHead && len(config.ChangedKeys(c.baseFile, c.headFile, id)) > 0 || own[1] == nil && !inFallback {
 			return usage.Errorf("it has no valid entry for %s, and the entries before and after it differ", id)
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/org/magpie-action/executor"
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/worker"
 )
@@ -40,47 +41,43 @@ const oldestRay, newestRay = 37, 61
 
 // A Doctor examines one setup.
 type Doctor struct {
-	Where gate.Where
+	Where place.Where
 	// File may be empty, and Framework nil.
 	File, Framework *config.File
 	// Patience bounds each wait for the cluster or for a node.
 	Patience time.Duration
 	Found    func(Finding)
 
-	target string
+	target string // the one being checked, for its findings
 }
 
-func (d *Doctor) say(check string, status Status, format string, args ...any) {
+func (d *Doctor) record(check string, status Status, format string, args ...any) {
 	d.Found(Finding{Check: check, Target: d.target, Status: status, Detail: fmt.Sprintf(format, args...)})
 }
 
 // Examine runs the checks. Its error is bad usage, or ctx's.
 func (d *Doctor) Examine(ctx context.Context) error {
 	if out, err := exec.CommandContext(ctx, "git", "--version").Output(); err != nil {
-		d.say("git", Failed, "%v: install git on this machine", err)
+		d.record("git", Failed, "%v: install git on this machine", err)
 	} else {
-		d.say("git", OK, "%s", strings.TrimSpace(string(out)))
+		d.record("git", OK, "%s", strings.TrimSpace(string(out)))
 	}
 	opts, err := d.Where.Options(d.File, d.Framework)
 	if err != nil {
 		return err
 	}
 	for _, k := range d.File.Kernels {
-		if s := k.Serving; s != nil && s.Place != (config.Place{}) && s.Place.RunMode != "local" && d.Where == (gate.Where{}) {
-			d.say("placement", Warning, "benchmark %s chooses a place of its own, which these checks do not reach: name it with --ray-address or --docker-image", k.ID)
+		if s := k.Serving; s != nil && s.Place != (config.Place{}) && s.Place.RunMode != place.Local && d.Where == (place.Where{}) {
+			d.record("placement", Warning, "benchmark %s chooses a place of its own, which these checks do not reach: name it with --ray-address or --docker-image", k.ID)
 		}
 	}
 	if opts.Ray != nil {
 		opts.Ray.StartTimeout = d.Patience
 	}
-	pools, err := gate.Pools(opts, d.File.Targets, nil)
-	if err != nil {
-		return err
-	}
-	for i, pool := range pools {
+	for i, pool := range place.Pools(opts, d.File.Targets, nil) {
 		task := pool.Task(probeTask(d.File))
 		if opts.Ray != nil {
-			survey, err := pool.Survey(ctx, task, func(worker.Event) {})
+			survey, err := executor.Survey(ctx, pool.Options, task, func(worker.Event) {})
 			if ctx.Err() != nil || i == 0 && !d.cluster(survey, err) {
 				break
 			}
@@ -98,38 +95,39 @@ func (d *Doctor) Examine(ctx context.Context) error {
 func (d *Doctor) cluster(s ray.Survey, err error) bool {
 	refused := ray.IsRefused(err)
 	if s.Version == "" && !refused {
-		d.say("address", Failed, "%v", err)
+		d.record("address", Failed, "%v", err)
 		return false
 	}
-	d.say("address", OK, "%s answers", s.Endpoint)
+	d.record("address", OK, "%s answers", s.Endpoint)
 	switch {
 	case s.Version == "":
-		d.say("auth", Failed, "%v", err)
+		d.record("auth", Failed, "%v", err)
 		return false
 	case s.Endpoint.Token != "" || len(s.Endpoint.Headers) > 0:
-		d.say("auth", OK, "the credentials are accepted")
+		d.record("auth", OK, "the credentials are accepted")
 	default:
-		d.say("auth", Warning, "the cluster asks for no credentials, so whoever reaches it can run code on it: set RAY_AUTH_MODE=token there")
+		d.record("auth", Warning, "the cluster asks for no credentials, so whoever reaches it can run code on it: set RAY_AUTH_MODE=token there")
 	}
 
 	var major, minor int
 	if _, err := fmt.Sscanf(s.Version, "%d.%d", &major, &minor); err != nil || major != 2 || minor < oldestRay || minor > newestRay {
-		d.say("version", Warning, "Ray %s is outside the tested range: use 2.%d to 2.%d if the round trip fails", s.Version, oldestRay, newestRay)
+		d.record("version", Warning, "Ray %s is outside the tested range: use 2.%d to 2.%d if the round trip fails", s.Version, oldestRay, newestRay)
 	} else {
-		d.say("version", OK, "Ray %s", s.Version)
+		d.record("version", OK, "Ray %s", s.Version)
 	}
 
 	var cpus, gpus float64
 	for _, n := range s.Nodes {
-		cpus, gpus = cpus+n.Resources["CPU"], gpus+n.Resources["GPU"]
+		cpus += n.Resources["CPU"]
+		gpus += n.Resources["GPU"]
 	}
 	switch workers := ray.Workers(s.Nodes); {
 	case err != nil:
-		d.say("nodes", Warning, "%v", err)
+		d.record("nodes", Warning, "%v", err)
 	case workers == 0:
-		d.say("nodes", Warning, "only the head is alive: start a worker, unless an autoscaler will")
+		d.record("nodes", Warning, "only the head is alive: start a worker, unless an autoscaler will")
 	default:
-		d.say("nodes", OK, "%d alive, with %g CPU and %g GPU in all", len(s.Nodes), cpus, gpus)
+		d.record("nodes", OK, "%d alive, with %g CPU and %g GPU in all", len(s.Nodes), cpus, gpus)
 	}
 	return true
 }
@@ -140,14 +138,14 @@ func (d *Doctor) placement(s ray.Survey, err error) bool {
 	switch {
 	case errors.Is(err, ray.ErrNodesHidden):
 	case err != nil:
-		d.say("placement", Failed, "%v", err)
+		d.record("placement", Failed, "%v", err)
 		return false
 	case len(fit) == 0:
-		d.say("placement", Warning, "a job asks for %v, and %s", s.Demand, s.Demand.Outlook(s.Nodes))
+		d.record("placement", Warning, "a job asks for %v, and %s", s.Demand, s.Demand.Outlook(s.Nodes))
 	case fit[0].Head:
-		d.say("placement", Warning, "only the head has %v, and Ray's own work there adds noise: add a worker that has it", s.Demand)
+		d.record("placement", Warning, "only the head has %v, and Ray's own work there adds noise: add a worker that has it", s.Demand)
 	default:
-		d.say("placement", OK, "a job asks for %v; nodes that fit: %d, of which idle: %d", s.Demand, len(fit), len(s.Idle))
+		d.record("placement", OK, "a job asks for %v; nodes that fit: %d, of which idle: %d", s.Demand, len(fit), len(s.Idle))
 	}
 	return true
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/org/magpie-action/executor"
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
@@ -21,7 +21,7 @@ import (
 
 // roundTrip has a worker compare a kernel with itself, and look for the tools
 // that the config's commands start with.
-func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *worker.Task) {
+func (d *Doctor) roundTrip(ctx context.Context, pool place.Pool, task *worker.Task) {
 	start := time.Now()
 	exec, err := executor.New(pool.Options)
 	var rep *report.Report
@@ -30,7 +30,7 @@ func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *worker.Tas
 	if err == nil {
 		rep, err = exec.Execute(probing, task, probeTree{}, func(e worker.Event) {
 			if e.Stage == worker.StageWait && pool.Options.Ray == nil {
-				d.say("round trip", Warning, "%s: waiting up to %v", e.Text, d.Patience)
+				d.record("round trip", Warning, "%s: waiting up to %v", e.Text, d.Patience)
 				time.AfterFunc(d.Patience, giveUp)
 			}
 		})
@@ -42,7 +42,7 @@ func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *worker.Tas
 		err = fmt.Errorf("this machine was still busy after %v: try again later, or with a longer --wait", d.Patience)
 	}
 	if err != nil {
-		d.say("round trip", Failed, "%v", err)
+		d.record("round trip", Failed, "%v", err)
 		return
 	}
 	var missing []string
@@ -50,39 +50,40 @@ func (d *Doctor) roundTrip(ctx context.Context, pool gate.Pool, task *worker.Tas
 		if c.Kernel == toolsKernel && c.Verdict == report.Failed {
 			missing = strings.Fields(c.Log)
 		} else if c.Verdict != report.OK {
-			d.say("round trip", Failed, "a trivial kernel was %s, %s %s: see that the worker's cache folder can be written and allows programs to run", c.Verdict, c.Reason, c.Log)
+			d.record("round trip", Failed, "a trivial kernel was %s, %s %s: see that the worker's cache folder can be written and allows programs to run", c.Verdict, c.Reason, c.Log)
 			return
 		}
 	}
 	n := rep.Nodes[0]
-	d.say("round trip", OK, "a kernel ran on %s (%s) in %.1f s", n.Host, cmp.Or(strings.Join(n.GPUs, ", "), n.CPU, n.Platform), time.Since(start).Seconds())
+	d.record("round trip", OK, "a kernel ran on %s (%s) in %.1f s", n.Host, cmp.Or(strings.Join(n.GPUs, ", "), n.CPU, n.Platform), time.Since(start).Seconds())
 	for _, w := range rep.Warnings {
-		d.say("round trip", Warning, "%s", w)
+		d.record("round trip", Warning, "%s", w)
 	}
 	if task.Kernels[0].Base.OnGPU() {
 		d.gpus(n)
 	}
 	if len(missing) > 0 {
-		d.say("tools", Warning, "the config runs %s, which %s lacks on its PATH: install that there, unless a build does", strings.Join(missing, ", "), n.Host)
+		d.record("tools", Warning, "the config runs %s, which %s lacks on its PATH: install that there, unless a build does", strings.Join(missing, ", "), n.Host)
 	} else if tools := toolsOf(d.File); len(tools) > 0 {
-		d.say("tools", OK, "%s", strings.Join(tools, ", "))
+		d.record("tools", OK, "%s", strings.Join(tools, ", "))
 	}
 }
 
 // gpus reports what the worker saw of its GPUs.
 func (d *Doctor) gpus(n report.Node) {
 	for _, g := range n.Devices {
-		d.say("gpu", OK, "%d is %s (%s), with driver %s", g.Index, g.Model, cmp.Or(g.Arch, "architecture unknown"), cmp.Or(g.Driver, "unknown"))
+		d.record("gpu", OK, "%d is %s (%s), with driver %s", g.Index, g.Model, cmp.Or(g.Arch, "architecture unknown"), cmp.Or(g.Driver, "unknown"))
 	}
 	if len(n.Devices) == 0 {
-		d.say("gpu", Warning, "the config has GPU kernels, but nvidia-smi, amd-smi and rocm-smi show none to a worker on %s: "+
+		d.record("gpu", Warning, "the config has GPU kernels, but nvidia-smi, amd-smi and rocm-smi show none to a worker on %s: "+
 			"see that one of them is on its PATH and works, or check such kernels with bench_format: resources", n.Host)
 	}
 }
 
 const toolsKernel = "tools"
 
-// probeTask asks of a node what the file's kernels would.
+// probeTask returns a task of trivial kernels that needs the same kind of node as
+// the file's kernels. Its second kernel prints the tools that the node lacks.
 func probeTask(f *config.File) *worker.Task {
 	probe := config.Kernel{ID: "probe", Type: "cpu", Bench: config.Command{{Shell: "./probe"}}, Timeout: time.Minute}
 	for _, k := range f.Kernels {

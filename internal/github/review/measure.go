@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/org/magpie-action/internal/gate"
+	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/github/slash"
 	"github.com/org/magpie-action/report"
 )
@@ -104,7 +105,7 @@ func (p *Plan) customize(r *gate.Request) {
 // withoutRunning passes a change that touches no kernel. It leaves the gate
 // nowhere to run one, so any other change comes back as ErrUnapproved.
 func withoutRunning(ctx context.Context, request gate.Request) (*report.Report, error) {
-	request.Where = gate.Where{Environment: "local", RemoteOnly: true}
+	request.Where = place.Where{Environment: "local", RemoteOnly: true}
 	rep, err := gate.Compare(ctx, request)
 	if err != nil || rep.Verdict != report.Pass || len(rep.Kernels) > 0 {
 		return nil, ErrUnapproved

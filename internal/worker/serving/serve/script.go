@@ -18,9 +18,6 @@ import (
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
-// ScriptResults is where InferenceX's own scripts leave their files.
-const ScriptResults = "/workspace"
-
 // findScript returns the root of InferenceX and the script's path from it.
 func (l *Launch) findScript() (root, script string, err error) {
 	root = cmp.Or(l.Env.Expand(l.InferenceX), l.Env[config.InferenceXVar])
@@ -86,7 +83,7 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 		return nil, err
 	}
 	var data []byte
-	for _, dir := range []string{l.Results, root, ScriptResults} {
+	for _, dir := range []string{l.Results, root, config.ScriptResults} {
 		if data == nil {
 			data = takeFile(filepath.Join(dir, name+".json"))
 		}

@@ -1,4 +1,4 @@
-package gate
+package place
 
 import (
 	"strings"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/usage"
-	"github.com/org/magpie-action/internal/worker"
 )
 
 func TestWhere(t *testing.T) {
@@ -37,40 +36,5 @@ func TestWhere(t *testing.T) {
 	}
 	if _, err := (Where{RemoteOnly: true}).Options(none, nil); !usage.Is(err) {
 		t.Errorf("a remote-only request with no cluster gave %v", err)
-	}
-}
-
-func TestUnreadSubmoduleSelectsWhatReachesIntoIt(t *testing.T) {
-	for pattern, want := range map[string]bool{
-		"vendor/ck/include/**": true, "vendor/**": true, "**/*.hpp": true, "vendor/ck": true, "{vendor,x}/ck/a.h": true,
-		"src/**": false, "vendor/cutlass/**": false, "vendor/c": false,
-	} {
-		if got := reaches([]string{pattern}, "vendor/ck/"); got != want {
-			t.Errorf("%s: got %v", pattern, got)
-		}
-	}
-}
-
-func TestKernelsThatShareABuildStayTogether(t *testing.T) {
-	var kernels []worker.Kernel
-	for _, spec := range []string{"a x", "b y", "c", "d x y", "e z"} {
-		words := strings.Fields(spec)
-		entry := config.Kernel{ID: words[0], Builds: words[1:]}
-		kernels = append(kernels, worker.Kernel{Base: entry, Head: &entry})
-	}
-	var got []string
-	for _, group := range groupByBuild(kernels) {
-		got = append(got, strings.Join(kernelIDs(&worker.Task{Kernels: group}), ""))
-	}
-	if strings.Join(got, " ") != "c abd e" {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestQuote(t *testing.T) {
-	for arg, want := range map[string]string{"--seed": "--seed", "a*b": "'a*b'", "": "''", "it's": `'it'\''s'`, "a b": "'a b'"} {
-		if got := quote(arg); got != want {
-			t.Errorf("quote(%q) = %s", arg, got)
-		}
 	}
 }

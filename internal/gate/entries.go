@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/report"
+)
+
+// entries returns the entry that each side runs the kernel by: its own, under the
+// policy's rules for what counts as wrong or slower. A base with none gets head's.
+func (c *change) entries(id string) worker.Kernel {
+	base, inBase := c.baseFile.Kernel(id)
+	head, inHead := c.headFile.Kernel(id)
+	base = c.Framework.Inherit(c.baseFile.Inherit(base))
+	head = c.Framework.Inherit(c.headFile.Inherit(head))
+	if !inHead {
+		return worker.Kernel{Base: base}
+	}
+	// An id that names a kernel on one side and a benchmark on the other has nothing in common.
+	inBase = inBase && (base.Serving == nil) == (head.Serving == nil)
+	if !inBase {
+		base = head
+	}
+	if rules, ok := c.policy.Kernel(id); ok {
+		rules = c.Framework.Inherit(c.policy.Inherit(rules))
+		base.Answers.HoldTo(rules.Answers)
+		head.Answers.HoldTo(rules.Answers)
+		base.FailPattern = rules.FailPattern
+		head.FailPattern = rules.FailPattern
+		base.Output.Metrics = rules.Output.Metrics
+		// Head may describe metrics of its own, but the first match applies.
+		head.Output.Metrics = slices.Concat(rules.Output.Metrics, head.Output.Metrics)
+	}
+	if head.Serving != nil {
+		// Each side starts its own server, and both get the same requests.
+		base.Serving = new(*base.Serving)
+		base.Serving.Loads = head.Serving.Loads
+	}
+	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase}
+}
+
+// lendBuilds gives base those of head's builds that a borrowed entry needs. A build
+// that base has too stays its own.
+func lendBuilds(task *worker.Task, names []string) {
+	for _, name := range names {
+		if _, ok := task.Base.Builds[name]; !ok {
+			task.Base.Builds[name] = task.Head.Builds[name]
+		}
+	}
+}
+
+// addNewerKernels deals with the kernels that the target branch gained after the
+// change began. One whose paths the change touches runs by the target's entry on
+// both sides. One with no paths is reported as unmeasured, since running it would
+// block every older change that lacks its files.
+func (c *change) addNewerKernels(changed []string) {
+	for _, k := range c.policy.Kernels {
+		_, inBase := c.baseFile.Kernel(k.ID)
+		_, inHead := c.headFile.Kernel(k.ID)
+		if inBase || inHead || c.headFile == nil || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
+			continue
+		}
+		const late = "the target branch gained this kernel after the change began"
+		switch files, always := touched(k.ID, changed, c.policy); {
+		case len(files) > 0:
+			c.headFile = withKernel(c.headFile, k, c.policy.Builds)
+			c.warn("%s: %s, so both sides ran by its entry there; merge or rebase if it needs newer files", k.ID, late)
+		case always && len(changed) > 0:
+			c.rep.Cases = append(c.rep.Cases, report.Case{Kernel: k.ID, Verdict: report.Unmeasured, Reason: late + ": merge or rebase to have it measured"})
+		}
+	}
+}
+
+// withKernel returns a copy of f that has k, and those of builds that f lacks.
+func withKernel(f *config.File, k config.Kernel, builds map[string]config.Build) *config.File {
+	out := *f
+	out.Kernels = append(slices.Clip(f.Kernels), k)
+	out.Builds = map[string]config.Build{}
+	maps.Copy(out.Builds, builds)
+	maps.Copy(out.Builds, f.Builds)
+	return &out
+}
