@@ -8,96 +8,114 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // WriteJSON writes the whole report, in the order of its cases and with full
-// precision. It holds one case in memory at a time. A value that JSON cannot
-// express, such as NaN, is left out.
+// precision. A measurement that JSON cannot express, such as NaN, is left out.
+//
+// It encodes one case at a time, and keeps a case's samples on one line. Package
+// json can do neither within a document, and a report of 5,000 cases would take
+// twice the file and several times the memory.
 func (r *Report) WriteJSON(w io.Writer) error {
-	frame := *r
-	frame.SchemaVersion, frame.Cases = SchemaVersion, []Case{}
-	frame.Calibrations = slices.Clone(r.Calibrations)
-	for i := range frame.Calibrations {
-		c := &frame.Calibrations[i]
-		c.PinnedNoise, c.Resolves = finite(c.PinnedNoise), finite(c.Resolves)
+	outer := *r
+	outer.SchemaVersion = SchemaVersion
+	outer.Cases = []Case{}
+	outer.Calibrations = slices.Clone(r.Calibrations)
+	for i := range outer.Calibrations {
+		c := &outer.Calibrations[i]
+		c.PinnedNoise = finite(c.PinnedNoise)
+		c.Resolves = finite(c.Resolves)
 	}
-	text, err := indented(&frame, "")
-	if err != nil {
+	out := bufio.NewWriterSize(w, 64<<10) // keeps its first error for Flush
+	if err := writeObject(out, &outer, "", r.Cases); err != nil {
 		return fmt.Errorf("encoding the report: %w", err)
 	}
-	// No string holds a raw newline, so this is found only at the field itself.
-	const opening = "\n  \"cases\": ["
-	before, after, _ := bytes.Cut(text, []byte(opening))
-	out := bufio.NewWriterSize(w, 64<<10) // keeps its first error for Flush
-	fmt.Fprintf(out, "%s%s", before, opening)
-	separator, closing := "", ""
-	for _, c := range r.Cases {
-		text, err := caseJSON(c)
-		if err != nil {
-			return fmt.Errorf("encoding case %q: %w", c.ID(), err)
-		}
-		fmt.Fprintf(out, "%s\n%s%s", separator, caseIndent, text)
-		separator, closing = ",", "\n  "
-	}
-	fmt.Fprintf(out, "%s%s\n", closing, after)
+	fmt.Fprintln(out)
 	return out.Flush()
 }
 
-const caseIndent = "    "
+// writeObject writes a report or a case, indented, a member at a time. A
+// report's cases are given apart from it.
+func writeObject(out *bufio.Writer, v any, indent string, cases []Case) error {
+	var compact strings.Builder
+	enc := json.NewEncoder(&compact)
+	enc.SetEscapeHTML(false) // the names of templates are full of < and >
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	inner := indent + "  "
+	separator := "{"
+	for name, value := range gjson.Parse(escapeLive(compact.String())).ForEach {
+		fmt.Fprintf(out, "%s\n%s%s: ", separator, inner, name.Raw)
+		separator = ","
+		switch {
+		case name.Str == "cases" && len(cases) > 0:
+			if err := writeCases(out, cases, inner); err != nil {
+				return err
+			}
+		case name.Str == "samples":
+			fmt.Fprint(out, value.Raw)
+		default:
+			var b bytes.Buffer
+			_ = json.Indent(&b, []byte(value.Raw), inner, "  ") // it has just been encoded, so it is valid
+			_, _ = b.WriteTo(out)
+		}
+	}
+	fmt.Fprintf(out, "\n%s}", indent)
+	return nil
+}
 
-// caseJSON puts each field on a line, the interval and the samples too.
-func caseJSON(c Case) ([]byte, error) {
+func writeCases(out *bufio.Writer, cases []Case, indent string) error {
+	inner := indent + "  "
+	separator := "["
+	for _, c := range cases {
+		fmt.Fprintf(out, "%s\n%s", separator, inner)
+		separator = ","
+		if err := writeObject(out, finiteCase(c), inner, nil); err != nil {
+			return fmt.Errorf("case %q: %w", c.ID(), err)
+		}
+	}
+	fmt.Fprintf(out, "\n%s]", indent)
+	return nil
+}
+
+// finiteCase returns a copy of c without its infinities and NaNs.
+func finiteCase(c Case) *Case {
 	broken := func(pair [2]float64) bool { return !isFinite(pair[0]) || !isFinite(pair[1]) }
 	c.Base, c.Head, c.Change = finite(c.Base), finite(c.Head), finite(c.Change)
 	if c.Interval != nil && broken(*c.Interval) {
 		c.Interval = nil
 	}
 	c.Others = slices.DeleteFunc(slices.Clone(c.Others), func(m Metric) bool { return broken([2]float64{m.Base, m.Head}) })
-	samples := slices.DeleteFunc(slices.Clone(c.Samples), broken)
-	c.Samples = nil
-	text, err := indented(&c, caseIndent)
-	if err != nil {
-		return nil, err
-	}
-	const field, interval = "\n" + caseIndent + "  ", `"interval": [`
-	if before, rest, ok := bytes.Cut(text, []byte(field+interval)); ok {
-		bounds, after, _ := bytes.Cut(rest, []byte("]"))
-		text = fmt.Appendf(nil, "%s%s%s]%s", before, field+interval, bytes.Join(bytes.Fields(bounds), []byte(" ")), after)
-	}
-	if len(samples) == 0 {
-		return text, nil
-	}
-	const end = "\n" + caseIndent + "}"
-	compact, err := json.Marshal(samples)
-	return slices.Concat(bytes.TrimSuffix(text, []byte(end)), []byte(","+field+`"samples": `), compact, []byte(end)), err
-}
-
-func indented(v any, prefix string) ([]byte, error) {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false) // the names of templates are full of < and >
-	enc.SetIndent(prefix, "  ")
-	err := enc.Encode(v)
-	return escapeLive(bytes.TrimSuffix(b.Bytes(), []byte("\n"))), err
+	c.Samples = slices.DeleteFunc(slices.Clone(c.Samples), broken)
+	return &c
 }
 
 // escapeLive escapes what JSON allows in a string but a terminal or a workflow's
 // log would act on. The strings decode as they were.
-func escapeLive(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		if r <= '~' || !unicode.In(r, unicode.Cc, unicode.Cf) {
-			out = utf8.AppendRune(out, r)
+func escapeLive(text string) string {
+	text = strings.ReplaceAll(text, "##[", `#\u0023[`)
+	live := func(r rune) bool { return r > '~' && (r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Cf)) }
+	if !strings.ContainsFunc(text, live) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if !live(r) {
+			out.WriteRune(r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
+			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
-	return bytes.ReplaceAll(out, []byte("##["), []byte(`#\u0023[`))
+	return out.String()
 }
 
 // maxJSON is over twenty times the size of 5,000 cases of 200 pairs.

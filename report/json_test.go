@@ -1,6 +1,8 @@
 package report
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -41,11 +43,20 @@ func file(t *testing.T, path string) string {
 	return string(data)
 }
 
+func compacted(t *testing.T, text string) string {
+	t.Helper()
+	var b bytes.Buffer
+	if err := json.Compact(&b, []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
+}
+
 // The fixture is never regenerated: reports that users have stored must go on
 // reading the same.
 func TestVersion1(t *testing.T) {
 	stored := file(t, "testdata/v1.json")
-	if diff := cmp.Diff(stored, asJSON(t, read(t, stored))); diff != "" {
+	if diff := cmp.Diff(compacted(t, stored), compacted(t, asJSON(t, read(t, stored)))); diff != "" {
 		t.Errorf("(-stored +written):\n%s", diff)
 	}
 }
@@ -80,6 +91,22 @@ func TestJSONKeepsHostileText(t *testing.T) {
 	inert(t, out)
 	if diff := cmp.Diff(r, read(t, out)); diff != "" {
 		t.Errorf("(-written +read):\n%s", diff)
+	}
+}
+
+func TestJSONIsIndentedButForItsSamples(t *testing.T) {
+	r := read(t, file(t, "testdata/v1.json"))
+	if out := asJSON(t, r); !strings.Contains(out, `"samples": [[0.0119,0.0139],[0.0121,0.0141]]`+"\n") {
+		t.Errorf("the samples are not on one line:\n%s", out)
+	}
+	r.Cases[0].Samples = nil
+	out := asJSON(t, r)
+	var want bytes.Buffer
+	if err := json.Indent(&want, []byte(out), "", "  "); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want.String(), out); diff != "" {
+		t.Errorf("(-json.Indent +written):\n%s", diff)
 	}
 }
 
