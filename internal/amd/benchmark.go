@@ -22,15 +22,15 @@ import (
 // BenchmarkFile is the report in a benchmark's workspace.
 const BenchmarkFile = "benchmark_report.json"
 
-// benchmarkVersion is that of a benchmarkReport. Fields are added without changing it.
+// benchmarkVersion is that of a BenchmarkReport. Fields are added without changing it.
 const benchmarkVersion = 1
 
-// A benchmarkReport has AMD's keys, which describe the first load, and then ours.
-type benchmarkReport struct {
+// A BenchmarkReport has AMD's keys, which describe the first load, and then ours.
+type BenchmarkReport struct {
 	Success   bool   `json:"success"`
 	Framework string `json:"framework"`
 	Model     string `json:"model"`
-	figures
+	Figures
 	KernelSummary  []kernelShare   `json:"kernel_summary"`
 	TopBottlenecks []string        `json:"top_bottlenecks"`
 	TraceLens      *struct{}       `json:"tracelens_analysis"`
@@ -42,13 +42,13 @@ type benchmarkReport struct {
 	Errors         []string        `json:"errors"`
 
 	SchemaVersion int           `json:"schema_version"`
-	Loads         []figures     `json:"loads"`
+	Loads         []Figures     `json:"loads"`
 	Nodes         []report.Node `json:"nodes"`
 	Warnings      []string      `json:"warnings"`
 }
 
-// figures are null where nothing valid was measured.
-type figures struct {
+// Figures are null where nothing valid was measured.
+type Figures struct {
 	Name       string              `json:"name,omitempty"`
 	Throughput *throughput         `json:"throughput"`
 	Latency    map[string]*latency `json:"latency"`
@@ -79,8 +79,8 @@ type kernelShare struct {
 	Calls   int     `json:"calls"`
 }
 
-func figuresOf(load report.Load) figures {
-	f := figures{Name: load.Name, Raw: load.Result}
+func figuresOf(load report.Load) Figures {
+	f := Figures{Name: load.Name, Raw: load.Result}
 	var r loadgen.Result
 	if json.Unmarshal(load.Result, &r) != nil || r.Fault() != nil {
 		return f
@@ -95,9 +95,9 @@ func figuresOf(load report.Load) figures {
 // workspace's folders itself.
 func BenchmarkFiles(dir string, entry *config.Kernel, rep *report.Report) (map[string][]byte, error) {
 	s := entry.Serving
-	out := benchmarkReport{
+	out := BenchmarkReport{
 		Success: rep.Verdict == report.Pass, Framework: s.Framework, Model: s.Model, Workspace: dir, Seconds: rep.Seconds,
-		KernelSummary: []kernelShare{}, TopBottlenecks: []string{}, Errors: []string{}, Loads: []figures{}, Profiled: s.Profile,
+		KernelSummary: []kernelShare{}, TopBottlenecks: []string{}, Errors: []string{}, Loads: []Figures{}, Profiled: s.Profile,
 		SchemaVersion: benchmarkVersion, Nodes: rep.Nodes, Warnings: rep.Warnings,
 	}
 	if rep.Error != "" {
@@ -119,7 +119,7 @@ func BenchmarkFiles(dir string, entry *config.Kernel, rep *report.Report) (map[s
 		}
 	}
 	if len(out.Loads) > 0 {
-		out.figures, out.Name = out.Loads[0], ""
+		out.Figures, out.Name = out.Loads[0], ""
 		files[serve.ResultFile] = out.Raw
 	}
 
@@ -136,7 +136,7 @@ func BenchmarkFiles(dir string, entry *config.Kernel, rep *report.Report) (map[s
 	return files, errors.Join(errs...)
 }
 
-func (b *benchmarkReport) add(s *report.Serving, withGap bool) error {
+func (b *BenchmarkReport) add(s *report.Serving, withGap bool) error {
 	const bottlenecks = 10
 	for _, load := range s.Loads {
 		b.Loads = append(b.Loads, figuresOf(load))

@@ -28,7 +28,8 @@ type document struct {
 	GPUs    []string       `json:"gpus,omitempty"`
 }
 
-type state struct {
+// A State is the outcome of one kernel, under AMD's keys.
+type State struct {
 	CompilingState    report.State `json:"compiling_state"`
 	CorrectnessState  report.State `json:"correctness_state"`
 	PerformanceState  report.State `json:"performance_state"`
@@ -77,8 +78,9 @@ type function struct {
 	} `json:"duration_ns"`
 }
 
-type comparison struct {
-	KernelResults []state `json:"kernel_results"`
+// A Comparison is a ranking of variants, under AMD's keys.
+type Comparison struct {
+	KernelResults []State `json:"kernel_results"`
 	Metrics       struct {
 		Correctness []bool     `json:"correctness"`
 		AllCorrect  bool       `json:"all_correct"`
@@ -102,11 +104,11 @@ func ranks(rep *report.Report) bool { return rep.Mode == "rank" }
 func Report(rep *report.Report) (name string, content []byte, err error) {
 	dir := rep.Workspace
 	doc := document{
-		SchemaVersion: SchemaVersion, Mode: "analyze", Timestamp: dir[max(0, len(dir)-len(stampLayout)):], Results: states(rep),
+		SchemaVersion: SchemaVersion, Mode: "analyze", Timestamp: dir[max(0, len(dir)-len(stampLayout)):], Results: States(rep),
 		Verdict: rep.Verdict, Error: rep.Error, Commit: rep.Head.SHA,
 	}
 	if ranks(rep) {
-		doc.Mode, doc.Results = "compare", compare(rep)
+		doc.Mode, doc.Results = "compare", Compare(rep)
 	}
 	if len(rep.Nodes) > 0 {
 		doc.Host, doc.GPUs = rep.Nodes[0].Host, rep.Nodes[0].GPUs
@@ -119,10 +121,11 @@ func Report(rep *report.Report) (name string, content []byte, err error) {
 	return doc.Mode + "_report.json", b.Bytes(), err
 }
 
-func states(rep *report.Report) []state {
-	all := []state{}
+// States returns the outcome of each kernel or variant in a report.
+func States(rep *report.Report) []State {
+	all := []State{}
 	for _, a := range rep.Analyses {
-		s := state{
+		s := State{
 			CompilingState: a.Compile.State, CorrectnessState: a.Correctness.State, PerformanceState: a.Performance.State,
 			Errors: problems(a), Score: score(a), CompilingResult: resultOf(a.Compile), CorrectnessResult: resultOf(a.Correctness),
 			Extra: extra{a.Kernel, strings.ToUpper(a.Type), a.Target},
@@ -207,9 +210,10 @@ func (p *performance) add(from report.Profile) {
 	}
 }
 
-func compare(rep *report.Report) comparison {
+// Compare returns the ranking in a report.
+func Compare(rep *report.Report) Comparison {
 	n := len(rep.Analyses)
-	c := comparison{KernelResults: states(rep), Rankings: [][2]float64{}, Tied: []int{}, Summary: verdictLines(rep)}
+	c := Comparison{KernelResults: States(rep), Rankings: [][2]float64{}, Tied: []int{}, Summary: verdictLines(rep)}
 	m := &c.Metrics
 	m.Correctness, m.PerfScores = make([]bool, n), make([]*float64, n)
 	m.Intervals, m.Standings = make([]*[2]float64, n), make([]report.Standing, n)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -68,8 +69,8 @@ func addBenchmarkTool(s *mcp.Server) {
 	}, benchmark)
 }
 
-func benchmark(ctx context.Context, c *call, args benchmarkArgs) (object, error) {
-	entry := compact(object{
+func benchmark(ctx context.Context, c *call, args benchmarkArgs) (result, error) {
+	entry := withoutBlanks(object{
 		"framework": args.Framework, "model": args.Model, "precision": args.Precision, "run_mode": args.RunMode,
 		"docker_image": args.DockerImage, "gpu_arch": args.GPUArch, "hf_cache_path": args.HFCache,
 		"inferencex_path": args.InferenceX, "benchmark_script": args.Script, "runner_type": args.RunnerType,
@@ -77,51 +78,54 @@ func benchmark(ctx context.Context, c *call, args benchmarkArgs) (object, error)
 	})
 	entry["envs"] = args.envs(c)
 	args.addProfiling(c, entry)
-	ch := child{args: []string{"benchmark"}, configFlag: "--benchmark-config", config: object{"benchmark": entry}}
-	ch.flag("--output-dir", args.OutputDir)
+	sub := subcommand{args: []string{"benchmark"}, configFlag: "--benchmark-config", config: object{"benchmark": entry}}
+	sub.addFlag("--output-dir", args.OutputDir)
 
 	mode := strings.ToLower(args.RunMode)
 	onRay := mode == "ray" || mode == "" && args.RayAddress != ""
-	if ch.detach = *cmp.Or(args.Detach, &onRay); onRay {
-		ch.flag("--ray-address", args.RayAddress)
-		entry["run_mode"], entry["ray_config"] = "ray", args.rayConfig(c)
+	sub.detach = *cmp.Or(args.Detach, &onRay)
+	if onRay {
+		sub.addFlag("--ray-address", args.RayAddress)
+		entry["run_mode"] = "ray"
+		entry["ray_config"] = args.rayConfig(c)
 	} else {
-		c.unused("run_mode is not ray", "ray_")
+		c.warnIgnored("run_mode is not ray", "ray_")
 	}
 	ownServer := args.Server != "" || !(&config.Serving{Framework: strings.ToLower(args.Framework)}).Upstream()
 	if onRay || mode == "local" || mode == "" && args.DockerImage == "" && ownServer {
-		c.unused("run_mode is not docker", "docker_image", "gpu_arch", "hf_cache_path")
+		c.warnIgnored("run_mode is not docker", "docker_image", "gpu_arch", "hf_cache_path")
 	}
 	if args.Script == "" {
-		c.unused("there is no benchmark_script", "inferencex_path")
+		c.warnIgnored("there is no benchmark_script", "inferencex_path")
 	}
-	return c.run(ctx, ch)
+	return c.run(ctx, sub)
 }
 
+// envs returns the variables of the benchmark's entry, which describe the load.
 func (args benchmarkArgs) envs(c *call) object {
 	envs := object{"CONC": args.Concurrency, "ISL": args.InputLen, "OSL": args.OutputLen, "RANDOM_RANGE_RATIO": 0.5}
-	if c.given("tp") != "" { // naming it asks for GPUs, whatever the server
+	if c.givenAmong("tp") != "" { // setting TP asks for GPUs, even for a server that needs none
 		envs["TP"] = args.TP
 	}
 	for name, value := range args.ExtraEnvs {
 		name = strings.ToUpper(name)
-		c.unused("extra_envs sets "+name, map[string]string{"TP": "tp", "CONC": "concurrency", "ISL": "input_len", "OSL": "output_len"}[name])
+		c.warnIgnored("extra_envs sets "+name, map[string]string{"TP": "tp", "CONC": "concurrency", "ISL": "input_len", "OSL": "output_len"}[name])
 		envs[name] = value
 	}
 	return envs
 }
 
 func (args benchmarkArgs) addProfiling(c *call, entry object) {
-	c.unused("it has none in AMD's Magpie either", "system_profiler")
-	c.unused("run TraceLens yourself, on the workspace's torch_trace", "tracelens", "tracelens_")
+	c.warnIgnored("it has none in AMD's Magpie either", "system_profiler")
+	c.warnIgnored("run TraceLens yourself, on the workspace's torch_trace", "tracelens", "tracelens_")
 	if args.TorchProfiler != nil || args.Gap {
 		entry["profiler"] = object{"torch_profiler": object{"enabled": *cmp.Or(args.TorchProfiler, &args.Gap)}}
 	}
 	switch {
 	case args.TorchProfiler != nil && !*args.TorchProfiler:
-		c.unused("torch_profiler is false", "gap_analysis_")
+		c.warnIgnored("torch_profiler is false", "gap_analysis_")
 	case !args.Gap:
-		c.unused("gap_analysis_enabled is false", "gap_analysis_")
+		c.warnIgnored("gap_analysis_enabled is false", "gap_analysis_")
 	default:
 		entry["gap_analysis"] = object{
 			"enabled": true, "top_k": args.GapTopK, "trace_start_pct": args.GapStartPct, "trace_end_pct": args.GapEndPct,
@@ -131,11 +135,22 @@ func (args benchmarkArgs) addProfiling(c *call, entry object) {
 }
 
 func (args benchmarkArgs) rayConfig(c *call) object {
-	ray := compact(object{
-		"shared_storage_path": args.RayStorage, "entrypoint_num_gpus": known(args.RayGPUs), "multi_node": known(args.RayMultiNode),
-	})
-	if args.RayMultiNode || c.given("ray_total_num_gpus", "ray_num_nodes") != "" {
-		ray["total_num_gpus"], ray["num_nodes"] = args.RayTotalGPUs, args.RayNodes
+	ray := withoutBlanks(object{"shared_storage_path": args.RayStorage})
+	if args.RayGPUs != 0 {
+		ray["entrypoint_num_gpus"] = args.RayGPUs
+	}
+	if args.RayMultiNode {
+		ray["multi_node"] = true
+	}
+	if args.RayMultiNode || c.givenAmong("ray_total_num_gpus", "ray_num_nodes") != "" {
+		ray["total_num_gpus"] = args.RayTotalGPUs
+		ray["num_nodes"] = args.RayNodes
 	}
 	return ray
+}
+
+// withoutBlanks drops the empty strings in o, so that those keys keep their defaults.
+func withoutBlanks(o object) object {
+	maps.DeleteFunc(o, func(_ string, value any) bool { return value == "" })
+	return o
 }

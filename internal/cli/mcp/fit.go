@@ -13,19 +13,21 @@ import (
 // maxResultBytes is about 8,000 tokens.
 const maxResultBytes = 24_000
 
-// fit returns a result as JSON of at most maxResultBytes. It shortens the longest
-// strings and lists first, and says under "truncated" which it was.
-func fit(result object) json.RawMessage {
-	text := encode(result)
+// fit returns a result's fields as JSON of at most maxResultBytes. It tries ever
+// lower limits on strings and lists, and says under "truncated" what it cut. The
+// paths that lead to the whole report are never cut.
+func fit(fields object) json.RawMessage {
+	text := encode(fields)
 	for _, t := range []trimmer{{100, 4000, nil}, {50, 1500, nil}, {25, 600, nil}, {20, 200, nil}, {10, 200, nil}, {4, 200, nil}, {1, 200, nil}, {0, 200, nil}} {
 		if len(text) <= maxResultBytes {
 			break
 		}
 		trimmed := object{}
-		for key, value := range result {
-			if trimmed[key] = value; key != "report_file" && key != "workspace_dir" {
-				trimmed[key] = t.trim(key, value)
+		for key, value := range fields {
+			if key != "report_file" && key != "workspace_dir" {
+				value = t.trim(key, value)
 			}
+			trimmed[key] = value
 		}
 		slices.Sort(t.notes)
 		notes := slices.Compact(t.notes)
@@ -43,9 +45,11 @@ func encode(v any) []byte {
 	return bytes.TrimSpace(b.Bytes())
 }
 
+// A trimmer cuts the strings, lists and objects in a decoded JSON value.
 type trimmer struct {
-	items, letters int // the most in a list, and in a string
-	notes          []string
+	maxItems int      // in a list
+	maxBytes int      // in a string
+	notes    []string // what was cut, by its path
 }
 
 // minKeys is above the number of fields of any record, so that only tables such
@@ -58,14 +62,14 @@ func (t *trimmer) trim(path string, v any) any {
 	}
 	switch v := v.(type) {
 	case string:
-		if len(v) > t.letters {
+		if len(v) > t.maxBytes {
 			// A log says most at its end, and a name or an error at its start.
 			note("the middle is cut")
-			return plain.Truncate(v, t.letters/2) + plain.Tail(v, t.letters/2)
+			return plain.Truncate(v, t.maxBytes/2) + plain.Tail(v, t.maxBytes/2)
 		}
 	case []any:
-		// An interval is a list too.
-		kept := make([]any, min(len(v), max(t.items, 2*min(t.items, 1))))
+		// Unless lists are emptied, two items stay, so that an interval is whole.
+		kept := make([]any, min(len(v), max(t.maxItems, 2*min(t.maxItems, 1))))
 		for i := range kept {
 			kept[i] = t.trim(path+"[]", v[i])
 		}
@@ -74,8 +78,9 @@ func (t *trimmer) trim(path string, v any) any {
 		}
 		return kept
 	case object:
-		keys, kept := slices.Sorted(maps.Keys(v)), object{}
-		for _, key := range keys[:min(len(keys), max(t.items, minKeys))] {
+		keys := slices.Sorted(maps.Keys(v))
+		kept := object{}
+		for _, key := range keys[:min(len(keys), max(t.maxItems, minKeys))] {
 			kept[plain.Truncate(key, 200)] = t.trim(path+"."+key, v[key])
 		}
 		if len(kept) < len(v) {

@@ -24,6 +24,21 @@ type gapArgs struct {
 	Clamp        bool     `json:"generate_clamped_traces,omitempty" jsonschema:"also write copies of the traces, cut down to the window"`
 }
 
+// A gapResult lists the kernels that took longest. Times are microseconds.
+type gapResult struct {
+	NumRanks  int            `json:"num_ranks"`
+	Total     float64        `json:"total_duration_us"`
+	Top       []trace.Kernel `json:"top_kernels"`
+	OutputDir string         `json:"output_dir"`
+	CSV       string         `json:"csv_file"`
+	RankCSVs  []string       `json:"rank_csv_files,omitzero"`
+	Clamped   []string       `json:"clamped_trace_files,omitzero"`
+	Errors    []string       `json:"errors"`
+	// BaseTotal and Moved are set when there are earlier traces.
+	BaseTotal *float64     `json:"base_total_duration_us,omitzero"`
+	Moved     []trace.Move `json:"moved,omitzero"`
+}
+
 func addGapTool(s *mcp.Server) {
 	o := trace.DefaultOptions()
 	addTool(s, &mcp.Tool{
@@ -32,7 +47,7 @@ func addGapTool(s *mcp.Server) {
 	}, gapArgs{EndPct: o.EndPct, TopK: o.TopK, Categories: o.Categories, Ignore: o.Ignore}, gapAnalysis)
 }
 
-func gapAnalysis(ctx context.Context, c *call, args gapArgs) (object, error) {
+func gapAnalysis(ctx context.Context, c *call, args gapArgs) (result, error) {
 	c.progress(ctx, "reading the traces")
 	r, err := trace.Compare(ctx, args.BaseTraceDir, args.TraceDir, trace.Options{
 		StartPct: args.StartPct, EndPct: args.EndPct, TopK: args.TopK, MinDuration: args.MinDuration, Categories: args.Categories, Ignore: args.Ignore,
@@ -45,27 +60,22 @@ func gapAnalysis(ctx context.Context, c *call, args gapArgs) (object, error) {
 		return nil, fmt.Errorf("writing the table: %w; choose another output_dir", err)
 	}
 	c.warnings = r.Warnings
-	result := object{
-		"num_ranks": r.NumRanks, "total_duration_us": r.Total, "top_kernels": r.Top,
-		"output_dir": r.OutputDir, "csv_file": r.CSVPath, "errors": r.Errors,
+	gap := gapResult{
+		NumRanks: r.NumRanks, Total: r.Total, Top: r.Top, OutputDir: r.OutputDir, CSV: r.CSVPath,
+		Errors: r.Errors, BaseTotal: r.BaseTotal, Moved: r.Moved,
 	}
 	if perRank {
-		var files []string
 		for _, rank := range r.Ranks {
-			files = append(files, r.RankCSV(rank))
+			gap.RankCSVs = append(gap.RankCSVs, r.RankCSV(rank))
 		}
-		result["rank_csv_files"] = files
-	}
-	if r.BaseTotal != nil {
-		result["base_total_duration_us"], result["moved"] = r.BaseTotal, r.Moved
 	}
 	if args.Clamp {
 		c.progress(ctx, "writing the clamped traces")
 		err = r.WriteClamped(ctx, args.TraceDir, r.OutputDir)
-		result["clamped_trace_files"] = r.Clamped
+		gap.Clamped = r.Clamped
 	}
 	if len(r.Errors) > 0 {
 		err = cmp.Or(err, fmt.Errorf("the table leaves out %s", r.Errors[0]))
 	}
-	return result, err
+	return result{gap}, err
 }

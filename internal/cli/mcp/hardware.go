@@ -20,6 +20,34 @@ type hardwareArgs struct {
 	IncludeAll bool `json:"include_all,omitempty" jsonschema:"describe every GPU"`
 }
 
+// A hardwareResult describes one GPU, or all of them by their ids.
+type hardwareResult struct {
+	Count int                 `json:"gpu_count"`
+	GPU   *gpuSpec            `json:"gpu,omitzero"`
+	GPUs  map[string]*gpuSpec `json:"gpus,omitzero"`
+}
+
+// A gpuSpec has the keys of AMD's Magpie, with null for what is not known.
+type gpuSpec struct {
+	Vendor          string   `json:"vendor"`
+	Arch            *string  `json:"architecture"`
+	Index           int      `json:"device_id"`
+	Model           *string  `json:"device_name"`
+	PowerWatts      *float64 `json:"power_current_watts"`
+	PowerLimitWatts *float64 `json:"power_limit_watts"`
+	MaxPowerWatts   *float64 `json:"power_max_watts"` // never known
+	ClockMHz        *float64 `json:"gpu_clock_current"`
+	MaxClockMHz     *float64 `json:"gpu_clock_max"`
+	MemoryMHz       *float64 `json:"mem_clock_current"`
+	MaxMemoryMHz    *float64 `json:"mem_clock_max"` // never known
+	TemperatureC    *float64 `json:"temperature"`
+	MemoryTotalGiB  *float64 `json:"memory_total_gb"`
+	MemoryUsedGiB   *float64 `json:"memory_used_gb"`
+	Driver          *string  `json:"driver"`
+	Throttle        []string `json:"throttle_reasons"`
+	Processes       []string `json:"processes"`
+}
+
 func addHardwareTool(s *mcp.Server) {
 	addTool(s, &mcp.Tool{
 		Name:        "hardware_spec",
@@ -28,61 +56,58 @@ func addHardwareTool(s *mcp.Server) {
 	}, hardwareArgs{}, hardwareSpec)
 }
 
-func hardwareSpec(ctx context.Context, c *call, args hardwareArgs) (object, error) {
+func hardwareSpec(ctx context.Context, c *call, args hardwareArgs) (result, error) {
 	devices, err := gpu.List(ctx, environ.Parse(os.Environ()))
 	if err != nil {
 		return nil, err
 	}
-	result, byID := object{"gpu_count": len(devices)}, object{}
+	hardware := hardwareResult{Count: len(devices)}
+	byID := map[string]*gpuSpec{}
 	for _, d := range devices {
 		id := strconv.Itoa(d.Index)
-		if byID[id] != nil { // another vendor's
+		if byID[id] != nil { // a GPU of another vendor has that index
 			id = d.Vendor + id
 		}
-		byID[id] = describe(d)
+		byID[id] = specOf(d)
 	}
 	switch id := strconv.Itoa(args.DeviceID); {
 	case args.IncludeAll:
-		c.unused("include_all lists every GPU", "device_id")
-		result["gpus"] = byID
+		c.warnIgnored("include_all lists every GPU", "device_id")
+		hardware.GPUs = byID
 	case byID[id] != nil:
-		result["gpu"] = byID[id]
+		hardware.GPU = byID[id]
 	case len(devices) == 0 && args.DeviceID == 0:
-		result["gpu"] = describe(gpu.Device{Vendor: "unknown"})
+		hardware.GPU = specOf(gpu.Device{Vendor: "unknown"})
 	default:
-		return result, fmt.Errorf("there is no GPU %s: this machine has %v", id, slices.Sorted(maps.Keys(byID)))
+		return result{hardware}, fmt.Errorf("there is no GPU %s: this machine has %v", id, slices.Sorted(maps.Keys(byID)))
 	}
 	if len(devices) == 0 {
-		c.warnings = append(c.warnings, "no GPU was found with nvidia-smi, amd-smi or rocm-smi")
+		c.warn("no GPU was found with nvidia-smi, amd-smi or rocm-smi")
 	}
-	return result, nil
+	return result{hardware}, nil
 }
 
-// describe uses the keys of AMD's Magpie, with null for what is not known.
-func describe(d gpu.Device) object {
-	const gib = 1 << 30
-	var used any
+func specOf(d gpu.Device) *gpuSpec {
+	spec := &gpuSpec{
+		Vendor: strings.ToUpper(d.Vendor), Arch: nilIfZero(d.Arch), Index: d.Index, Model: nilIfZero(d.Model), Driver: nilIfZero(d.Driver),
+		PowerWatts: nilIfZero(d.PowerWatts), PowerLimitWatts: nilIfZero(d.PowerLimitWatts),
+		ClockMHz: nilIfZero(d.ClockMHz), MaxClockMHz: nilIfZero(d.MaxClockMHz), MemoryMHz: nilIfZero(d.MemoryClockMHz),
+		TemperatureC: nilIfZero(d.TemperatureC), Throttle: d.Throttle,
+	}
 	if d.MemoryTotal > 0 {
-		used = float64(d.MemoryTotal-d.MemoryFree) / gib
+		const gib = 1 << 30
+		spec.MemoryTotalGiB = new(float64(d.MemoryTotal) / gib)
+		spec.MemoryUsedGiB = new(float64(d.MemoryTotal-d.MemoryFree) / gib)
 	}
-	var processes []string
 	for _, p := range d.Processes {
-		processes = append(processes, p.String())
+		spec.Processes = append(spec.Processes, p.String())
 	}
-	return object{
-		"vendor": strings.ToUpper(d.Vendor), "architecture": known(d.Arch), "device_id": d.Index, "device_name": known(d.Model),
-		"power_current_watts": known(d.PowerWatts), "power_limit_watts": known(d.PowerLimitWatts), "power_max_watts": nil,
-		"gpu_clock_current": known(d.ClockMHz), "gpu_clock_max": known(d.MaxClockMHz),
-		"mem_clock_current": known(d.MemoryClockMHz), "mem_clock_max": nil, "temperature": known(d.TemperatureC),
-		"memory_total_gb": known(float64(d.MemoryTotal) / gib), "memory_used_gb": used,
-		"driver": known(d.Driver), "throttle_reasons": d.Throttle, "processes": processes,
-	}
+	return spec
 }
 
-// known turns a zero into null.
-func known[T comparable](v T) any {
+func nilIfZero[T comparable](v T) *T {
 	if v == *new(T) {
 		return nil
 	}
-	return v
+	return &v
 }

@@ -28,21 +28,22 @@ type placeArgs struct {
 
 const defaultOutputDir = "./results"
 
-func (p placeArgs) child(c *call, command string) child {
-	ch := child{args: []string{command}}
-	ch.flag("--environment", p.Environment)
-	ch.flag("--docker-image", p.DockerImage)
-	ch.flag("--ray-address", p.RayAddress)
+// subcommand returns the named subcommand, set to run in that place.
+func (p placeArgs) subcommand(c *call, name string) subcommand {
+	sub := subcommand{args: []string{name}}
+	sub.addFlag("--environment", p.Environment)
+	sub.addFlag("--docker-image", p.DockerImage)
+	sub.addFlag("--ray-address", p.RayAddress)
 	environment := strings.ToLower(p.Environment)
 	onRay := environment == "ray" || environment == "" && p.RayAddress != ""
 	if !onRay {
-		c.unused("environment is not ray", "ray_cluster_address")
+		c.warnIgnored("environment is not ray", "ray_cluster_address")
 	}
 	if onRay || environment == "local" {
-		c.unused("environment is not container", "docker_image")
+		c.warnIgnored("environment is not container", "docker_image")
 	}
-	ch.detach = *cmp.Or(p.Detach, &onRay)
-	return ch
+	sub.detach = *cmp.Or(p.Detach, &onRay)
+	return sub
 }
 
 // kernelArgs describe the kernels that a call names by their source files.
@@ -107,31 +108,31 @@ func addKernelTools(s *mcp.Server) {
 	}, compareArgs{kernelArgs: kernel, placeArgs: place}, compare)
 }
 
-func analyze(ctx context.Context, c *call, args analyzeArgs) (object, error) {
+func analyze(ctx context.Context, c *call, args analyzeArgs) (result, error) {
 	entry, err := args.entry(stem(args.Path), args.Path, args.WorkingDir, args.Compile, args.Testcase, args.Bench)
 	if err != nil {
 		return nil, err
 	}
-	ch := args.child(c, "analyze")
-	ch.flag("--output-dir", args.OutputDir)
-	args.configure(c, &ch, entry)
-	result, err := c.run(ctx, ch)
-	if result != nil {
-		result["kernel_config"] = echo(entry)
+	sub := args.subcommand(c, "analyze")
+	sub.addFlag("--output-dir", args.OutputDir)
+	args.configure(c, &sub, entry)
+	res, err := c.run(ctx, sub)
+	if res != nil {
+		res = append(res, kernelConfigs{One: new(entry.amdConfig())})
 	}
-	return result, err
+	return res, err
 }
 
-func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
-	variants := c.given("kernel_paths", "testcase_", "compile_", "bench_", "baseline_", "kernel_type", "check_", "performance_", "correctness_", "accordo_")
-	revisions := c.given("base", "head", "repository", "config_file", "kernels", "all_kernels", "include_serving")
-	ch := args.child(c, "compare")
-	ch.flag("--threshold", args.Threshold)
+func compare(ctx context.Context, c *call, args compareArgs) (result, error) {
+	variants := c.givenAmong("kernel_paths", "testcase_", "compile_", "bench_", "baseline_", "kernel_type", "check_", "performance_", "correctness_", "accordo_")
+	revisions := c.givenAmong("base", "head", "repository", "config_file", "kernels", "all_kernels", "include_serving")
+	sub := args.subcommand(c, "compare")
+	sub.addFlag("--threshold", args.Threshold)
 	switch {
 	case variants != "" && revisions != "":
 		return nil, fmt.Errorf("%s is for variants, and %s for revisions, whose kernels come from their magpie.yaml: keep one kind", variants, revisions)
 	case revisions != "":
-		return compareRevisions(ctx, c, ch, args)
+		return compareRevisions(ctx, c, sub, args)
 	case len(args.Paths) < 2:
 		return nil, errors.New("give two or more kernel_paths with their testcase_commands, or a base revision")
 	}
@@ -144,9 +145,10 @@ func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
 			return nil, fmt.Errorf("kernel_paths has %d entries, and %s has %d: give one for each file", n, name, len(*list))
 		}
 	}
-	var entries, echoes []object
+	var entries []kernelEntry
+	var configs kernelConfigs
 	for i, path := range args.Paths {
-		// Python kernels' outputs are compared with the baseline's.
+		// Python kernels need no testcase: their outputs are compared with the baseline's.
 		if kind := strings.ToLower(args.Type); args.Testcases[i] == "" && kind != "pytorch" && kind != "triton" {
 			return nil, fmt.Errorf("testcase_commands has nothing for %s, so it could win with wrong answers: give one for each file", path)
 		}
@@ -154,33 +156,36 @@ func compare(ctx context.Context, c *call, args compareArgs) (object, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries, echoes = append(entries, entry), append(echoes, echo(entry))
-		echoes[i]["is_baseline"] = i == args.Baseline
+		entries = append(entries, entry)
+		config := entry.amdConfig()
+		config.IsBaseline = new(i == args.Baseline)
+		configs.Variants = append(configs.Variants, config)
 	}
-	ch.flag("--baseline", strconv.Itoa(args.Baseline))
-	ch.flag("--output-dir", args.OutputDir)
-	args.configure(c, &ch, entries...)
-	result, err := c.run(ctx, ch)
-	if result != nil {
-		result["kernel_configs"] = echoes
+	sub.addFlag("--baseline", strconv.Itoa(args.Baseline))
+	sub.addFlag("--output-dir", args.OutputDir)
+	args.configure(c, &sub, entries...)
+	res, err := c.run(ctx, sub)
+	if res != nil {
+		res = append(res, configs)
 	}
-	return result, err
+	return res, err
 }
 
-func compareRevisions(ctx context.Context, c *call, ch child, args compareArgs) (object, error) {
-	ch.dir = args.Repository
-	if info, err := os.Stat(cmp.Or(ch.dir, ".")); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("repository is %q, which is not a folder", ch.dir)
+func compareRevisions(ctx context.Context, c *call, sub subcommand, args compareArgs) (result, error) {
+	sub.dir = args.Repository
+	if info, err := os.Stat(cmp.Or(sub.dir, ".")); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("repository is %q, which is not a folder", sub.dir)
 	}
 	if args.Serving {
-		ch.args[0] = "benchmark"
+		sub.args[0] = "benchmark"
 	}
-	// The flag is there even when it is empty, so that a file is not taken for a list of variants.
-	ch.args = append(ch.args, "--base="+args.Base, "--all="+strconv.FormatBool(args.All))
-	ch.flag("--head", args.Head)
-	ch.flag("--kernel-config", args.Config)
+	// --base is given even when it is empty. Without it, the kernels of a config file
+	// could be ranked as variants.
+	sub.args = append(sub.args, "--base="+args.Base, "--all="+strconv.FormatBool(args.All))
+	sub.addFlag("--head", args.Head)
+	sub.addFlag("--kernel-config", args.Config)
 	for _, glob := range args.Kernels {
-		ch.flag("--kernel", glob)
+		sub.addFlag("--kernel", glob)
 	}
 	dir, err := amd.Workspace(args.OutputDir, "compare", time.Now())
 	if err != nil {
@@ -190,58 +195,14 @@ func compareRevisions(ctx context.Context, c *call, ch child, args compareArgs) 
 	if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o666); err != nil {
 		return nil, err
 	}
-	ch.flag("--output-dir", dir)
-	result, err := c.run(ctx, ch)
-	if result == nil {
+	sub.addFlag("--output-dir", dir)
+	res, err := c.run(ctx, sub)
+	if res == nil {
 		_ = os.RemoveAll(dir)
-	} else if !ch.detach {
-		result["report_file"] = filepath.Join(dir, gate.JSONFile)
+	} else if !sub.detach {
+		res = append(res, runFiles{Report: filepath.Join(dir, gate.JSONFile)})
 	}
-	return result, err
+	return res, err
 }
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
-
-// entry returns a kernel's entry in a kernel file.
-func (k kernelArgs) entry(id, path, dir, compile, testcase, bench string) (object, error) {
-	source, err := filepath.Abs(path)
-	if info, statErr := os.Stat(source); err != nil || statErr != nil || info.IsDir() {
-		here, _ := os.Getwd()
-		return nil, fmt.Errorf("%q is not a file; relative paths start from %s", path, here)
-	}
-	return compact(object{
-		"id": id, "type": k.Type, "source_files": []string{source}, "working_dir": cmp.Or(dir, filepath.Dir(path)),
-		"compile_command": compile, "testcase_command": testcase, "bench_command": bench,
-	}), nil
-}
-
-func (k kernelArgs) configure(c *call, ch *child, entries ...object) {
-	c.unused("Accordo is not supported", "accordo_")
-	if !k.CheckPerformance {
-		c.unused("check_performance is false", "performance_backend", "bench_", "threshold")
-		ch.args = append(ch.args, "--no-perf")
-	}
-	ch.configFlag, ch.config = "--kernel-config", compact(object{
-		"kernels":     entries,
-		"performance": object{"backend": k.PerformanceBackend},
-		"correctness": object{"backend": k.CorrectnessBackend},
-	})
-}
-
-// echo returns an entry as AMD's Magpie repeats it to the caller.
-func echo(entry object) object {
-	return compact(object{
-		"kernel_id": entry["id"], "kernel_type": strings.ToUpper(fmt.Sprint(entry["type"])), "source_file_path": entry["source_files"],
-		"working_dir": entry["working_dir"], "compile_command": entry["compile_command"], "testcase_command": entry["testcase_command"],
-	})
-}
-
-// compact drops the nulls, empty strings and empty objects in o.
-func compact(o object) object {
-	for key, value := range o {
-		if inner, ok := value.(object); ok && len(compact(inner)) == 0 || !ok && (value == nil || value == "") {
-			delete(o, key)
-		}
-	}
-	return o
-}

@@ -2,9 +2,12 @@
 // Context Protocol server, under the names and arguments of AMD's Magpie.
 //
 // It decides nothing itself. A tool that runs code turns its arguments into a
-// config file and a command line, and runs this program again as a child. So an
-// agent gets the verdicts that a person would, and nothing but the protocol
-// reaches standard output.
+// config file and a command line, and runs that subcommand of this program in a
+// child process. So a client gets the verdicts that a person would, and nothing
+// but the protocol reaches standard output.
+//
+// Each tool is a struct of arguments and a handler, joined by addTool. A handler
+// returns a result, which call.reply encodes and fit cuts to size.
 package mcp
 
 import (
@@ -34,7 +37,7 @@ func Serve(ctx context.Context) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	s := mcp.NewServer(&mcp.Implementation{Name: "magpie", Version: version.String()}, &mcp.ServerOptions{Instructions: instructions})
-	s.AddReceivingMiddleware(endWith(ctx), dropNulls, errorsAsObjects)
+	s.AddReceivingMiddleware(cancelWith(ctx), dropNulls, errorsAsObjects)
 	addKernelTools(s)
 	addBenchmarkTool(s)
 	addGapTool(s)
@@ -47,9 +50,9 @@ func Serve(ctx context.Context) error {
 	return err
 }
 
-// endWith cancels the open calls when the server is stopped. The SDK would wait
+// cancelWith cancels the open calls when the server is stopped. The SDK would wait
 // for them.
-func endWith(server context.Context) mcp.Middleware {
+func cancelWith(server context.Context) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			ctx, cancel := context.WithCancel(ctx)
@@ -60,7 +63,7 @@ func endWith(server context.Context) mcp.Middleware {
 	}
 }
 
-// dropNulls takes null for an argument that was left out, as Python's tools do.
+// dropNulls treats an argument that is null as left out, as AMD's server does.
 func dropNulls(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
@@ -83,7 +86,8 @@ func errorsAsObjects(next mcp.MethodHandler) mcp.MethodHandler {
 		result, err := next(ctx, method, req)
 		if r, ok := result.(*mcp.CallToolResult); ok && r != nil && r.GetError() != nil {
 			reply := new(call).reply(nil, r.GetError())
-			r.Content, r.StructuredContent = reply.Content, reply.StructuredContent
+			r.Content = reply.Content
+			r.StructuredContent = reply.StructuredContent
 		}
 		return result, err
 	}

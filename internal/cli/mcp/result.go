@@ -1,140 +1,120 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/report"
 )
 
-// resultOf returns the keys that AMD's tool would, beside the verdict and the
-// gist of Magpie's own report. The error says that the run failed, which a
-// regression has not.
-func resultOf(rep *report.Report) (object, error) {
-	own, err := gist(rep)
-	result := object{}
-	if dir := rep.Workspace; dir != "" && rep.Base.SHA == "" {
-		result, err = amdResult(rep)
-		result["workspace_dir"], result["report_file"] = dir, filepath.Join(dir, gate.JSONFile)
+// A result is what a tool returns: structs, whose fields the client gets side by
+// side in one JSON object. Of two fields with one key, the later counts.
+type result []any
+
+// omitted is the type of a field that hides an embedded struct's field with the
+// same JSON key. Its tag needs omitzero.
+type omitted struct{}
+
+// An outcome is the part of a result that every finished run has.
+type outcome struct {
+	Verdict  report.Verdict `json:"verdict"`
+	Blocked  bool           `json:"blocked"`
+	Headline string         `json:"headline"`
+	Report   shortReport    `json:"report"`
+}
+
+// runFiles says where a run's whole report is.
+type runFiles struct {
+	Workspace string `json:"workspace_dir,omitempty"`
+	Report    string `json:"report_file"`
+}
+
+// resultOf returns the result of a finished run, and adds its warnings to the
+// call's. The error says that the run failed. A regression is no failure.
+func (c *call) resultOf(rep *report.Report) (res result, err error) {
+	if hasAMDResult(rep) {
+		res, err = amdResult(rep)
+		res = append(res, runFiles{rep.Workspace, filepath.Join(rep.Workspace, gate.JSONFile)})
 	}
-	drop(own, "verdict", "blocked", "error", "warnings", "workspace")
-	var warnings []string
+	res = append(res, outcome{rep.Verdict, rep.Blocked, rep.Headline(), shorten(rep)})
 	for _, w := range rep.Warnings {
-		warnings = append(warnings, withoutConfig(w))
+		c.warn(withoutConfigName(w))
 	}
-	if delete(result, "warnings"); len(warnings) > 0 {
-		result["warnings"] = warnings
-	}
-	result["verdict"], result["blocked"], result["headline"], result["report"] = rep.Verdict, rep.Blocked, rep.Headline(), own
 	if rep.Verdict == report.Error || rep.Verdict == report.Failed {
 		why := rep.Headline()
 		if i := slices.IndexFunc(rep.Cases, func(c report.Case) bool { return c.Verdict == report.Failed }); i >= 0 {
 			why += "\n" + rep.Cases[i].ID() + ": " + rep.Cases[i].Reason
 		}
-		return result, errors.New(cmp.Or(rep.Error, why))
+		err = errors.New(cmp.Or(rep.Error, why))
 	}
-	return result, err
+	return res, err
 }
 
-// gist returns the report without its bulk, and with the cases that matter most
-// first, since a long list is cut.
-func gist(rep *report.Report) (object, error) {
+// hasAMDResult reports whether AMD's Magpie has this kind of run too: one that
+// leaves a workspace, and compares no revisions.
+func hasAMDResult(rep *report.Report) bool { return rep.Workspace != "" && rep.Base.SHA == "" }
+
+// A shortReport is a report without its samples and logs, and without what the
+// rest of the result says.
+type shortReport struct {
+	report.Report
+
+	// These are left out of a run in which they mean nothing.
+	Base   *report.Revision `json:"base,omitzero"`
+	Head   *report.Revision `json:"head,omitzero"`
+	Cases  []report.Case    `json:"cases,omitzero"`
+	Policy *report.Policy   `json:"policy,omitzero"`
+	Seed   *int64           `json:"seed,omitzero"`
+
+	SchemaVersion omitted `json:"schema_version,omitzero"`
+	Verdict       omitted `json:"verdict,omitzero"`
+	Blocked       omitted `json:"blocked,omitzero"`
+	Error         omitted `json:"error,omitzero"`
+	Analyses      omitted `json:"analyses,omitzero"`
+	Warnings      omitted `json:"warnings,omitzero"`
+	Workspace     omitted `json:"workspace,omitzero"`
+	Command       omitted `json:"command,omitzero"` // it names a config file that is gone
+	Started       omitted `json:"started,omitzero"`
+}
+
+func shorten(rep *report.Report) shortReport {
+	short := shortReport{Report: *rep}
+	if !hasAMDResult(rep) {
+		short.Base, short.Head = &rep.Base, &rep.Head
+	}
+	if !hasAMDResult(rep) || rep.Ranking != nil {
+		short.Cases = shortCases(rep.Cases)
+		short.Policy = &rep.Policy
+		short.Seed = &rep.Seed
+	}
+	short.Kernels = slices.Clone(rep.Kernels)
+	for i := range short.Kernels {
+		k := &short.Kernels[i]
+		k.BaseLog, k.HeadLog = "", ""
+		if k.Serving != nil {
+			s := *k.Serving
+			s.Loads, s.GapAnalysis, s.GPUMonitor = nil, nil, nil
+			k.Serving = &s
+		}
+	}
+	return short
+}
+
+// shortCases returns the cases without their samples. Those that matter most
+// come first, since a long list loses its end.
+func shortCases(all []report.Case) []report.Case {
+	cases := append([]report.Case{}, all...)
+	for i := range cases {
+		cases[i].Samples = nil
+	}
 	order := []report.Verdict{report.Failed, report.Regression, report.Removed, report.Inconclusive, report.Unmeasured, report.Improvement, report.Added, report.OK}
 	size := func(c report.Case) float64 { return math.Abs(*cmp.Or(c.Change, new(0.0))) }
-	sorted := *rep
-	sorted.Cases = slices.Clone(rep.Cases)
-	slices.SortStableFunc(sorted.Cases, func(a, b report.Case) int {
+	slices.SortStableFunc(cases, func(a, b report.Case) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(size(b), size(a)))
 	})
-	var text bytes.Buffer
-	own := object{}
-	if err := errors.Join(sorted.WriteJSON(&text), json.Unmarshal(text.Bytes(), &own)); err != nil {
-		return own, err
-	}
-	// AMD's keys say what analyses and loads do. The command names a file that is gone.
-	drop(own, "schema_version", "command", "analyses", "started")
-	if rep.Base.SHA == "" && rep.Workspace != "" { // no revisions were compared
-		if drop(own, "base", "head"); rep.Ranking == nil {
-			drop(own, "cases", "policy", "seed")
-		}
-	}
-	for _, c := range objects(own["cases"]) {
-		drop(c, "samples")
-	}
-	for _, k := range objects(own["kernels"]) {
-		drop(k, "base_log", "head_log")
-		drop(k["serving"], "loads", "gap_analysis", "gpu_monitor")
-	}
-	return own, nil
-}
-
-// amdResult reads the report that a run left in its workspace.
-func amdResult(rep *report.Report) (object, error) {
-	name := map[string]string{"analyze": "analyze_report.json", "rank": "compare_report.json"}[rep.Mode]
-	file, result := object{}, object{}
-	data, err := os.ReadFile(filepath.Join(rep.Workspace, cmp.Or(name, amd.BenchmarkFile)))
-	if err = cmp.Or(err, json.Unmarshal(data, &file)); err != nil {
-		return result, fmt.Errorf("reading the run's workspace: %w", err)
-	}
-	switch rep.Mode {
-	case "analyze":
-		if states := objects(file["results"]); len(states) == 1 {
-			result = states[0]
-			extra, _ := result["extra"].(object)
-			maps.Copy(result, extra)
-			drop(result, "extra")
-		} else {
-			result["results"] = states
-		}
-	case "rank":
-		results, _ := file["results"].(object)
-		maps.Copy(result, results)
-	default:
-		result = file
-		drop(result, "raw_result", "schema_version", "nodes")
-		drop(result["gap_analysis"], "all_kernels", "ranks")
-		loads := objects(result["loads"])
-		for _, load := range loads {
-			drop(load, "raw_result")
-		}
-		if len(loads) < 2 {
-			drop(result, "loads")
-		}
-		var summary strings.Builder
-		unrepeatable := *rep
-		unrepeatable.Command = ""
-		err = unrepeatable.WriteText(&summary, report.TextOptions{Width: 120})
-		result["summary_text"] = summary.String()
-	}
-	return result, err
-}
-
-// drop removes keys from v, if it is an object.
-func drop(v any, keys ...string) {
-	o, _ := v.(object)
-	for _, key := range keys {
-		delete(o, key)
-	}
-}
-
-// objects returns the objects in v, if it is a list.
-func objects(v any) (found []object) {
-	list, _ := v.([]any)
-	for _, item := range list {
-		if o, ok := item.(object); ok {
-			found = append(found, o)
-		}
-	}
-	return found
+	return cases
 }

@@ -24,49 +24,49 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// A child is one of this program's commands that ends in a report.
-type child struct {
+// A subcommand is a run of this program, in a child process, that ends in a report.
+type subcommand struct {
 	args []string
-	dir  string // empty for the server's own
-	// config, if there is one, is written to a file that follows configFlag.
-	config     object
+	dir  string // empty for the server's own folder
+	// config, if there is one, is written to a file whose path is given to configFlag.
+	config     any
 	configFlag string
 	detach     bool
-	// onProgress is called for each line of progress.
-	onProgress func()
 }
 
-// flag adds a flag, unless its value is empty. Joined to its flag, a value can
-// start with a dash.
-func (ch *child) flag(name, value string) {
+// addFlag adds a flag, unless its value is empty. The two are joined with "=", so
+// the value may start with a dash.
+func (sub *subcommand) addFlag(name, value string) {
 	if value != "" {
-		ch.args = append(ch.args, name+"="+value)
+		sub.args = append(sub.args, name+"="+value)
 	}
 }
 
-// run returns the child's result or, if it is detached, its task.
-func (c *call) run(ctx context.Context, ch child) (object, error) {
-	ch.onProgress = func() {}
-	if ch.config != nil {
+// run returns the subcommand's result or, if it is detached, its task's status.
+func (c *call) run(ctx context.Context, sub subcommand) (result, error) {
+	removeConfig := func() {}
+	if sub.config != nil {
 		dir, err := os.MkdirTemp("", "magpie-mcp-")
 		if err != nil {
 			return nil, err
 		}
-		// The file has been read by the first progress, and may hold secrets.
-		ch.onProgress = sync.OnceFunc(func() { _ = os.RemoveAll(dir) })
-		defer ch.onProgress()
+		// The file may hold secrets, so it goes at the first line of progress. The
+		// subcommand has read it by then.
+		removeConfig = sync.OnceFunc(func() { _ = os.RemoveAll(dir) })
+		defer removeConfig()
 		path := filepath.Join(dir, configName)
-		if err := os.WriteFile(path, encode(ch.config), 0o600); err != nil {
+		if err := os.WriteFile(path, encode(sub.config), 0o600); err != nil {
 			return nil, err
 		}
-		ch.flag(ch.configFlag, path)
+		sub.addFlag(sub.configFlag, path)
 	}
-	if ch.flag("--format", "json"); ch.detach {
-		ch.args = append(ch.args, "--detach")
+	sub.addFlag("--format", "json")
+	if sub.detach {
+		sub.args = append(sub.args, "--detach")
 	}
-	stdout, err := c.execute(ctx, ch)
-	if ch.detach {
-		return detached(ctx, stdout, err)
+	stdout, err := c.execute(ctx, sub, removeConfig)
+	if sub.detach {
+		return startedTask(ctx, stdout, err)
 	}
 	if ctx.Err() != nil {
 		return nil, errors.New("the run was cancelled")
@@ -76,10 +76,12 @@ func (c *call) run(ctx context.Context, ch child) (object, error) {
 	if readErr != nil {
 		return nil, cmp.Or(err, readErr)
 	}
-	return resultOf(rep)
+	return c.resultOf(rep)
 }
 
-func detached(ctx context.Context, stdout []byte, err error) (object, error) {
+// startedTask returns the status of the task whose record a detached subcommand
+// printed. The error err is that subcommand's.
+func startedTask(ctx context.Context, stdout []byte, err error) (result, error) {
 	var record detach.Record
 	if jsonErr := json.Unmarshal(stdout, &record); jsonErr != nil {
 		return nil, cmp.Or(err, jsonErr)
@@ -88,27 +90,30 @@ func detached(ctx context.Context, stdout []byte, err error) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ctx.Err() != nil { // nobody will learn its id
+	if ctx.Err() != nil { // the client will never learn the task's id
 		return nil, errors.Join(ctx.Err(), t.Cancel(context.WithoutCancel(ctx)))
 	}
-	return statusOf(t), nil
+	return result{statusOf(t)}, nil
 }
 
-// stopPatience is long enough for a child to stop a server or a Ray job.
-const stopPatience = 3 * time.Minute
+// stopTimeout is long enough for a subcommand to stop a server or a Ray job.
+const stopTimeout = 3 * time.Minute
 
-// execute's error is what the child had to say for itself.
-func (c *call) execute(ctx context.Context, ch child) (stdout []byte, err error) {
+// execute runs the subcommand to its end. If that fails, the error holds what it
+// printed on standard error.
+func (c *call) execute(ctx context.Context, sub subcommand, onProgress func()) (stdout []byte, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
 	stderr, toStderr := io.Pipe()
-	cmd := exec.CommandContext(ctx, self, ch.args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = ch.dir, &out, toStderr
+	cmd := exec.CommandContext(ctx, self, sub.args...)
+	cmd.Dir = sub.dir
+	cmd.Stdout, cmd.Stderr = &out, toStderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay, cmd.SysProcAttr = stopPatience, stopWithParent()
+	cmd.WaitDelay = stopTimeout
+	cmd.SysProcAttr = stopWithParent()
 	ended := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread() // the parent that stopWithParent watches is a thread
@@ -116,37 +121,39 @@ func (c *call) execute(ctx context.Context, ch child) (stdout []byte, err error)
 		ended <- cmd.Run()
 		toStderr.Close()
 	}()
-	said := c.follow(ctx, stderr, ch.onProgress)
+	messages := c.readStderr(ctx, stderr, onProgress)
 	if err = <-ended; err != nil {
-		err = errors.New(cmp.Or(said, fmt.Sprintf("magpie %s: %v", ch.args[0], err)))
+		err = errors.New(cmp.Or(messages, fmt.Sprintf("magpie %s: %v", sub.args[0], err)))
 	}
 	return out.Bytes(), err
 }
 
 var progressLine = regexp.MustCompile(`^ *\d+\.\ds  `)
 
-// follow passes on a child's progress and warnings, and returns its other words.
-func (c *call) follow(ctx context.Context, stderr io.Reader, onProgress func()) (said string) {
+// readStderr passes a subcommand's progress and warnings on to the client, and
+// returns the end of its other lines.
+func (c *call) readStderr(ctx context.Context, stderr io.Reader, onProgress func()) (messages string) {
 	lines := bufio.NewScanner(stderr)
 	lines.Buffer(nil, 16<<20)
 	for lines.Scan() {
-		line := withoutConfig(lines.Text())
+		line := withoutConfigName(lines.Text())
 		if stamp := progressLine.FindString(line); stamp != "" {
 			onProgress()
 			c.progress(ctx, strings.Join(strings.Fields(line[len(stamp):]), " "))
 		} else if warning, ok := strings.CutPrefix(strings.TrimPrefix(line, "magpie: "), "warning: "); ok {
-			c.warnings = append(c.warnings, warning)
+			c.warn(warning)
 		} else {
-			said = plain.Tail(said+strings.TrimPrefix(line, "magpie: ")+"\n", maxResultBytes)
+			messages = plain.Tail(messages+strings.TrimPrefix(line, "magpie: ")+"\n", maxResultBytes)
 		}
 	}
 	_, _ = io.Copy(io.Discard, stderr)
-	return strings.TrimSpace(said)
+	return strings.TrimSpace(messages)
 }
 
 const configName = "mcp-arguments.yaml"
 
-var configPlace = regexp.MustCompile(`\S*` + regexp.QuoteMeta(configName) + `(:\d+)*: `)
+var configPosition = regexp.MustCompile(`\S*` + regexp.QuoteMeta(configName) + `(:\d+)*: `)
 
-// withoutConfig drops the name of a file that the agent never saw.
-func withoutConfig(message string) string { return configPlace.ReplaceAllString(message, "") }
+// withoutConfigName drops the config file's name and line from a message, since
+// the client never saw that file.
+func withoutConfigName(message string) string { return configPosition.ReplaceAllString(message, "") }

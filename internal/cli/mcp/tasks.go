@@ -13,7 +13,8 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// clusterArgs are how AMD's Magpie finds a task. Ours keep their own records.
+// clusterArgs are what AMD's Magpie needs to find a task. They are accepted and
+// ignored, since package detach keeps each task's record on this machine.
 type clusterArgs struct {
 	Address string `json:"ray_cluster_address,omitempty" jsonschema:"not needed: a task knows its cluster"`
 	Storage string `json:"ray_shared_storage_path,omitempty" jsonschema:"not needed"`
@@ -34,7 +35,7 @@ func addTaskTools(s *mcp.Server) {
 	addTool(s, &mcp.Tool{
 		Name: "ray_task_status", Annotations: readOnly,
 		Description: "Say how far a detached run has got, on Ray or not: RUNNING, SUCCEEDED (it has a verdict, which may be a regression) or FAILED.",
-	}, waitArgs{}, taskStatus)
+	}, waitArgs{}, showTask)
 	addTool(s, &mcp.Tool{
 		Name: "ray_task_result", Annotations: readOnly,
 		Description: "Return what a detached run's tool would have returned, once it has ended.",
@@ -49,18 +50,52 @@ func addTaskTools(s *mcp.Server) {
 	}, clusterArgs{}, listTasks)
 }
 
-func statusOf(t *detach.Task) object {
+// A taskHeader starts every result about a task.
+type taskHeader struct {
+	ID string `json:"task_id"`
+	// Status is in AMD's words: RUNNING, SUCCEEDED, FAILED or UNKNOWN.
+	Status string `json:"status"`
+}
+
+// A taskStatus says how far a task has got.
+type taskStatus struct {
+	taskHeader
+	State   detach.State   `json:"state"`
+	Mode    string         `json:"mode"`
+	Summary string         `json:"summary"`
+	Started time.Time      `json:"started"`
+	Verdict report.Verdict `json:"verdict,omitempty"`
+	Log     string         `json:"log_file,omitempty"`
+}
+
+// A finishedTask goes beside the result of the task's run.
+type finishedTask struct {
+	taskHeader
+	AMDID  string `json:"_task_id"` // the id again, where AMD's Magpie has it
+	Report string `json:"report_file"`
+}
+
+type cancellation struct {
+	Cancelled bool   `json:"cancelled"` // by this call
+	Message   string `json:"message"`
+}
+
+type taskList struct {
+	Total int          `json:"total"`
+	Tasks []taskStatus `json:"tasks"`
+}
+
+func statusOf(t *detach.Task) taskStatus {
 	status := "FAILED"
 	if t.State == detach.Running {
 		status = "RUNNING"
 	} else if t.State == detach.Finished && t.Verdict != report.Failed && t.Verdict != report.Error {
 		status = "SUCCEEDED"
 	}
-	o := object{"task_id": t.ID, "status": status, "state": t.State, "mode": t.Mode, "summary": withoutConfig(t.Summary), "started": t.Started}
-	if t.Verdict != "" {
-		o["verdict"] = t.Verdict
+	return taskStatus{
+		taskHeader: taskHeader{t.ID, status},
+		State:      t.State, Mode: t.Mode, Summary: withoutConfigName(t.Summary), Started: t.Started, Verdict: t.Verdict,
 	}
-	return o
 }
 
 const (
@@ -68,16 +103,16 @@ const (
 	maxWait      = 24 * time.Hour
 )
 
-// open returns the task once it has ended or the wait is over. Beside an error
-// is the result that goes with it.
-func (args waitArgs) open(ctx context.Context, c *call) (*detach.Task, object, error) {
-	c.unused(whyNoCluster, "ray_")
+// open returns the task once it has ended or the wait is over. With an error it
+// returns the result that the tool should give.
+func (args waitArgs) open(ctx context.Context, c *call) (*detach.Task, result, error) {
+	c.warnIgnored(whyNoCluster, "ray_")
 	if args.Wait < 0 || args.Wait > maxWait.Seconds() {
 		return nil, nil, fmt.Errorf("wait_seconds is %v: use 0 to %.0f", args.Wait, maxWait.Seconds())
 	}
 	t, err := detach.Open(args.ID)
 	if err != nil {
-		return nil, object{"task_id": args.ID, "status": "UNKNOWN"}, err
+		return nil, result{taskHeader{args.ID, "UNKNOWN"}}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(args.Wait*float64(time.Second)))
 	defer cancel()
@@ -87,49 +122,47 @@ func (args waitArgs) open(ctx context.Context, c *call) (*detach.Task, object, e
 	return t, nil, nil
 }
 
-func taskStatus(ctx context.Context, c *call, args waitArgs) (object, error) {
-	t, result, err := args.open(ctx, c)
+func showTask(ctx context.Context, c *call, args waitArgs) (result, error) {
+	t, res, err := args.open(ctx, c)
 	if err != nil {
-		return result, err
+		return res, err
 	}
-	result = statusOf(t)
-	result["log_file"] = t.LogPath()
-	return result, nil
+	status := statusOf(t)
+	status.Log = t.LogPath()
+	return result{status}, nil
 }
 
-func taskResult(ctx context.Context, c *call, args waitArgs) (object, error) {
-	t, result, err := args.open(ctx, c)
+func taskResult(ctx context.Context, c *call, args waitArgs) (result, error) {
+	t, res, err := args.open(ctx, c)
 	if err != nil {
-		return result, err
+		return res, err
 	}
 	if t.State == detach.Running {
-		return statusOf(t), fmt.Errorf("task %s is still running: ask again, with wait_seconds", t.ID)
+		return result{statusOf(t)}, fmt.Errorf("task %s is still running: ask again, with wait_seconds", t.ID)
 	}
 	rep, err := t.Report()
 	if err != nil {
-		return statusOf(t), err
+		return result{statusOf(t)}, err
 	}
-	result, err = resultOf(rep)
-	result["_task_id"], result["task_id"], result["status"], result["report_file"] = t.ID, t.ID, statusOf(t)["status"], t.ReportPath()
-	return result, err
+	res, err = c.resultOf(rep)
+	return append(res, finishedTask{statusOf(t).taskHeader, t.ID, t.ReportPath()}), err
 }
 
-func cancelTask(ctx context.Context, c *call, args taskArgs) (object, error) {
-	t, result, err := waitArgs{taskArgs: args}.open(ctx, c)
+func cancelTask(ctx context.Context, c *call, args taskArgs) (result, error) {
+	t, res, err := waitArgs{taskArgs: args}.open(ctx, c)
 	if err != nil {
-		return result, err
+		return res, err
 	}
 	wasRunning := t.State == detach.Running
 	err = t.Cancel(ctx)
-	result = statusOf(t)
-	result["cancelled"], result["message"] = wasRunning && t.State == detach.Cancelled, fmt.Sprintf("task %s is %s", t.ID, t.State)
-	return result, err
+	cancelled := wasRunning && t.State == detach.Cancelled
+	return result{statusOf(t), cancellation{cancelled, fmt.Sprintf("task %s is %s", t.ID, t.State)}}, err
 }
 
-func listTasks(_ context.Context, c *call, _ clusterArgs) (object, error) {
-	c.unused(whyNoCluster, "ray_")
+func listTasks(_ context.Context, c *call, _ clusterArgs) (result, error) {
+	c.warnIgnored(whyNoCluster, "ray_")
 	tasks, err := detach.List()
-	running, ended := []object{}, []object{}
+	running, ended := []taskStatus{}, []taskStatus{}
 	for _, t := range slices.Backward(tasks) {
 		if t.State == detach.Running {
 			running = append(running, statusOf(t))
@@ -138,7 +171,8 @@ func listTasks(_ context.Context, c *call, _ clusterArgs) (object, error) {
 		}
 	}
 	if err != nil && len(tasks) > 0 { // one damaged record must not hide the rest
-		c.warnings, err = append(c.warnings, err.Error()), nil
+		c.warn(err.Error())
+		err = nil
 	}
-	return object{"total": len(tasks), "tasks": append(running, ended...)}, err
+	return result{taskList{len(tasks), append(running, ended...)}}, err
 }
