@@ -1,56 +1,48 @@
 package modes
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	"github.com/org/magpie-action/internal/worker"
-	"github.com/org/magpie-action/internal/worker/machine"
+	"github.com/org/magpie-action/internal/worker/analyze"
+	"github.com/org/magpie-action/internal/worker/side"
 	"github.com/org/magpie-action/report"
 )
 
-// analyze carries out the modes [Analyze] and [Rank].
-func (r *run) analyze(ctx context.Context) (*report.Report, error) {
-	host, err := r.leaseOne(ctx)
+// analyzeEach builds, checks, times and profiles each kernel of one revision. It
+// finishes one before it builds the next, which may write the same files.
+func analyzeEach(ctx context.Context, j *job) (*report.Report, error) {
+	batch, s, err := openBatch(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	r.node = machine.Describe(ctx, r.env, slices.ContainsFunc(r.task.Kernels, func(k worker.Kernel) bool { return k.Head.OnGPU() }))
-	entrants, err := r.enter(ctx, host)
-	if err != nil {
-		return nil, err
+	j.machine.Describe(ctx, j.task.Kernels)
+	batch.Watch = true
+	batch.KeepFiles()
+	for _, spec := range j.task.Kernels {
+		if _, err := batch.Add(ctx, spec, s.Named(spec.ID())); err != nil {
+			return nil, err
+		}
 	}
-	rep := &report.Report{}
-	if r.task.Mode == worker.Rank {
-		rep.Ranking, err = r.rank(ctx, entrants)
-	} else {
-		err = r.analyzeEach(ctx, entrants)
+	for _, k := range batch.Kernels {
+		if err := batch.Build(ctx, k); err != nil {
+			return nil, err
+		}
+		if err := batch.Run(ctx, k, k.Check, k.Time, k.Profile); err != nil {
+			return nil, err
+		}
+		k.Cases = append(k.Timings, k.Cases...)
 	}
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range entrants {
-		e.absorb(e.solo)
-		e.kernel.info.HeadLog = cmp.Or(e.kernel.info.HeadLog, e.solo.logOf(e.kernel, head))
-		rep.Kernels, rep.Cases, rep.Analyses = append(rep.Kernels, e.kernel.info), append(rep.Cases, e.cases...), append(rep.Analyses, e.Analysis)
-	}
-	rep.Nodes, rep.Warnings = []report.Node{r.node}, r.warnings
-	return rep, nil
+	return batch.Report(), nil
 }
 
-// analyzeEach finishes one kernel before it builds the next, which may write
-// the same files.
-func (r *run) analyzeEach(ctx context.Context, entrants []*entrant) error {
-	shared := map[string]*job{}
-	for _, e := range entrants {
-		if err := e.build(ctx, shared); err != nil {
-			return err
-		}
-		if err := e.onDevice(ctx, e.check, e.runPlain, e.profile); err != nil {
-			return err
-		}
-		e.cases = append(e.timings, e.cases...)
+// openBatch writes out the one revision of a task that has no base.
+func openBatch(ctx context.Context, j *job) (*analyze.Batch, *side.Side, error) {
+	s, err := side.LeaseOne(ctx, j.machine, j.task, j.trees)
+	if err != nil {
+		return nil, nil, err
 	}
-	return nil
+	j.atEnd(s.Dir.Release)
+	batch := analyze.NewBatch(j.task, j.machine, j.log)
+	j.atEnd(batch.Close)
+	return batch, s, nil
 }

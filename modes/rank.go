@@ -1,197 +1,111 @@
 package modes
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/analyze"
+	"github.com/org/magpie-action/internal/worker/build"
+	"github.com/org/magpie-action/internal/worker/measure"
+	"github.com/org/magpie-action/internal/worker/plan"
+	"github.com/org/magpie-action/internal/worker/rank"
+	"github.com/org/magpie-action/internal/worker/side"
 	"github.com/org/magpie-action/report"
 )
 
-// A contest is the state of a ranking.
-type contest struct {
-	*run
-	variants []*entrant
-	ranking  report.Ranking
-	places   []report.Place // by variant
-	duels    int
-}
+// rankVariants builds and checks each variant alone, and then compares them.
+func rankVariants(ctx context.Context, j *job) (_ *report.Report, err error) {
+	batch, s, err := openBatch(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	j.machine.Describe(ctx, j.task.Kernels)
+	batch.KeepFiles()
+	for i, spec := range j.task.Kernels {
+		guest, err := s.Guest(spec.ID(), i)
+		if err == nil {
+			_, err = batch.Add(ctx, spec, guest)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	restore, err := batch.BuildVariants(ctx, s.Env["TMPDIR"])
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, restore()) }()
 
-// rank checks each variant alone, measures the sound ones against the baseline,
-// and then the best of them against those that came close.
-func (r *run) rank(ctx context.Context, variants []*entrant) (_ *report.Ranking, err error) {
-	s := variants[0].view.shelf
-	if s.dir, err = os.MkdirTemp(r.sides[head].env["TMPDIR"], "shelf"); err != nil {
-		return nil, err
+	ranker := &rank.Ranker{
+		Baseline: j.task.Analysis.Baseline, NoPerf: j.task.Analysis.NoPerf, AllCases: j.task.Gate.OnRemoved == "fail", Log: j.log,
+		Compare: func(ctx context.Context, m rank.Match) (rank.Outcome, error) {
+			return compareVariants(ctx, j, m, batch.Kernels[m.Base], batch.Kernels[m.Head])
+		},
 	}
-	// The folder is left as if the variants had only been built in turn.
-	defer func() { err = errors.Join(err, (&view{s, s.latest}).restore()) }()
-	if err := r.buildVariants(ctx, variants, s); err != nil {
-		return nil, err
-	}
-	c := &contest{run: r, variants: variants, ranking: report.Ranking{Baseline: r.task.Analysis.Baseline}}
-	for _, e := range variants {
-		if err := e.onDevice(ctx, e.check, e.runPlain); err != nil {
+	for _, k := range batch.Kernels {
+		if err := batch.Run(ctx, k, k.Check, k.Time); err != nil {
 			return nil, err
 		}
-		if !e.failed() && !r.task.Analysis.NoPerf {
-			e.Performance = skipped("there was no other variant to measure it against")
-		}
-		c.places = append(c.places, report.Place{Variant: e.index, Standing: report.StandingUnranked})
+		ranker.Variants = append(ranker.Variants, rank.NewVariant(k))
 	}
-	if baseline := c.chooseBaseline(); baseline != nil {
-		if err := c.play(ctx, baseline); err != nil {
-			return nil, err
-		}
+	ranking, err := ranker.Rank(ctx)
+	if err != nil {
+		return nil, err
 	}
-	c.order()
-	for _, e := range variants {
+	for _, k := range batch.Kernels {
 		// A ranking needs no profiler, so one runs only where the config names it.
-		if len(e.entry.Prof) > 0 || e.entry.Performance.Backend != "" {
-			if err := e.onDevice(ctx, e.profile); err != nil {
+		if e := k.Plan.Spec.Head; len(e.Prof) > 0 || e.Performance.Backend != "" {
+			if err := batch.Run(ctx, k, k.Profile); err != nil {
 				return nil, err
 			}
 		}
-		if !e.failed() && e.Correctness.State == report.StageSkipped {
-			r.warn("%s: nothing checked its answers: give it a testcase_command", e.Kernel)
+		if !k.Failed() && k.Correctness.State == report.StageSkipped {
+			j.log.Warn("%s: nothing checked its answers: give it a testcase_command", k.Kernel)
 		}
 	}
-	return &c.ranking, nil
+	rep := batch.Report()
+	rep.Ranking = ranking
+	return rep, nil
 }
 
-// chooseBaseline returns nil if no variant can stand in for one that failed.
-// Only a testcase vouches for a stand-in, whose answers the others are held to.
-func (c *contest) chooseBaseline() *entrant {
-	asked := c.variants[c.ranking.Baseline]
-	if !asked.failed() {
-		return asked
+// compareVariants compares two variants that are built already.
+func compareVariants(ctx context.Context, j *job, m rank.Match, base, head *analyze.Kernel) (rank.Outcome, error) {
+	c := &plan.Comparison{Planner: plan.Planner{
+		Machine: j.machine, Log: j.log, Gate: j.task.Gate, Seed: j.task.Seed + int64(m.Number),
+		Builders: build.Pair{side.Base: base.Builds.Builder, side.Head: head.Builds.Builder},
+	}}
+	c.Gate.FalseAlarmRate *= m.Share
+	defer c.Close()
+	if err := c.Add(ctx, worker.Kernel{Base: *base.Plan.Spec.Head, Head: head.Plan.Spec.Head}); err != nil {
+		return rank.Outcome{}, err
 	}
-	i := slices.IndexFunc(c.variants, func(e *entrant) bool { return !e.failed() && len(e.entry.Testcase) > 0 })
-	if i < 0 {
-		if len(c.sound()) > 0 {
-			c.warn("the baseline, %s, failed, and no other variant has a testcase to show that it is right, so none was ranked", asked.Kernel)
-		}
-		return nil
-	}
-	c.warn("the baseline, %s, failed, so %s took its place", asked.Kernel, c.variants[i].Kernel)
-	c.ranking.Baseline = i
-	return c.variants[i]
-}
+	k := c.Kernels[0].Measure
+	rank.PairOnlyRows(k, base.Plan.Measure, head.Plan.Measure)
 
-func (c *contest) sound() []*entrant {
-	return slices.DeleteFunc(slices.Clone(c.variants), (*entrant).failed)
-}
-
-func (c *contest) play(ctx context.Context, baseline *entrant) error {
-	c.places[baseline.index].Standing = report.StandingBaseline
-	for _, e := range c.sound() {
-		if e == baseline {
-			continue
-		}
-		place, cases, err := c.duel(ctx, baseline, e)
+	var cases []report.Case
+	if j.task.Analysis.NoPerf {
+		done, err := j.machine.TurnToRun(ctx, c.Specs())
 		if err != nil {
-			return err
+			return rank.Outcome{}, err
 		}
-		c.places[e.index], e.cases = place, append(e.cases, cases...)
-		if place.Standing != report.StandingFailed && !c.task.Analysis.NoPerf {
-			e.Performance, baseline.Performance, c.places[baseline.index].Speedup = succeeded, succeeded, new(1.0)
+		defer done()
+		if _, err := measure.WarmUp(ctx, c.ToMeasure(), c.Builders, j.log); err != nil {
+			return rank.Outcome{}, err
 		}
-	}
-	if slices.ContainsFunc(c.sound(), func(e *entrant) bool { return c.places[e.index].Standing == report.StandingUnranked }) {
-		return nil // it might be the best
-	}
-	best, err := c.playOff(ctx, baseline)
-	if err != nil {
-		return err
-	}
-	unchecked := func(e *entrant) bool { return e.Correctness.State == report.StageSkipped }
-	if len(best) == 1 && unchecked(best[0]) && slices.ContainsFunc(c.variants, func(e *entrant) bool { return !unchecked(e) }) {
-		c.warn("there is no winner, because %s came first but is not known to be right", best[0].Kernel)
-		return nil
-	}
-	if len(best) == 1 {
-		c.ranking.Winner = &best[0].index
-		return nil
-	}
-	for _, e := range best {
-		c.ranking.Tied = append(c.ranking.Tied, e.index)
-	}
-	slices.Sort(c.ranking.Tied)
-	return nil
-}
-
-// playOff returns the champion, and the variants that it was not shown to beat.
-func (c *contest) playOff(ctx context.Context, baseline *entrant) ([]*entrant, error) {
-	field := slices.DeleteFunc(c.sound(), func(e *entrant) bool { return c.places[e.index].Standing == report.StandingSlower })
-	isFaster := func(e *entrant) bool { return c.places[e.index].Standing == report.StandingFaster }
-	if !slices.ContainsFunc(field, isFaster) {
-		return field, nil
-	}
-	rivals := slices.DeleteFunc(field, func(e *entrant) bool { return e == baseline })
-	slices.SortStableFunc(rivals, func(a, b *entrant) int { return c.bySpeed(c.places[a.index], c.places[b.index]) })
-	first := slices.IndexFunc(rivals, isFaster)
-	champion, tied := rivals[first], []*entrant(nil)
-	for rivals = slices.Delete(rivals, first, first+1); len(rivals) > 0; {
-		rival := rivals[0]
-		if rivals = rivals[1:]; c.outclasses(champion, rival) {
-			continue
-		}
-		place, _, err := c.duel(ctx, champion, rival)
+		cases = k.Cases(j.log)
+	} else {
+		rep, err := measureBoth(ctx, c, nil)
 		if err != nil {
-			return nil, err
+			return rank.Outcome{}, err
 		}
-		c.ranking.Playoffs = append(c.ranking.Playoffs, place)
-		switch place.Standing {
-		case report.StandingSlower, report.StandingFailed:
-		case report.StandingFaster:
-			champion, rivals, tied = rival, append(tied, rivals...), nil
-		default:
-			tied = append(tied, rival)
+		cases = rep.Cases
+		base.Info.Format, head.Info.Format = k.Format, k.Format
+		if !m.Playoff {
+			head.Info.Resources = rep.Kernels[0].Resources
 		}
 	}
-	return append(tied, champion), nil
-}
-
-// outclasses reports whether the intervals against the baseline put a ahead of b
-// by the threshold in every case, so that measuring the two would add nothing.
-func (c *contest) outclasses(a, b *entrant) bool {
-	type key struct{ name, metric string }
-	ahead := map[key][2]float64{}
-	for _, x := range a.cases {
-		if _, iv := speedOf(x); iv != nil {
-			ahead[key{x.Name, x.Metric}] = *iv
-		}
-	}
-	return len(b.cases) > 0 && !slices.ContainsFunc(b.cases, func(x report.Case) bool {
-		_, iv := speedOf(x)
-		return iv == nil || ahead[key{x.Name, x.Metric}][0] <= iv[1]*(1+x.Threshold)
-	})
-}
-
-func (c *contest) bySpeed(a, b report.Place) int {
-	return cmp.Compare(*cmp.Or(b.Speedup, new(0.0)), *cmp.Or(a.Speedup, new(0.0)))
-}
-
-// order lists the best first, then the rest by speed, then those that failed.
-func (c *contest) order() {
-	k := &c.ranking
-	for i, e := range c.variants {
-		if c.places[i].Against = k.Baseline; e.failed() {
-			c.places[i] = report.Place{Variant: i, Against: k.Baseline, Standing: report.StandingFailed}
-		}
-	}
-	tier := func(p report.Place) int {
-		switch {
-		case k.Winner != nil && *k.Winner == p.Variant, slices.Contains(k.Tied, p.Variant):
-			return 0
-		case p.Standing == report.StandingFailed:
-			return 2
-		}
-		return 1
-	}
-	k.Places = slices.SortedStableFunc(slices.Values(c.places), func(a, b report.Place) int {
-		return cmp.Or(cmp.Compare(tier(a), tier(b)), c.bySpeed(a, b))
-	})
+	compared := slices.ContainsFunc(k.Commands, func(c *measure.Command) bool { return c.Outputs.Compared() })
+	return rank.Outcome{Cases: cases, OutputsCompared: compared}, nil
 }

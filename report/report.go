@@ -125,11 +125,14 @@ type Case struct {
 
 // ID returns the name that rules match: KERNEL/NAME, or KERNEL for a case
 // with no name.
-func (c *Case) ID() string {
-	if c.Name == "" {
-		return c.Kernel
+func (c *Case) ID() string { return JoinName(c.Kernel, c.Name) }
+
+// JoinName joins two parts of a case's id with a slash, unless one is empty.
+func JoinName(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
 	}
-	return c.Kernel + "/" + c.Name
+	return first + "/" + second
 }
 
 // A Metric gives each side's median of a value that is not judged.

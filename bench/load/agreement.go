@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
@@ -66,8 +67,10 @@ func agreement(ctx context.Context, v *vllm) (met bool, err error) {
 	met = true
 	for i, e := range endpoints {
 		w := loadgen.Workload{
-			BaseURL: s.url, Endpoint: e.path, Model: realModel, Text: true,
-			InputLen: 8, OutputLen: 10, RangeRatio: 1, Prompts: 4, Concurrency: 2, Seed: uint64(i) << 20,
+			BaseURL: s.url,
+			Model:   realModel,
+			Seed:    uint64(i) << 20,
+			Load:    config.Load{Endpoint: e.path, Text: true, InputLen: 8, OutputLen: 10, RangeRatio: 1, Prompts: 4, Concurrency: 2},
 		}
 		if _, err := ours(ctx, w); err != nil { // to warm the server
 			return false, err

@@ -15,12 +15,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 // A run is one client's result, and the CPU time that it took to get it.
 type run struct {
-	*loadgen.Result
+	*inferencex.Result
 	cpu float64 // seconds
 }
 
@@ -105,7 +106,7 @@ func (v *vllm) once(w loadgen.Workload) (run, error) {
 	if err != nil {
 		return run{}, err
 	}
-	r := run{Result: new(loadgen.Result), cpu: gjson.GetBytes(line, "cpu_seconds").Float()}
+	r := run{Result: new(inferencex.Result), cpu: gjson.GetBytes(line, "cpu_seconds").Float()}
 	return r, json.Unmarshal(line, r.Result)
 }
 

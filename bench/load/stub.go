@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
@@ -12,8 +13,9 @@ import (
 
 func stubWorkload(s *server, prompts, concurrency, outputLen int) loadgen.Workload {
 	return loadgen.Workload{
-		BaseURL: s.url, Endpoint: "/v1/completions", Model: "stub",
-		InputLen: 1024, OutputLen: outputLen, RangeRatio: 1, Prompts: prompts, Concurrency: concurrency,
+		BaseURL: s.url,
+		Model:   "stub",
+		Load:    config.Load{Endpoint: "/v1/completions", InputLen: 1024, OutputLen: outputLen, RangeRatio: 1, Prompts: prompts, Concurrency: concurrency},
 	}
 }
 

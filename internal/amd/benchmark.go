@@ -13,14 +13,18 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/read/trace"
-	"github.com/org/magpie-action/internal/worker/serving/loadgen"
-	"github.com/org/magpie-action/internal/worker/serving/serve"
 	"github.com/org/magpie-action/report"
 )
 
-// BenchmarkFile is the report in a benchmark's workspace.
-const BenchmarkFile = "benchmark_report.json"
+// The files in a benchmark's workspace.
+const (
+	BenchmarkFile = "benchmark_report.json"
+	LogFile       = "server.log"
+	ResultFile    = "inferencex_result.json"
+	TraceDir      = "torch_trace"
+)
 
 // benchmarkVersion is that of a BenchmarkReport. Fields are added without changing it.
 const benchmarkVersion = 1
@@ -81,7 +85,7 @@ type kernelShare struct {
 
 func figuresOf(load report.Load) Figures {
 	f := Figures{Name: load.Name, Raw: load.Result}
-	var r loadgen.Result
+	var r inferencex.Result
 	if json.Unmarshal(load.Result, &r) != nil || r.Fault() != nil {
 		return f
 	}
@@ -114,13 +118,13 @@ func BenchmarkFiles(dir string, entry *config.Kernel, rep *report.Report) (map[s
 		if k.Serving != nil {
 			errs = append(errs, out.add(k.Serving, s.Gap.Enabled))
 		}
-		if _, err := os.Lstat(filepath.Join(dir, serve.LogFile)); err != nil {
-			files[serve.LogFile] = []byte(k.HeadLog)
+		if _, err := os.Lstat(filepath.Join(dir, LogFile)); err != nil {
+			files[LogFile] = []byte(k.HeadLog)
 		}
 	}
 	if len(out.Loads) > 0 {
 		out.Figures, out.Name = out.Loads[0], ""
-		files[serve.ResultFile] = out.Raw
+		files[ResultFile] = out.Raw
 	}
 
 	var summary bytes.Buffer
@@ -130,7 +134,7 @@ func BenchmarkFiles(dir string, entry *config.Kernel, rep *report.Report) (map[s
 	errs = append(errs, jsonErr, yamlErr, rep.WriteText(&summary, report.TextOptions{All: true}))
 	files["summary.txt"], files["benchmark_stdout.log"] = summary.Bytes(), summary.Bytes()
 	files["benchmark_stderr.log"] = []byte(strings.Join(append(out.Errors, ""), "\n"))
-	for _, name := range []string{serve.TraceDir, "system_profile"} {
+	for _, name := range []string{TraceDir, "system_profile"} {
 		errs = append(errs, os.MkdirAll(filepath.Join(dir, name), 0o777))
 	}
 	return files, errors.Join(errs...)

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/worker/serving/loadgen"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/report"
 )
 
@@ -23,8 +23,8 @@ const benchmarkKeys = `success framework model workspace_dir execution_time prof
 	kernel_summary.0.name kernel_summary.0.time_ms kernel_summary.0.percent kernel_summary.0.calls`
 
 func TestBenchmarkReportKeepsItsFixture(t *testing.T) {
-	l := &loadgen.Latency{Mean: 2, Median: 1.5, Std: 0.5, P99: 4}
-	result, err := json.Marshal(loadgen.Result{
+	l := &inferencex.Latency{Mean: 2, Median: 1.5, Std: 0.5, P99: 4}
+	result, err := json.Marshal(inferencex.Result{
 		Prompts: 4, Completed: 4, Duration: 2, TotalInputTokens: 64, TotalOutputTokens: 16,
 		RequestThroughput: 2, OutputThroughput: 8, TotalTokenThroughput: 40, TTFT: l, TPOT: l, ITL: l, E2EL: l,
 	})

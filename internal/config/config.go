@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/read/harness"
@@ -111,6 +112,21 @@ func (f *File) Inherit(k Kernel) Kernel {
 
 // A Command is a list of steps, which stops at the first that fails.
 type Command []Step
+
+// Texts returns each shell line and each argument of the command.
+func (c Command) Texts() []string {
+	var texts []string
+	for _, step := range c {
+		if step.Shell != "" {
+			texts = append(texts, step.Shell)
+		}
+		texts = append(texts, step.Argv...)
+	}
+	return texts
+}
+
+// Text returns all of [Command.Texts], with spaces between.
+func (c Command) Text() string { return strings.Join(c.Texts(), " ") }
 
 // A Step is either a line for sh or an argv.
 type Step struct {

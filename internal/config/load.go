@@ -85,7 +85,7 @@ func readLoads(envs map[string]value, matrix value, text bool) []Load {
 func (s *Serving) checkLoads(v value, envs map[string]value) {
 	longest := 0
 	for _, l := range s.Loads {
-		if err := l.Workload("http://server").Validate(); err != nil {
+		if err := l.Validate(); err != nil {
 			v.errorf("%.300s", err.Error())
 			return
 		}

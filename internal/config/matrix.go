@@ -8,12 +8,29 @@ import (
 // A Binding gives one variable of a matrix its value.
 type Binding struct{ Name, Value string }
 
+// A Cell is one combination of a matrix's values, in the order of its axes.
+type Cell []Binding
+
+// Name writes the cell as it appears in a case's name.
+func (c Cell) Name() string {
+	parts := make([]string, len(c))
+	for i, b := range c {
+		parts[i] = b.Name + "=" + b.Value
+	}
+	return strings.Join(parts, ",")
+}
+
+// Key identifies the cell whatever the order of the axes.
+func (c Cell) Key() string {
+	return Cell(slices.SortedFunc(slices.Values(c), func(a, b Binding) int { return strings.Compare(a.Name, b.Name) })).Name()
+}
+
 // Cells returns every combination of the axes' values, with the first axis
 // varying slowest. An empty matrix has one empty cell.
-func (m Matrix) Cells() [][]Binding {
-	cells := [][]Binding{nil}
+func (m Matrix) Cells() []Cell {
+	cells := []Cell{nil}
 	for _, axis := range m {
-		var next [][]Binding
+		var next []Cell
 		for _, cell := range cells {
 			for _, v := range axis.Values {
 				next = append(next, append(slices.Clip(cell), Binding{axis.Name, v}))

@@ -3,8 +3,6 @@ package config
 import (
 	"regexp"
 	"time"
-
-	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 // The frameworks that a benchmark can name.
@@ -54,23 +52,28 @@ type Serving struct {
 	Place   Place
 }
 
-// A Load is a set of requests. Its zero Rate sends them as fast as they are served.
+// A Load is a set of requests.
 type Load struct {
 	// Name lists the matrix values that made it, as a case's name does.
-	Name                          string
-	Concurrency, Prompts, Warmups int
-	InputLen, OutputLen           int
-	RangeRatio, Rate              float64
-	Endpoint                      string
-	Text                          bool // prompts are text, and not token ids
-}
+	Name string
+	// Endpoint is empty for /v1/completions. One that ends in /chat/completions
+	// gets chat requests.
+	Endpoint string
 
-// Workload returns the load as the generator takes it, for the server at url.
-func (l Load) Workload(url string) loadgen.Workload {
-	return loadgen.Workload{
-		BaseURL: url, Endpoint: l.Endpoint, Text: l.Text, InputLen: l.InputLen, OutputLen: l.OutputLen, RangeRatio: l.RangeRatio,
-		Prompts: l.Prompts, Concurrency: l.Concurrency, Warmups: l.Warmups, Rate: l.Rate,
-	}
+	InputLen, OutputLen int // tokens
+	// RangeRatio R draws each length evenly from floor(R × length) to the
+	// length, as InferenceX does: 1 fixes it, and 0 starts from one token.
+	RangeRatio float64
+
+	Prompts     int     // timed requests
+	Concurrency int     // most requests in flight; 0 is no limit
+	Warmups     int     // requests before the timed ones, sent without regard to Rate
+	Rate        float64 // Poisson arrivals a second; 0 is all at once
+
+	// Text sends words in place of token ids, for servers that refuse ids and
+	// for llama.cpp, which fails a request whose answer is not valid UTF-8. Chat
+	// requests always hold words.
+	Text bool
 }
 
 // Selection is the gpu_selection block.

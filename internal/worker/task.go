@@ -5,7 +5,11 @@
 // puts them in order. None of them knows how the task reached this machine.
 package worker
 
-import "github.com/org/magpie-action/internal/config"
+import (
+	"cmp"
+
+	"github.com/org/magpie-action/internal/config"
+)
 
 // The modes that a task can ask for.
 const (
@@ -75,3 +79,10 @@ type Analysis struct {
 	Roam bool   `json:",omitempty"`
 	Dir  string `json:",omitempty"`
 }
+
+// ID returns the kernel's id. Two variants that are compared have different
+// ones, and the result goes by head's.
+func (k *Kernel) ID() string { return cmp.Or(k.Head, &k.Base).ID }
+
+// OnGPU reports whether either side's entry is for a GPU.
+func (k *Kernel) OnGPU() bool { return k.Base.OnGPU() || k.Head != nil && k.Head.OnGPU() }

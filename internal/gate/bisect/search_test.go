@@ -60,7 +60,7 @@ func (m *model) search(t *testing.T, commits int) (rep *report.Report, good, bad
 func TestSearchHoldsTheCulprit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	unfit := []report.Case{
-		{Verdict: report.Failed, Reason: "did not build: compile_command exited with status 1"},
+		{Verdict: report.Failed, Fault: report.FaultBuild, Reason: "did not build: compile_command exited with status 1"},
 		{Verdict: report.Inconclusive, Change: new(0.1), Interval: &[2]float64{-0.1, 0.4}},
 	}
 	for range 500 {
@@ -93,7 +93,7 @@ func TestSearchHoldsTheCulprit(t *testing.T) {
 func TestLongBrokenStretchIsNotWalked(t *testing.T) {
 	m := &model{culprit: 500, special: map[int]report.Case{}}
 	for i := 300; i < 700; i++ {
-		m.special[i] = report.Case{Verdict: report.Failed, Reason: "hung: builds.lib did not finish in 1h"}
+		m.special[i] = report.Case{Verdict: report.Failed, Fault: report.FaultBuild, Reason: "hung: builds.lib did not finish in 1h"}
 	}
 	if rep, good, bad, _ := m.search(t, 1000); good != 299 || bad != 700 || len(rep.Steps) > 25 || rep.Findings[0].Doubt != skipped {
 		t.Errorf("%d steps gave %d..%d, %s", len(rep.Steps), good, bad, rep.Findings[0].Doubt)

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/org/magpie-action/report"
 )
@@ -31,15 +28,11 @@ const (
 	unbuilt
 )
 
-var buildFault = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(did not build|has no Python environment|((hung|crashed): )?(compile_command|builds\.))`)
-})
-
 func kindOf(c report.Case) kind {
 	switch {
-	case c.Verdict == report.Failed && buildFault().MatchString(c.Reason):
+	case c.Verdict == report.Failed && c.Fault == report.FaultBuild:
 		return unbuilt
-	case c.Verdict == report.Regression, c.Verdict == report.Failed && strings.HasPrefix(c.Reason, "head is too slow"):
+	case c.Verdict == report.Regression, c.Verdict == report.Failed && c.Fault == report.FaultTooSlow:
 		return slower
 	case c.Verdict == report.Failed:
 		return wrong

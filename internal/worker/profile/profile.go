@@ -95,7 +95,7 @@ func (j *Job) Run(ctx context.Context) (report.Profile, error) {
 		if j.own().KernelFilter != "" {
 			hint = "check kernel_filter"
 		}
-		err = &program.Fault{Reason: fmt.Sprintf("no profile: %s saw no kernel; %s", j.Tool, hint)}
+		err = &program.Fault{Kind: report.FaultNoNumber, Reason: fmt.Sprintf("no profile: %s saw no kernel; %s", j.Tool, hint)}
 	}
 	return p, err
 }
@@ -108,7 +108,7 @@ func (j *Job) runSteps(ctx context.Context, found *findings) error {
 		return j.custom(ctx, found)
 	}
 	if j.Program.Env.LookPath(j.Tool, j.Program.Dir) == "" {
-		return &program.Fault{NotFound: true, Reason: fmt.Sprintf(
+		return &program.Fault{Kind: report.FaultMachine, NotFound: true, Reason: fmt.Sprintf(
 			"no profile: %s is not on the worker's PATH; install it, set performance.backend or a prof_command, or pass --no-perf", j.Tool)}
 	}
 	run := map[string]func(context.Context, string, []string, *findings) error{
@@ -150,7 +150,7 @@ func (j *Job) exec(ctx context.Context, dir string, args ...[]string) error {
 	argv := append([]string{j.Tool}, slices.Concat(args...)...)
 	j.note(argv)
 	p := &program.Program{
-		Key: j.Tool, TimeoutKey: "performance.timeout_seconds", Meaning: "no profile",
+		Role:    program.Profiler.As(j.Tool, "performance.timeout_seconds"),
 		Command: config.Command{{Argv: argv}}, Literal: true, Dir: dir, Env: j.Program.Env,
 		Timeout: cmp.Or(j.Settings.Timeout, defaultTimeout), Keep: j.Program.Keep,
 		Before: j.Program.Before, Transcript: j.transcript(),
@@ -183,5 +183,5 @@ func option(flag, value string) []string {
 
 func (j *Job) unreadable(err error) error {
 	reason, log, _ := strings.Cut(err.Error(), "\n")
-	return &program.Fault{Reason: fmt.Sprintf("no profile from %s: %s", j.Tool, strings.TrimSuffix(reason, "; it begins:")), Log: log}
+	return &program.Fault{Kind: report.FaultNoNumber, Reason: fmt.Sprintf("no profile from %s: %s", j.Tool, strings.TrimSuffix(reason, "; it begins:")), Log: log}
 }

@@ -35,7 +35,7 @@ func standIn(t *testing.T, tool, script string, settings config.Performance) *Jo
 		}
 	}
 	return &Job{Tool: tool, Settings: settings, Dir: filepath.Join(dir, "out"), Program: &program.Program{
-		Key: "testcase_command", Meaning: "no profile", Command: config.Command{{Shell: "./test $N"}}, Dir: dir, Keep: harness.MaxOutput,
+		Role: program.Profiler, Command: config.Command{{Shell: "./test $N"}}, Dir: dir, Keep: harness.MaxOutput,
 		Env: environ.Env{"PATH": dir + ":/usr/bin:/bin", "N": "64"},
 	}}
 }

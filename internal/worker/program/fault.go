@@ -2,6 +2,7 @@ package program
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -12,15 +13,41 @@ import (
 
 	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/report"
 )
 
 // A Fault is a failure of the code under test, as against one of the machinery.
 type Fault struct {
+	Kind   report.Fault
 	Reason string
 	Log    string // the last lines of output
-	Hung   bool
+	// Hung means that it passed its time limit. A build that hangs is still of the kind build.
+	Hung bool
 	// NotFound means that a program which the command names does not exist.
 	NotFound bool
+	// Status is the exit status, or zero if it did not exit with one.
+	Status int
+	// Mismatch is set when head's outputs differ from base's.
+	Mismatch *report.Mismatch
+}
+
+// Wrong returns the fault of a wrong answer.
+func Wrong(format string, args ...any) *Fault {
+	return &Fault{Kind: report.FaultWrong, Reason: Testcase.Meaning + ": " + fmt.Sprintf(format, args...)}
+}
+
+// NoNumber returns the fault of a run that ended well and measured nothing.
+func NoNumber(why string) *Fault {
+	return &Fault{Kind: report.FaultNoNumber, Reason: "no valid number: " + why}
+}
+
+// Crash returns the fault of a program that could not start, or did not finish.
+func Crash(reason string) *Fault { return &Fault{Kind: report.FaultCrash, Reason: reason} }
+
+// AsFault returns the fault in err, or nil if the machinery is to blame.
+func AsFault(err error) *Fault {
+	fault, _ := errors.AsType[*Fault](err)
+	return fault
 }
 
 func (f *Fault) Error() string {
@@ -37,26 +64,39 @@ const (
 
 // judge returns nil for a step that succeeded.
 func (p *Program) judge(r *proc.Result) *Fault {
-	var reason string
+	var f *Fault
+	status := max(r.Status.ExitStatus(), 0)
 	switch sig := fatalSignal(r.Status); {
 	case r.TimedOut:
-		reason = fmt.Sprintf("hung: %s did not finish in %s; raise %s if it needs longer", p.Key, short(p.Timeout), p.TimeoutKey)
+		f = p.fault(report.FaultTimeout, fmt.Sprintf("hung: %s did not finish in %s; raise %s if it needs longer", p.Key, short(p.Timeout), p.TimeoutKey))
 	case r.Overflow:
-		reason = fmt.Sprintf("%s printed more than the limit of %d MiB; send its logs to a file", p.Key, p.Keep>>20)
+		f = p.fault(report.FaultCrash, fmt.Sprintf("%s printed more than the limit of %d MiB; send its logs to a file", p.Key, p.Keep>>20))
 	case sig != 0:
-		reason = fmt.Sprintf("crashed: %s was killed by %s (%v)", p.Key, unix.SignalName(sig), sig)
-	case r.Status.ExitStatus() == shellNotFound && p.Meaning == "wrong answer": // it gave none
-		reason = fmt.Sprintf("%s exited with status %d: a program or library that it needs is not found", p.Key, shellNotFound)
+		f = p.fault(report.FaultCrash, fmt.Sprintf("crashed: %s was killed by %s (%v)", p.Key, unix.SignalName(sig), sig))
+	case status == shellNotFound && p.Failure == report.FaultWrong: // a test that cannot start has given no answer
+		f = p.fault(report.FaultCrash, fmt.Sprintf("%s exited with status %d: a program or library that it needs is not found", p.Key, status))
 	case !r.OK():
-		reason = fmt.Sprintf("%s: %s exited with status %d", p.Meaning, p.Key, r.Status.ExitStatus())
+		f = p.fault(p.Failure, fmt.Sprintf("%s: %s exited with status %d", p.Meaning, p.Key, status))
 	default:
 		line, found := matchingLine(p.FailPattern, r.Stdout, r.Stderr)
 		if !found {
 			return nil
 		}
-		reason = fmt.Sprintf("wrong answer: %s printed %q, which matches fail_pattern", p.Key, line)
+		f = Wrong("%s printed %q, which matches fail_pattern", p.Key, line)
 	}
-	return &Fault{Reason: reason, Log: p.Log(), Hung: r.TimedOut, NotFound: r.Status.ExitStatus() == shellNotFound}
+	f.Log = p.Log()
+	f.Hung = r.TimedOut
+	f.NotFound = status == shellNotFound
+	f.Status = status
+	return f
+}
+
+// fault returns a fault of the given kind, unless the program is a build.
+func (p *Program) fault(kind report.Fault, reason string) *Fault {
+	if p.Failure == report.FaultBuild {
+		kind = report.FaultBuild
+	}
+	return &Fault{Kind: kind, Reason: reason}
 }
 
 // fatalSignal also reads the statuses by which a shell reports a crash.
@@ -94,6 +134,15 @@ func matchingLine(pattern *regexp.Regexp, streams ...[]byte) (line string, found
 
 // Log returns the last lines of the latest run, fit for a report.
 func (p *Program) Log() string { return LastLines(p.tail) }
+
+// TitledLog returns [Program.Log] under a line that names the program and its
+// matrix values, or "" if it printed nothing.
+func (p *Program) TitledLog(cell string) string {
+	if log := p.Log(); log != "" {
+		return fmt.Sprintf("$ %s\n%s\n", strings.TrimSpace(p.Key+" "+cell), log)
+	}
+	return ""
+}
 
 // LastLines returns the end of some output, fit for a report.
 func LastLines(output []byte) string {

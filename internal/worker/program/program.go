@@ -16,16 +16,13 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/report"
 )
 
 // A Program is a command with its surroundings. It may be run many times, but
 // not from two goroutines at once.
 type Program struct {
-	// Key is the config key that holds the command, and TimeoutKey the one
-	// that holds its time limit. Faults name them.
-	Key, TimeoutKey string
-	// Meaning is what a non-zero exit says about the code, such as "wrong answer".
-	Meaning string
+	Role
 	Command config.Command
 	Dir     string
 	Env     environ.Env
@@ -47,6 +44,13 @@ type Program struct {
 	// is first due, since an earlier one may build its program.
 	specs []*proc.Spec
 	tail  []byte // of the latest step's output
+}
+
+// SetEnv replaces the environment for later runs. Assigning to Env would not
+// reach a step that has run.
+func (p *Program) SetEnv(env environ.Env) {
+	p.Env = env
+	p.specs = nil
 }
 
 // An Output is what a run that succeeded leaves.
@@ -127,7 +131,7 @@ func (p *Program) runStep(ctx context.Context, i int, timeout time.Duration) (*p
 		r, err = proc.Run(ctx, spec)
 	}
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
-		return nil, &Fault{Reason: p.Key + ": " + start.Error()}
+		return nil, p.fault(report.FaultCrash, p.Key+": "+start.Error())
 	}
 	return r, err
 }
@@ -136,7 +140,7 @@ const shell = "/bin/sh"
 
 func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
-		return nil, &Fault{Reason: p.Key + " cannot run: its working_dir, " + p.Dir + ", is not a folder"}
+		return nil, p.fault(report.FaultCrash, p.Key+" cannot run: its working_dir, "+p.Dir+", is not a folder")
 	}
 	env := p.Env.With(map[string]string{"PWD": p.Dir})
 	spec := &proc.Spec{Dir: p.Dir, Env: env.List(), Keep: p.Keep}
@@ -155,7 +159,9 @@ func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 	switch {
 	case spec.Path != "":
 	case len(step.Argv) > 0:
-		return nil, &Fault{Reason: p.Key + ": " + spec.Argv[0] + " is not found, or is not executable", NotFound: true}
+		fault := p.fault(report.FaultCrash, p.Key+": "+spec.Argv[0]+" is not found, or is not executable")
+		fault.NotFound = true
+		return nil, fault
 	default:
 		spec.Path, spec.Argv = shell, []string{"sh", "-c", step.Shell}
 	}

@@ -21,7 +21,7 @@ func newProgram(t *testing.T, steps ...config.Step) *Program {
 		t.Fatal(err)
 	}
 	return &Program{
-		Key: "bench_command", TimeoutKey: "timeout", Meaning: "did not finish", Command: steps, Dir: dir,
+		Role: Bench, Command: steps, Dir: dir,
 		Env:     environ.Env{"PATH": os.Getenv("PATH"), "N": "4", "TWO": "a  b", "STAR": "*", "EMPTY": "", "SEMI": "x;y", "SET": "V=1"},
 		Timeout: testkit.Patience, Keep: 1 << 20,
 	}

@@ -1,85 +1,128 @@
-// Package python holds the Python program that calls, checks and times a
-// PyTorch or Triton kernel, and says how to start it.
+// Package python has the built-in runner for PyTorch and Triton kernels: the
+// Python program that calls, checks and times one, and the code that starts it.
 //
 // A run prints one time in the simple JSON format, and leaves the tensors that
-// the kernel gave in a safetensors file for the caller to compare. The program
-// travels in the environment, so it needs no file on the worker.
+// the kernel gave in a safetensors file for package outputs to compare. The
+// program travels in the environment, so it needs no file on the worker.
 package python
 
 import (
+	"context"
+	"crypto/rand"
 	_ "embed"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
 )
 
 //go:embed runner.py
 var source string
 
-// The variables that a caller sets for each run.
+// A Runner runs runner.py on one side.
+type Runner struct {
+	*runner.Command
+	// Outputs is the file in which each run leaves its tensors, or is empty if
+	// the entry does not have them compared.
+	Outputs string
+	// OnCPU, if set, is called when a warm-up run says that it timed the CPU.
+	OnCPU func()
+}
+
+var _ runner.Runner = (*Runner)(nil)
+
+// New returns the runner for one cell of an entry. What it prints goes to the
+// file transcript, if that is set.
+func New(e *side.Entry, cell config.Cell, reader runner.Reader, transcript string) (*Runner, error) {
+	const start = `import os; exec(compile(os.environ.pop("MAGPIE_RUNNER"), "<magpie runner>", "exec"))`
+	p, err := e.Program(program.Bench.As("the Python runner", "timeout"), config.Command{{Argv: []string{"python3", "-c", start}}}, cell)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := newSpec(e, p.Dir, p.Env)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	p.Transcript = transcript
+	p.Env["MAGPIE_RUNNER"] = source
+	p.Env["MAGPIE_RUNNER_SPEC"] = string(encoded)
+	if e.Side.InPlace {
+		p.Env["PYTHONDONTWRITEBYTECODE"] = "1"
+	}
+	if limit := e.Python.Timeout; limit > 0 && limit < p.Timeout {
+		p.Timeout, p.TimeoutKey = limit, "latency.timeout_seconds"
+	}
+	r := &Runner{}
+	if r.Command, err = runner.NewCommand(e, cell, p, reader, spec.Scripts); err != nil {
+		return nil, err
+	}
+	if e.Answers.Compares() {
+		// Kernels and variants may share a temporary folder.
+		r.Outputs = filepath.Join(e.Side.Env["TMPDIR"], "outputs-"+rand.Text()+".safetensors")
+		r.RunEnv = map[string]string{"MAGPIE_ANSWER": r.Outputs}
+	}
+	return r, nil
+}
+
+// Run implements [runner.Runner].
+func (r *Runner) Run(ctx context.Context, round runner.Round) (runner.Result, error) {
+	result, err := r.Command.Run(ctx, round)
+	if fault := program.AsFault(err); fault != nil {
+		return result, explain(fault)
+	}
+	if err == nil && round.WarmUp && r.OnCPU != nil && len(result.Measurements) > 0 && result.Measurements[0].Label == "cpu" {
+		r.OnCPU()
+	}
+	return result, err
+}
+
+// The exit statuses by which runner.py tells the kind of a failure.
 const (
-	SeedVar = "MAGPIE_SEED"
-	// AnswerVar names the file for the tensors. Without it none are kept.
-	AnswerVar = "MAGPIE_ANSWER"
+	statusWrongAnswer    = 65
+	statusMissingPackage = 69
 )
 
-// A Spec says what to call. Zero values stand for the runner's defaults.
-type Spec struct {
-	// Sources holds, for each source file, the paths at which it may be.
-	Sources [][]string `json:"sources,omitempty"`
-	// Module is imported in place of the first source.
-	Module        string   `json:"module,omitempty"`
-	Callable      string   `json:"callable,omitempty"`
-	GetInputs     string   `json:"get_inputs,omitempty"`
-	GetInitInputs string   `json:"get_init_inputs,omitempty"`
-	PythonPath    []string `json:"pythonpath,omitempty"`
-	// Scripts runs the sources as programs, unless the first has a model.
-	Scripts bool `json:"scripts,omitempty"`
-	// TrustOutput keeps a script from failing by the words that it prints.
-	TrustOutput bool `json:"trust_output,omitempty"`
-
-	WarmupIters  *int    `json:"warmup_iters,omitempty"`
-	EstimateReps int     `json:"estimate_reps,omitempty"`
-	Retries      int     `json:"n_retries,omitempty"`
-	RepMillis    float64 `json:"rep_ms,omitempty"`
-}
-
-// Command returns the runner's argv, and the variables that it needs.
-func (s *Spec) Command() (argv []string, env map[string]string, err error) {
-	spec, err := json.Marshal(s)
-	const start = `import os; exec(compile(os.environ.pop("MAGPIE_RUNNER"), "<magpie runner>", "exec"))`
-	return []string{"python3", "-c", start}, map[string]string{"MAGPIE_RUNNER": source, "MAGPIE_RUNNER_SPEC": string(spec)}, err
-}
-
-// Complaint returns why a run says that it failed, or "". It also reports
-// whether the cause is that the machine lacks a package.
-func Complaint(log string) (reason string, machine bool) {
-	for _, line := range slices.Backward(strings.Split(log, "\n")) {
-		if reason, ok := strings.CutPrefix(line, "magpie: "); ok {
-			return strings.CutPrefix(reason, "the worker: ")
+// explain puts the last words of runner.py in its fault. The error wraps
+// [harness.ErrConfig] if the worker lacks what the runner needs.
+func explain(fault *program.Fault) error {
+	if fault.NotFound && fault.Log == "" {
+		return missingError("the worker has no python3 on its PATH")
+	}
+	if fault.Hung || fault.Kind == report.FaultNoNumber {
+		return fault
+	}
+	for _, line := range slices.Backward(strings.Split(fault.Log, "\n")) {
+		reason, found := strings.CutPrefix(line, "magpie: ")
+		if !found {
+			continue
 		}
+		switch fault.Status {
+		case statusMissingPackage:
+			return missingError(reason)
+		case statusWrongAnswer:
+			fault.Kind = report.FaultWrong
+		}
+		fault.Reason = reason
+		fault.Log = strings.TrimSpace(strings.TrimSuffix(fault.Log, line))
+		break
 	}
-	return "", false
+	return fault
 }
 
-// Repeats reports whether the first call of a run gave what the last did, from
-// the digests of its tensors in the file's order.
-func Repeats(digests []uint32) bool {
-	const keptCalls = 3
-	n := len(digests) / keptCalls
-	return n > 0 && slices.Equal(digests[:n], digests[len(digests)-n:])
-}
+// A missingError names what the worker lacks. That is the user's to mend, and no
+// fault of the change.
+type missingError string
 
-// IsInput reports whether a tensor is an argument that the call changed.
-func IsInput(name string) bool { return strings.HasPrefix(name, "input") }
-
-// Hint suggests a cause, given the names of all the tensors that differ.
-func Hint(names []string) string {
-	switch {
-	case !slices.ContainsFunc(names, func(name string) bool { return !IsInput(name) }):
-		return "the sides change their inputs differently"
-	case !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, " of the first call") }):
-		return "its first call was right, so it may be replaying an earlier answer"
-	}
-	return ""
-}
+func (m missingError) Error() string { return string(m) }
+func (m missingError) Unwrap() error { return harness.ErrConfig }

@@ -55,7 +55,21 @@ torch: Any = None  # imported late, since scripts may not need it
 
 
 class Complaint(Exception):
-    """A failure that needs no traceback."""
+    """A failure that needs no traceback. Its exit status tells the worker its kind."""
+
+    status = 1
+
+
+class WrongAnswer(Complaint):
+    """A script's own check has failed."""
+
+    status = 65
+
+
+class MissingPackage(Complaint):
+    """The machine lacks something, whichever side runs."""
+
+    status = 69
 
 
 def find_source(places: list[str]) -> str:
@@ -82,9 +96,9 @@ def run_script(path: str) -> None:
     if child.returncode < 0:
         raise Complaint(f"crashed: {name} was killed by signal {-child.returncode}")
     if child.returncode:
-        raise Complaint(f"wrong answer: {name} exited with status {child.returncode}")
+        raise WrongAnswer(f"wrong answer: {name} exited with status {child.returncode}")
     if failure and not SPEC.get("trust_output"):
-        raise Complaint(
+        raise WrongAnswer(
             f'wrong answer: {name} printed "{failure}"; '
             "if that is no failure, say what is with fail_pattern"
         )
@@ -370,8 +384,8 @@ def main() -> None:
     result = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     if importlib.util.find_spec("torch") is None:
-        raise Complaint(
-            f"the worker: {sys.executable} has no PyTorch: "
+        raise MissingPackage(
+            f"{sys.executable} has no PyTorch: "
             "install it, or put a Python that has it first on PATH"
         )
     torch = importlib.import_module("torch")
@@ -393,4 +407,5 @@ if __name__ == "__main__":
         if not isinstance(error, Complaint):
             traceback.print_exc()
             reason = f"raised {type(error).__name__}: {reason.strip()}"
-        sys.exit("magpie: " + reason.partition("\n")[0][:500])
+        print("magpie: " + reason.partition("\n")[0][:500], file=sys.stderr)
+        sys.exit(error.status if isinstance(error, Complaint) else 1)

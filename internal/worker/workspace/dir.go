@@ -37,6 +37,8 @@ type Dir struct {
 	want    record
 	record  record
 	listing listing
+	// made holds what each recipe has made here, as last sealed.
+	made map[string]Made
 
 	// host is set for a folder that [Dir.Guest] made.
 	host *Dir
@@ -83,11 +85,12 @@ func (d *Dir) Prepare(ctx context.Context, source tree.Source, recipes map[strin
 	keepCache := d.trustsCache(old, recipes)
 	d.record = d.want
 	d.record.Tree, d.record.Size, d.record.Used = "", old.Size, time.Now()
-	d.record.Recipes, d.record.Built = maps.Clone(recipes), map[string]string{}
+	d.record.Recipes, d.record.Built = maps.Clone(recipes), map[string]bool{}
 	if err := d.saveRecord(); err != nil {
 		return err
 	}
 	d.listing = load[listing](filepath.Join(d.Path, listingFile))
+	d.made = load[map[string]Made](filepath.Join(d.Path, madeFile))
 	if !keepCache {
 		if err := d.emptyCache(); err != nil {
 			return err
@@ -126,19 +129,15 @@ func (d *Dir) emptyCache() error {
 	return os.Mkdir(path, 0o755)
 }
 
-// Built reports whether a recipe is already built, and if so gives the digest
-// that was sealed with it.
-func (d *Dir) Built(recipe string) (made string, ok bool) {
-	made, ok = d.record.Built[recipe]
-	return made, ok
-}
+// Built reports whether a recipe is already built for this tree.
+func (d *Dir) Built(recipe string) bool { return d.record.Built[recipe] }
 
 // Intact reports whether all that [Dir.Prepare] left is unchanged.
 func (d *Dir) Intact() bool { return d.listing.intact(d.list(sealed...)) }
 
 // Seal records the folder as it now is, with the recipes that have been built
-// and a digest of what each made.
-func (d *Dir) Seal(built map[string]string) error {
+// and what each made.
+func (d *Dir) Seal(built map[string]Made) error {
 	now := d.list(sealed...)
 	if !d.listing.intact(now) {
 		clear(d.record.Built)
@@ -152,7 +151,20 @@ func (d *Dir) Seal(built map[string]string) error {
 	if err := save(filepath.Join(d.Path, listingFile), now); err != nil {
 		return err
 	}
-	maps.Copy(d.record.Built, built)
+	made := map[string]Made{}
+	for recipe := range d.made {
+		if left := d.Earlier(recipe); len(left) > 0 {
+			made[recipe] = left
+		}
+	}
+	for recipe := range built {
+		made[recipe] = built[recipe]
+		d.record.Built[recipe] = true
+	}
+	d.made = made
+	if err := save(filepath.Join(d.Path, madeFile), made); err != nil {
+		return err
+	}
 	d.record.Tree, d.record.Programs = d.want.Tree, d.list(cacheDir).programs()
 	d.record.Size = d.size(now)
 	return d.saveRecord()

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,14 +19,25 @@ type Product struct {
 	Hash    string
 	Program bool
 	Cached  bool // it is in the folder that outlasts the run
+	// Stamp shows whether the file is still as the build left it.
+	Stamp stamp
 }
 
-// Digest returns a hash of all the files, or "" if there are none.
-func (m Made) Digest() string {
-	if len(m) == 0 {
-		return ""
+// Same reports whether two builds made files of the same names and contents.
+func (m Made) Same(other Made) bool {
+	return maps.EqualFunc(m, other, func(a, b Product) bool { return a.Hash == b.Hash })
+}
+
+// Earlier returns what the recipe made in earlier runs and is still in place. An
+// incremental build does not write those files again, and a reused one writes none.
+func (d *Dir) Earlier(recipe string) Made {
+	left := Made{}
+	for name, p := range d.made[recipe] {
+		if now, err := stampOf(d.Abs(name)); err == nil && now == p.Stamp {
+			left[name] = p
+		}
 	}
-	return Digest(m)
+	return left
 }
 
 // Watch starts to watch a build that runs in the folder dir. When the build is
@@ -38,7 +50,8 @@ func (d *Dir) Watch(dir string, files ...string) (made func() Made) {
 	return func() Made {
 		m, now := Made{}, d.list(folders...)
 		for _, name := range now.newFiles(before) {
-			m[name] = Product{hashFile(d.Abs(name)), now[name].Stamp.Program, strings.HasPrefix(name, cacheDir)}
+			s := now[name].Stamp
+			m[name] = Product{Hash: hashFile(d.Abs(name)), Program: s.Program, Cached: strings.HasPrefix(name, cacheDir), Stamp: s}
 		}
 		return m
 	}

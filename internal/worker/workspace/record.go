@@ -15,6 +15,7 @@ const (
 	lockFile    = "lock"
 	recordFile  = "record"
 	listingFile = "listing"
+	madeFile    = "made"
 )
 
 // A record says what a folder holds. One that is missing or damaged reads as
@@ -32,8 +33,8 @@ type record struct {
 	Programs listing
 	// Recipes maps each build that ever ran here to a digest of its entry.
 	Recipes map[string]string
-	// Built maps the recipes that are built for Tree to a digest of what they made.
-	Built map[string]string
+	// Built is the set of recipes that are built for Tree.
+	Built map[string]bool
 	Size  int64
 	Used  time.Time
 }

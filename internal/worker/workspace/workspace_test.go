@@ -67,11 +67,11 @@ func build(t *testing.T, s *Store, c Claim, source texts) (*Dir, bool) {
 	t.Helper()
 	d := lease(t, s, c, source)
 	must(t, d.Prepare(t.Context(), source, map[string]string{"k": "recipe"}))
-	_, reused := d.Built("recipe")
+	reused := d.Built("recipe")
 	if !reused {
 		write(t, d, "src/built")
 	}
-	must(t, d.Seal(map[string]string{"recipe": "made"}))
+	must(t, d.Seal(map[string]Made{"recipe": {}}))
 	return d, reused
 }
 

@@ -40,7 +40,7 @@ func newClient(w Workload) (*client, error) {
 		transport: &http.Transport{
 			Protocols:           &protocols,
 			Proxy:               proxy,
-			MaxIdleConnsPerHost: w.streams(),
+			MaxIdleConnsPerHost: w.Streams(),
 			// An idle connection ties up one of llama.cpp's few threads.
 			IdleConnTimeout:        2 * time.Second,
 			MaxResponseHeaderBytes: 64 << 10,

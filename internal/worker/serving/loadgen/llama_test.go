@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/testkit"
 )
 
@@ -47,7 +48,7 @@ func startLlama(t *testing.T) string {
 }
 
 func TestRealLlamaServer(t *testing.T) {
-	base := Workload{BaseURL: startLlama(t), APIKey: "sk-test", InputLen: 24, OutputLen: 8, RangeRatio: 1, Prompts: 6, Concurrency: 3, Warmups: 1}
+	base := Workload{BaseURL: startLlama(t), APIKey: "sk-test", Load: config.Load{InputLen: 24, OutputLen: 8, RangeRatio: 1, Prompts: 6, Concurrency: 3, Warmups: 1}}
 	for name, c := range map[string]struct {
 		change   func(*Workload)
 		template int // most tokens that the server may add to a prompt

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 )
 
@@ -27,7 +28,7 @@ func TestRequestBodies(t *testing.T) {
 		{"", true, "prompt", `"prompt": %s`},
 		{"/v1/chat/completions", false, "messages.0.content", `"messages": [{"role": "user", "content": %s}]`},
 	} {
-		w := Workload{Model: `a"b`, Endpoint: c.endpoint, Text: c.text, InputLen: 5000, OutputLen: 7, RangeRatio: 1}
+		w := Workload{Model: `a"b`, Load: config.Load{Endpoint: c.endpoint, Text: c.text, InputLen: 5000, OutputLen: 7, RangeRatio: 1}}
 		body := newScript(w).request(timed, 0).body
 		prompt := gjson.GetBytes(body, c.path)
 		var got, want any
@@ -92,7 +93,7 @@ func TestSeedDecidesWhatTheServerGets(t *testing.T) {
 
 func TestRangeRatioIsInferenceXs(t *testing.T) {
 	for ratio, want := range map[float64][4]int{1: {10, 10, 25, 25}, 0.8: {8, 10, 20, 25}, 0.5: {5, 10, 12, 25}, 0: {1, 10, 1, 25}} {
-		s := newScript(Workload{InputLen: 10, OutputLen: 25, RangeRatio: ratio})
+		s := newScript(Workload{Load: config.Load{InputLen: 10, OutputLen: 25, RangeRatio: ratio}})
 		var inputs, outputs []int
 		for i := range 500 {
 			r := s.request(timed, i)
@@ -105,7 +106,7 @@ func TestRangeRatioIsInferenceXs(t *testing.T) {
 }
 
 func TestArrivalsArePoisson(t *testing.T) {
-	due := newScript(Workload{Prompts: 10_000, Rate: 50}).arrivals()
+	due := newScript(Workload{Load: config.Load{Prompts: 10_000, Rate: 50}}).arrivals()
 	var gaps []float64
 	for i := range due[1:] {
 		gaps = append(gaps, (due[i+1] - due[i]).Seconds())

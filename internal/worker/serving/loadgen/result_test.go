@@ -2,7 +2,6 @@ package loadgen
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 )
 
@@ -35,7 +35,7 @@ func TestHistogramMatchesSorting(t *testing.T) {
 			below, above := ms[int(rank)], ms[int(math.Ceil(rank))]
 			return below + (above-below)*(rank-math.Floor(rank))
 		}
-		want := &Latency{Mean: stat.Mean(ms, nil), Median: quantile(0.5), P99: quantile(0.99)}
+		want := &inferencex.Latency{Mean: stat.Mean(ms, nil), Median: quantile(0.5), P99: quantile(0.99)}
 		if len(ms) > 1 {
 			want.Std = stat.PopStdDev(ms, nil)
 		}
@@ -46,13 +46,13 @@ func TestHistogramMatchesSorting(t *testing.T) {
 }
 
 // saved returns a result's JSON, having checked that it reads back the same.
-func saved(t *testing.T, r *Result) []byte {
+func saved(t *testing.T, r *inferencex.Result) []byte {
 	t.Helper()
 	data, err := json.MarshalIndent(r, "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
-	back := new(Result)
+	back := new(inferencex.Result)
 	if err := json.Unmarshal(data, back); err != nil {
 		t.Fatal(err)
 	}
@@ -110,20 +110,5 @@ func TestResultLeavesOutWhatWasNotMeasured(t *testing.T) {
 	}
 	if read, err := harness.Read(data, harness.Options{}); err == nil && len(read.Failed) == 0 {
 		t.Errorf("magpie parse reads a failed run as %+v", read)
-	}
-}
-
-func TestFaultOfAnotherClientsResult(t *testing.T) {
-	for data, want := range map[string]string{
-		`{"num_prompts": 8, "completed": 8, "request_rate": "inf"}`: "<nil>",
-		`{"completed": 8}`:                   "<nil>",
-		`{"num_prompts": 8, "completed": 6}`: "2 of 8 requests failed: no cause was recorded",
-		`{"completed": 6, "failed": 1}`:      "1 of 7 requests failed: no cause was recorded",
-		`{}`:                                 "no request completed",
-	} {
-		var r Result
-		if err := json.Unmarshal([]byte(data), &r); err != nil || fmt.Sprint(r.Fault()) != want {
-			t.Errorf("the fault of %s is %v, want %s (%v)", data, r.Fault(), want, err)
-		}
 	}
 }

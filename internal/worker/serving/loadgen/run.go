@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -16,9 +17,9 @@ import (
 const maxFailures = 32
 
 // Run sends the workload and measures the answers. What the server does wrong is
-// in the result's [Result.Fault]. An error means a bad workload, a failed hook, a
+// in the result's [inferencex.Result.Fault]. An error means a bad workload, a failed hook, a
 // cancelled context or a limit of this machine.
-func Run(ctx context.Context, w Workload) (*Result, error) {
+func Run(ctx context.Context, w Workload) (*inferencex.Result, error) {
 	if err := w.Validate(); err != nil {
 		return nil, err
 	}
@@ -63,10 +64,10 @@ func Run(ctx context.Context, w Workload) (*Result, error) {
 	return result, nil
 }
 
-func newResult(w Workload) *Result {
-	r := &Result{
+func newResult(w Workload) *inferencex.Result {
+	r := &inferencex.Result{
 		Date: time.Now().Format("20060102-150405"), Backend: "openai", Model: w.Model, Tokenizer: w.Model,
-		BestOf: 1, Prompts: w.Prompts, Rate: Rate(w.Rate), Burstiness: 1,
+		BestOf: 1, Prompts: w.Prompts, Rate: inferencex.Rate(w.Rate), Burstiness: 1,
 	}
 	if w.chat() {
 		r.Backend = "openai-chat"
@@ -85,9 +86,9 @@ func checkFileLimit(w Workload) error {
 	}
 	const spare = 64
 	var limit syscall.Rlimit
-	if need := w.streams() + spare; syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(need) > limit.Cur {
+	if need := w.Streams() + spare; syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(need) > limit.Cur {
 		return usage.Errorf("%d requests in flight need %d open files, and the limit is %d: raise it with ulimit -n, or lower the concurrency",
-			w.streams(), need, limit.Cur)
+			w.Streams(), need, limit.Cur)
 	}
 	return nil
 }
@@ -109,7 +110,7 @@ type round struct {
 func (r *round) run(ctx context.Context, due []time.Duration) error {
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
-	slots := make(chan struct{}, r.script.streams())
+	slots := make(chan struct{}, r.script.Streams())
 	var open sync.WaitGroup
 
 	start := time.Now()

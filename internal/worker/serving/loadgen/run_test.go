@@ -19,6 +19,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 	"github.com/org/magpie-action/internal/usage"
@@ -34,10 +36,10 @@ func TestMain(m *testing.M) {
 func small(t *testing.T, handler http.Handler) Workload {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return Workload{BaseURL: server.URL, Model: "stub", InputLen: 20, OutputLen: 10, RangeRatio: 1, Prompts: 12, Concurrency: 3}
+	return Workload{BaseURL: server.URL, Model: "stub", Load: config.Load{InputLen: 20, OutputLen: 10, RangeRatio: 1, Prompts: 12, Concurrency: 3}}
 }
 
-func mustRun(t *testing.T, w Workload) *Result {
+func mustRun(t *testing.T, w Workload) *inferencex.Result {
 	t.Helper()
 	r, err := Run(t.Context(), w)
 	if err != nil {
@@ -46,7 +48,7 @@ func mustRun(t *testing.T, w Workload) *Result {
 	return r
 }
 
-func mustPass(t *testing.T, w Workload) *Result {
+func mustPass(t *testing.T, w Workload) *inferencex.Result {
 	t.Helper()
 	r := mustRun(t, w)
 	if err := r.Fault(); err != nil {
@@ -154,7 +156,7 @@ func TestRunGivesUp(t *testing.T) {
 }
 
 func TestRunWithNoServer(t *testing.T) {
-	w := Workload{BaseURL: "http://" + testkit.DownAddress(), InputLen: 1, OutputLen: 1, Prompts: 2}
+	w := Workload{BaseURL: "http://" + testkit.DownAddress(), Load: config.Load{InputLen: 1, OutputLen: 1, Prompts: 2}}
 	wantError(t, mustRun(t, w).Fault(), "connection refused")
 }
 
@@ -186,11 +188,11 @@ func TestRunOutlivesClosedConnections(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	mustPass(t, Workload{BaseURL: server.URL, InputLen: 4, OutputLen: 4, Prompts: 10, Concurrency: 1})
+	mustPass(t, Workload{BaseURL: server.URL, Load: config.Load{InputLen: 4, OutputLen: 4, Prompts: 10, Concurrency: 1}})
 }
 
 func TestRunIsCancelled(t *testing.T) {
-	for name, rate := range map[string]float64{"streaming": 0, "waiting to send": MinRate} {
+	for name, rate := range map[string]float64{"streaming": 0, "waiting to send": config.MinRate} {
 		t.Run(name, func(t *testing.T) {
 			stub := &servetest.Server{Fault: servetest.Stall}
 			w := small(t, stub)
@@ -283,17 +285,17 @@ func TestRunRefuses(t *testing.T) {
 		`endpoint is "/generate"`:       func(w *Workload) { w.Endpoint = "/generate" },
 		"input length is 0":             func(w *Workload) { w.InputLen = 0 },
 		"output length is -1":           func(w *Workload) { w.OutputLen = -1 },
-		"number of prompts is 1000001":  func(w *Workload) { w.Prompts = MaxPrompts + 1 },
+		"number of prompts is 1000001":  func(w *Workload) { w.Prompts = config.MaxPrompts + 1 },
 		"concurrency is -2":             func(w *Workload) { w.Concurrency = -2 },
 		"range ratio is 1.5":            func(w *Workload) { w.RangeRatio = 1.5 },
 		"range ratio is NaN":            func(w *Workload) { w.RangeRatio = math.NaN() },
 		"request rate is -1":            func(w *Workload) { w.Rate = -1 },
 		"cannot be negative":            func(w *Workload) { w.Stall = -time.Second },
 		"control character":             func(w *Workload) { w.APIKey = "key\n" },
-		"set a concurrency of at most":  func(w *Workload) { w.Prompts, w.Concurrency = MaxPrompts, 0 },
-		"tokens: lower the concurrency": func(w *Workload) { w.InputLen, w.Prompts, w.Concurrency = MaxInputLen, 64, 64 },
+		"set a concurrency of at most":  func(w *Workload) { w.Prompts, w.Concurrency = config.MaxPrompts, 0 },
+		"tokens: lower the concurrency": func(w *Workload) { w.InputLen, w.Prompts, w.Concurrency = config.MaxInputLen, 64, 64 },
 	} {
-		w := Workload{BaseURL: "http://" + testkit.DownAddress(), InputLen: 1, OutputLen: 1, Prompts: 1}
+		w := Workload{BaseURL: "http://" + testkit.DownAddress(), Load: config.Load{InputLen: 1, OutputLen: 1, Prompts: 1}}
 		change(&w)
 		_, err := Run(t.Context(), w)
 		if wantError(t, err, want); !usage.Is(err) {
@@ -311,6 +313,6 @@ func TestRunChecksTheFileLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit) }()
-	_, err := Run(t.Context(), Workload{BaseURL: "http://" + testkit.DownAddress(), InputLen: 1, OutputLen: 1, Prompts: 2048})
+	_, err := Run(t.Context(), Workload{BaseURL: "http://" + testkit.DownAddress(), Load: config.Load{InputLen: 1, OutputLen: 1, Prompts: 2048}})
 	wantError(t, err, "the limit is 256: raise it with ulimit -n")
 }

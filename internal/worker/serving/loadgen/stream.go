@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/tidwall/gjson"
 )
 
@@ -211,7 +212,7 @@ func (s *stream) check() error {
 		return errors.New("the stream had no usage block, so its tokens cannot be counted")
 	case s.output < s.asked.output:
 		return fmt.Errorf("fewer tokens than were asked for: %d of %d", s.output, s.asked.output)
-	case s.input < 1 || s.input > 2*MaxInputLen:
+	case s.input < 1 || s.input > 2*config.MaxInputLen:
 		return fmt.Errorf("the usage block counts %d tokens in a prompt of %d", s.input, s.asked.input)
 	case s.asked.exact && s.input < s.asked.input:
 		return fmt.Errorf("fewer tokens than were sent: the server read %d of a prompt of %d", s.input, s.asked.input)

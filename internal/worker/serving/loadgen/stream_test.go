@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"pgregory.net/rapid"
 )
 
@@ -121,10 +122,10 @@ func TestLatenciesAreVLLMs(t *testing.T) {
 		}
 		var sum summary
 		sum.add(s.answer)
-		var r Result
+		var r inferencex.Result
 		sum.fill(&r, 2*time.Second)
-		want := []*Latency{{100, 100, 0, 100}, {20, 20, 0, 20}, {30, 30, 20, 49.6}, {160, 160, 0, 160}}
-		if diff := cmp.Diff(want, []*Latency{r.TTFT, r.TPOT, r.ITL, r.E2EL}, nearly); diff != "" {
+		want := []*inferencex.Latency{{Mean: 100, Median: 100, Std: 0, P99: 100}, {Mean: 20, Median: 20, Std: 0, P99: 20}, {Mean: 30, Median: 30, Std: 20, P99: 49.6}, {Mean: 160, Median: 160, Std: 0, P99: 160}}
+		if diff := cmp.Diff(want, []*inferencex.Latency{r.TTFT, r.TPOT, r.ITL, r.E2EL}, nearly); diff != "" {
 			t.Errorf("TTFT, TPOT, ITL and E2EL (-want +got):\n%s", diff)
 		}
 	})

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"time"
+
+	"github.com/org/magpie-action/internal/read/inferencex"
 )
 
 // precision is the leading bits that a histogram keeps of a time. The middle of
@@ -61,13 +63,13 @@ func (h *histogram) quantile(q float64) float64 {
 }
 
 // latency returns nil for no times.
-func (h *histogram) latency() *Latency {
+func (h *histogram) latency() *inferencex.Latency {
 	if h.n == 0 {
 		return nil
 	}
 	const ms = float64(time.Millisecond)
 	offset := h.sum / float64(h.n)
-	return &Latency{
+	return &inferencex.Latency{
 		Mean:   (float64(h.first) + offset) / ms,
 		Median: h.quantile(0.5) / ms,
 		Std:    math.Sqrt(max(0, h.squares/float64(h.n)-offset*offset)) / ms,
@@ -103,7 +105,7 @@ func (s *summary) add(a answer) {
 }
 
 // fill puts the figures of a run that took the given time in r.
-func (s *summary) fill(r *Result, took time.Duration) {
+func (s *summary) fill(r *inferencex.Result, took time.Duration) {
 	r.Duration = took.Seconds()
 	r.Completed, r.Failed = s.completed, r.Prompts-s.completed
 	r.TotalInputTokens, r.TotalOutputTokens = s.input, s.output

@@ -15,6 +15,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/report"
 )
 
 // A client makes the requests that are not measured.
@@ -61,7 +62,7 @@ func (c *client) post(ctx context.Context, path string) error {
 		err = fmt.Errorf("it answered HTTP %d", status)
 	}
 	if err != nil {
-		return &program.Fault{Reason: fmt.Sprintf("the server failed at %s: %v", path, err)}
+		return program.Crash(fmt.Sprintf("the server failed at %s: %v", path, err))
 	}
 	return nil
 }
@@ -90,9 +91,9 @@ func (l *Launch) awaitHealth(ctx context.Context, c *client) error {
 		case external && status == http.StatusNotFound:
 			return fmt.Errorf("the server at %s has neither %s nor %s: check the URL, or set health_path", config.BaseURLVar, l.HealthPath, modelsPath)
 		case status == http.StatusUnauthorized:
-			return &program.Fault{Reason: "the server wants a key: set OPENAI_API_KEY, and name it in pass_env"}
+			return program.Crash("the server wants a key: set OPENAI_API_KEY, and name it in pass_env")
 		case waited > l.ReadyTimeout:
-			return &program.Fault{Hung: true, Reason: l.notHealthy(l.ReadyTimeout, "server_ready_timeout_s")}
+			return &program.Fault{Kind: report.FaultTimeout, Hung: true, Reason: l.notHealthy(l.ReadyTimeout, "server_ready_timeout_s")}
 		}
 		// A small server is ready in a blink, and a large one is not helped by being asked often.
 		if err := sleep.For(ctx, min(10*time.Millisecond+waited/20, time.Second)); err != nil {

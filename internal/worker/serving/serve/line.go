@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/worker/proc"
@@ -22,7 +23,7 @@ func (l *Launch) environment(b Batch) (environ.Env, error) {
 	port, err := freePort(l.Env["PORT"])
 	env := l.defaults(b).With(l.Env).With(map[string]string{
 		"PORT": port, "MODEL": l.model(), "PRECISION": l.Precision,
-		"RESULT_DIR": l.Results, "RESULT_FILENAME": strings.TrimSuffix(ResultFile, ".json"),
+		"RESULT_DIR": l.Results, "RESULT_FILENAME": strings.TrimSuffix(amd.ResultFile, ".json"),
 	})
 	// Profilers are off unless this start is for them.
 	for _, name := range []string{"VLLM_TORCH_PROFILER_DIR", "SGLANG_TORCH_PROFILER_DIR", "PROFILE"} {

@@ -12,10 +12,11 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker/program"
-	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 // findScript returns the root of InferenceX and the script's path from it.
@@ -37,12 +38,12 @@ func (l *Launch) findScript() (root, script string, err error) {
 }
 
 // runScript runs a script that starts its own server and client, once for each load.
-func (l *Launch) runScript(ctx context.Context, b Batch) ([]*loadgen.Result, error) {
+func (l *Launch) runScript(ctx context.Context, b Batch) ([]*inferencex.Result, error) {
 	root, script, err := l.findScript()
 	if err != nil {
 		return nil, err
 	}
-	var results []*loadgen.Result
+	var results []*inferencex.Result
 	for i, load := range b.Loads {
 		l.Status(fmt.Sprintf("load %d of %d, by %s", i+1, len(b.Loads), script))
 		r, err := l.scriptResult(ctx, root, script, load, b)
@@ -56,7 +57,7 @@ func (l *Launch) runScript(ctx context.Context, b Batch) ([]*loadgen.Result, err
 	return results, nil
 }
 
-func (l *Launch) scriptResult(ctx context.Context, root, script string, load config.Load, b Batch) (*loadgen.Result, error) {
+func (l *Launch) scriptResult(ctx context.Context, root, script string, load config.Load, b Batch) (*inferencex.Result, error) {
 	env, err := l.environment(b)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 		rate = strconv.FormatFloat(load.Rate, 'g', -1, 64)
 	}
 	env = env.With(map[string]string{
-		"RESULT_FILENAME": name, "SERVER_LOG": filepath.Join(l.Results, LogFile), "MAGPIE_RUN_PHASE": "all",
+		"RESULT_FILENAME": name, "SERVER_LOG": filepath.Join(l.Results, amd.LogFile), "MAGPIE_RUN_PHASE": "all",
 		"CONC": strconv.Itoa(load.Concurrency), "ISL": strconv.Itoa(load.InputLen), "OSL": strconv.Itoa(load.OutputLen),
 		"NUM_PROMPTS": strconv.Itoa(load.Prompts), "RANDOM_RANGE_RATIO": strconv.FormatFloat(load.RangeRatio, 'g', -1, 64),
 		"NUM_WARMUPS": strconv.Itoa(load.Warmups), "REQUEST_RATE": rate,
@@ -88,15 +89,15 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 			data = takeFile(filepath.Join(dir, name+".json"))
 		}
 	}
-	var r loadgen.Result
+	var r inferencex.Result
 	switch {
 	case !ended.OK():
-		return nil, &program.Fault{Reason: "did not finish: " + script + " " + fate(ended)}
+		return nil, program.Crash("did not finish: " + script + " " + fate(ended))
 	case data == nil:
-		return nil, &program.Fault{Reason: "no valid number: " + script + " did not write $RESULT_DIR/$RESULT_FILENAME.json"}
+		return nil, program.NoNumber(script + " did not write $RESULT_DIR/$RESULT_FILENAME.json")
 	}
 	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, &program.Fault{Reason: fmt.Sprintf("no valid number: the result of %s is damaged: %v", script, err)}
+		return nil, program.NoNumber(fmt.Sprintf("the result of %s is damaged: %v", script, err))
 	}
 	return &r, nil
 }

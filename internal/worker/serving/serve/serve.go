@@ -1,7 +1,7 @@
 // Package serve starts an LLM server, puts loads on it, and stops it.
 //
 // Fill a [Launch] and call [Launch.Run] once for each start. The requests come
-// from package loadgen, and comparing what they measured is left to modes.
+// from package loadgen, and comparing what they measured is left to package measure.
 // Whatever goes wrong with the server is a [*program.Fault] that holds the end
 // of its log.
 package serve
@@ -16,15 +16,10 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
-)
-
-// The files that a run leaves in its folder, under AMD Magpie's names.
-const (
-	LogFile    = "server.log"
-	ResultFile = "inferencex_result.json"
-	TraceDir   = "torch_trace"
+	"github.com/org/magpie-action/report"
 )
 
 // A Launch is one side's way to get a server.
@@ -68,8 +63,8 @@ func (l *Launch) External() string { return strings.TrimRight(l.Env[config.BaseU
 
 // Run returns a result for each load, or for those before a fault and the one
 // that met it. Nothing that it started outlives it.
-func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, err error) {
-	hung := &program.Fault{Hung: true, Reason: fmt.Sprintf("hung: the benchmark did not finish in %v; raise timeout_seconds if it needs longer", l.Timeout)}
+func (l *Launch) Run(ctx context.Context, b Batch) (results []*inferencex.Result, err error) {
+	hung := &program.Fault{Kind: report.FaultTimeout, Hung: true, Reason: fmt.Sprintf("hung: the benchmark did not finish in %v; raise timeout_seconds if it needs longer", l.Timeout)}
 	limited, cancel := context.WithTimeoutCause(ctx, l.Timeout, hung)
 	defer cancel()
 	l.tail, l.unready = nil, ""
@@ -99,7 +94,7 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*loadgen.Result, e
 func (l *Launch) Log() string { return program.LastLines(l.tail) }
 
 // drive waits for the server at url, and puts the loads on it.
-func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Result, error) {
+func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*inferencex.Result, error) {
 	// OpenAI's clients are given a base that ends in /v1.
 	c := &client{url: strings.TrimSuffix(url, "/v1"), key: l.Env["OPENAI_API_KEY"], http: &http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
@@ -109,11 +104,10 @@ func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Res
 		return nil, err
 	}
 	model := c.chooseModel(ctx, l.model(), l.External() == "")
-	var results []*loadgen.Result
+	var results []*inferencex.Result
 	for i, load := range b.Loads {
 		l.Status(fmt.Sprintf("load %d of %d, %d requests", i+1, len(b.Loads), load.Prompts))
-		w := load.Workload(url)
-		w.Model, w.APIKey, w.Seed, w.Stall = model, c.key, b.Seed+uint64(i), l.Stall
+		w := loadgen.Workload{Load: load, BaseURL: url, Model: model, APIKey: c.key, Seed: b.Seed + uint64(i), Stall: l.Stall}
 		if b.Traces != "" {
 			w.Prompts = min(w.Prompts, w.Concurrency) // a trace grows by megabytes a token
 			w.BeforeTiming = func(ctx context.Context) error { return c.post(ctx, "/start_profile") }
@@ -130,12 +124,12 @@ func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*loadgen.Res
 	return results, nil
 }
 
-func loadFault(load config.Load, r *loadgen.Result) *program.Fault {
+func loadFault(load config.Load, r *inferencex.Result) *program.Fault {
 	reason := r.Fault().Error()
 	if load.Name != "" {
 		reason = "at " + load.Name + ", " + reason
 	}
-	return &program.Fault{Reason: reason}
+	return program.Crash(reason)
 }
 
 func (l *Launch) model() string { return l.Env.Expand(l.Model) }

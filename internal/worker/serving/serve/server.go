@@ -14,10 +14,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/read/inferencex"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/program"
-	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 )
 
 // runServer starts a server, drives it and stops it.
-func (l *Launch) runServer(ctx context.Context, b Batch) ([]*loadgen.Result, error) {
+func (l *Launch) runServer(ctx context.Context, b Batch) ([]*inferencex.Result, error) {
 	env, err := l.environment(b)
 	if err != nil {
 		return nil, err
@@ -66,9 +67,9 @@ func (l *Launch) runServer(ctx context.Context, b Batch) ([]*loadgen.Result, err
 	case runErr != nil && (err != nil || ctx.Err() == nil):
 		return results, runErr
 	case early && result.OK():
-		return results, &program.Fault{Reason: "the server exited with status 0 before it had served the load: it must stay in the foreground"}
+		return results, program.Crash("the server exited with status 0 before it had served the load: it must stay in the foreground")
 	case early:
-		return results, &program.Fault{Reason: "crashed: the server " + fate(result) + " before it had served the load"}
+		return results, program.Crash("crashed: the server " + fate(result) + " before it had served the load")
 	}
 	return results, err
 }
@@ -87,7 +88,7 @@ func (e *MissingError) Error() string { return e.Program + " is not found, or is
 
 func (l *Launch) spec(env environ.Env, argv []string, dir string) (*proc.Spec, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, &program.Fault{Reason: "the server cannot start: its working_dir, " + dir + ", is not a folder"}
+		return nil, program.Crash("the server cannot start: its working_dir, " + dir + ", is not a folder")
 	}
 	path := env.LookPath(argv[0], dir)
 	if path == "" {
@@ -102,7 +103,7 @@ func (l *Launch) spec(env environ.Env, argv []string, dir string) (*proc.Spec, e
 // runLogged runs a process with its output in the log file.
 func (l *Launch) runLogged(ctx context.Context, spec *proc.Spec) (*proc.Result, error) {
 	// The file is made anew, since the code under test can leave a link in its place.
-	path := filepath.Join(l.Results, LogFile)
+	path := filepath.Join(l.Results, amd.LogFile)
 	_ = os.Remove(path)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o666)
 	if err != nil {
@@ -114,7 +115,7 @@ func (l *Launch) runLogged(ctx context.Context, spec *proc.Spec) (*proc.Result, 
 	result, err := proc.Run(ctx, spec)
 	l.tail = log.tail
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
-		err = &program.Fault{Reason: start.Error()}
+		err = program.Crash(start.Error())
 	}
 	return result, err
 }

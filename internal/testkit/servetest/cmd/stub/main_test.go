@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/testkit/servetest"
 	"github.com/org/magpie-action/internal/worker/serving/loadgen"
 )
@@ -49,7 +50,7 @@ func status(t *testing.T, method, url string) int {
 }
 
 func load(t *testing.T, url string) error {
-	r, err := loadgen.Run(t.Context(), loadgen.Workload{BaseURL: url, InputLen: 4, OutputLen: 4, RangeRatio: 1, Prompts: 3, Concurrency: 1})
+	r, err := loadgen.Run(t.Context(), loadgen.Workload{BaseURL: url, Load: config.Load{InputLen: 4, OutputLen: 4, RangeRatio: 1, Prompts: 3, Concurrency: 1}})
 	if err != nil {
 		t.Fatal(err)
 	}

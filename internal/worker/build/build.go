@@ -1,0 +1,210 @@
+// Package build runs the builds and compile commands of a side, and says what
+// they made.
+//
+// A caller makes a [Builder] for each side, and adds each kernel's entry to it to
+// get that kernel's [Jobs]. A comparison then calls [Pair.Build], which reuses what
+// earlier runs built. A kernel that is analyzed is built afresh by [Solo.Build],
+// and variants that share a folder by [Variants]. A build that fails is no error:
+// its fault is in [Jobs.Result].
+package build
+
+import (
+	"context"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/internal/worker/workspace"
+)
+
+// A Builder holds all the jobs of one side, each recipe once.
+type Builder struct {
+	Side *side.Side
+
+	log *worker.Reporter
+	// shared holds the builds that kernels have in common, in order, and own
+	// their compile commands.
+	shared, own Jobs
+}
+
+// New returns a builder with no jobs.
+func New(s *side.Side, log *worker.Reporter) *Builder { return &Builder{Side: s, log: log} }
+
+// Add returns the jobs that the entry needs. Those that another entry needs too
+// are the same values, and run once.
+func (b *Builder) Add(e *side.Entry) (Jobs, error) {
+	wanted, err := jobsOf(e)
+	var jobs Jobs
+	for _, j := range wanted {
+		j.Program.Transcript = e.Transcript("compile")
+		if j = b.add(j); !slices.Contains(jobs, j) {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs, err
+}
+
+func (b *Builder) add(j *Job) *Job {
+	if same := b.find(j.recipe); same != nil {
+		return same
+	}
+	for i, needed := range j.after {
+		j.after[i] = b.find(needed.recipe)
+	}
+	if j.Shared() {
+		b.shared = append(b.shared, j)
+	} else {
+		b.own = append(b.own, j)
+	}
+	return j
+}
+
+func (b *Builder) jobs() Jobs { return slices.Concat(b.shared, b.own) }
+
+func (b *Builder) find(recipe string) *Job {
+	for _, j := range b.jobs() {
+		if j.recipe == recipe {
+			return j
+		}
+	}
+	return nil
+}
+
+// build writes out the side's files, runs the jobs that earlier runs have not,
+// and seals the folder.
+func (b *Builder) build(ctx context.Context) error {
+	dir, jobs := b.Side.Dir, b.jobs()
+	recipes := map[string]string{}
+	for _, j := range jobs {
+		recipes[j.name] = j.recipe
+	}
+	if err := b.Side.Prepare(ctx, recipes); err != nil {
+		return err
+	}
+	reused := 0
+	for _, j := range jobs {
+		j.made = dir.Earlier(j.recipe)
+		j.reused = dir.Built(j.recipe)
+		if j.reused {
+			reused++
+		}
+	}
+	if reused > 0 {
+		b.log.Say(worker.StageBuild, "%s: reusing %d of %d builds from an earlier run", b.Side.Name, reused, len(jobs))
+	}
+	if err := b.runAll(ctx); err != nil {
+		return err
+	}
+	if reused > 0 && reused < len(jobs) && !dir.Intact() {
+		// The new builds have touched what the reused ones made.
+		for _, j := range jobs {
+			j.reused = false
+		}
+		if err := b.runAll(ctx); err != nil {
+			return err
+		}
+	}
+	built := map[string]workspace.Made{}
+	for _, j := range jobs {
+		if !j.failed() {
+			built[j.recipe] = j.made
+		}
+	}
+	return dir.Seal(built)
+}
+
+// maxLanes bounds a side's parallel builds, each of which may be parallel itself.
+const maxLanes = 4
+
+func (b *Builder) runAll(ctx context.Context) error {
+	if err := b.runInTurn(ctx, b.shared); err != nil {
+		return err
+	}
+	lanes := splitLanes(b.own)
+	group, laneCtx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.NumCPU(), maxLanes))
+	for _, lane := range lanes {
+		group.Go(func() error { return b.runInTurn(laneCtx, lane) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if len(lanes) > 1 {
+		// Two builds may have met in a third folder, or run out of memory
+		// together. Only a build that fails alone is to blame.
+		again := slices.DeleteFunc(slices.Clone(b.own), func(j *Job) bool { return !j.failed() || j.fault.Hung })
+		if err := b.runInTurn(ctx, again); err != nil {
+			return err
+		}
+	}
+	for _, lane := range lanes {
+		failOverwritten(lane)
+	}
+	failSkipped(b.own)
+	return nil
+}
+
+// splitLanes groups the jobs that must take turns, because one's working folder
+// is within another's. Different lanes may run at once.
+func splitLanes(jobs Jobs) []Jobs {
+	const sep = string(os.PathSeparator)
+	var lanes []Jobs
+	index := map[string]int{}
+	for _, j := range jobs {
+		top := j.Program.Dir
+		for _, other := range jobs {
+			if strings.HasPrefix(top, other.Program.Dir+sep) {
+				top = other.Program.Dir
+			}
+		}
+		if _, ok := index[top]; !ok {
+			index[top] = len(lanes)
+			lanes = append(lanes, nil)
+		}
+		lanes[index[top]] = append(lanes[index[top]], j)
+	}
+	return lanes
+}
+
+func (b *Builder) runInTurn(ctx context.Context, jobs Jobs) error {
+	for _, j := range jobs {
+		if i := slices.IndexFunc(j.after, (*Job).failed); i >= 0 {
+			j.fault = j.after[i].fault
+		} else if !j.reused {
+			if err := b.run(ctx, j); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Builder) run(ctx context.Context, j *Job) error {
+	name := j.name
+	if b.Side.Name != j.Kernel {
+		name = b.Side.Name + ": " + name
+	}
+	b.log.Status(worker.StageBuild, "%s", name)
+	written := b.Side.Dir.Watch(j.Program.Dir, j.watch...)
+	out, err := j.Program.Run(ctx)
+	if j.fault = program.AsFault(b.Side.Tidy(err)); j.failed() {
+		b.log.Say(worker.StageBuild, "%s failed", name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	j.wrote = written()
+	j.made = b.Side.Dir.Earlier(j.recipe)
+	maps.Copy(j.made, j.wrote)
+	b.log.Say(worker.StageBuild, "%s, in %v", name, out.Took.Round(10*time.Millisecond))
+	return nil
+}

@@ -1,0 +1,169 @@
+// Package measure takes kernels that are built from their first run to a verdict
+// for each case.
+//
+// A [Kernel] has a [Command] for each cell of its matrix, and that has a runner on
+// each side. [WarmUp] runs the testcases, and each benchmark once to learn its
+// cases. [Bench.Measure] then runs the pairs that package sampler asks for, and
+// [Kernel.Cases] gives the outcome. A fault of the code under test becomes a case:
+// only bad config and failures of the machinery are errors.
+package measure
+
+import (
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/worker/outputs"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
+)
+
+const (
+	base = side.Base
+	head = side.Head
+)
+
+// A Kernel is a kernel or a serving benchmark, ready to run.
+type Kernel struct {
+	ID       string
+	Commands []*Command
+	// Gate gives each of its cases a threshold.
+	Gate config.Gate
+	// Removed means that head's config does not have it, and Borrowed that base's
+	// does not, so that base runs by head's entry.
+	Removed, Borrowed bool
+	// Fault[side] is why the side cannot run at all, or nil.
+	Fault [2]*program.Fault
+
+	// Budget, if set, replaces the gate's budget for measuring.
+	Budget *sampler.Budget
+	// ReportOnly keeps every case's speed from blocking.
+	ReportOnly bool
+	// Pinned is how many CPUs its runs are pinned to, or zero.
+	Pinned int
+	// SlowStart means that a run costs too much to warm up a second time.
+	SlowStart bool
+
+	// Format is set to that of head's results, once it has given any.
+	Format string
+}
+
+// A Command is one cell of a kernel's matrix.
+type Command struct {
+	Kernel *Kernel
+	Name   string
+	// Sides[side] is nil if the side does not run the cell.
+	Sides   [2]*Benchmark
+	Outputs outputs.Group
+	Seeds   Seeds
+
+	// cases holds those that have a verdict.
+	cases []report.Case
+}
+
+// ID returns the name by which messages call the command.
+func (c *Command) ID() string { return report.JoinName(c.Kernel.ID, c.Name) }
+
+// Works reports whether both sides have warmed up, and neither has failed.
+func (c *Command) Works() bool { return c.Sides[base].works() && c.Sides[head].works() }
+
+// A Benchmark is what one side runs for a command.
+type Benchmark struct {
+	Runner runner.Runner
+	// SideName is how messages call the side.
+	SideName string
+	// Testcase is nil if there is none, or if it is itself what is measured.
+	Testcase *Testcase
+	// WallClock has the whole process timed, whatever it prints.
+	WallClock bool
+
+	// First is the first run that worked, which fixes the cases. It holds a nil
+	// result until there is one.
+	First runner.Result
+	// pace is how long the latest warm-up run took.
+	pace time.Duration
+	// warm means that it has been warmed up since the caches were last emptied.
+	warm  bool
+	fault *program.Fault
+}
+
+func (b *Benchmark) works() bool { return b != nil && b.First.Result != nil && b.fault == nil }
+
+// A Testcase is one side's test, which may cover several cells of a matrix.
+type Testcase struct {
+	// Name holds the matrix values that it depends on.
+	Name   string
+	Runner runner.Runner
+	// Seeds is shared with the other side's testcase.
+	Seeds *Seeds
+
+	// done means that it has run since the caches were last emptied.
+	done  bool
+	fault *program.Fault
+}
+
+// Due reports whether there is a testcase that is yet to run.
+func (t *Testcase) Due() bool { return t != nil && !t.done }
+
+// Seeds gives the runs of two sides the same series of seeds.
+type Seeds struct {
+	// Key names the series.
+	Key string
+	// Fresh gives each pair a new seed. Otherwise every run gets the first.
+	Fresh bool
+
+	n    int
+	used [2]bool // by side, whether it has had the nth seed
+}
+
+// next returns the seed for a side's next run.
+func (s *Seeds) next(which side.Index) int64 {
+	if s.Fresh && s.used[which] {
+		s.n++
+		s.used = [2]bool{}
+	}
+	s.used[which] = true
+	return runner.Seed(s.Key, s.n)
+}
+
+// newCase returns the case for a metric of the command called cell, with its policy.
+func (k *Kernel) newCase(cell string, m harness.Measurement) report.Case {
+	c := report.Case{
+		Kernel: k.ID, Name: report.JoinName(cell, m.Name),
+		Metric: m.Metric, Unit: m.Unit, Better: string(m.Better), Exact: m.Exact,
+	}
+	rule := k.Gate.For(c.ID(), m.Metric)
+	c.Threshold = rule.Threshold
+	c.MinDelta = rule.MinDelta.In(m.Unit)
+	c.ReportOnly = rule.ReportOnly != nil && *rule.ReportOnly
+	return c
+}
+
+// AddedCase returns the case for a metric that only head has a value of.
+func (k *Kernel) AddedCase(cell string, m harness.Measurement) report.Case {
+	c := k.newCase(cell, m)
+	c.Verdict = report.Added
+	c.Head = &m.Value
+	return c
+}
+
+// bareCase returns a case for something that has no measurement.
+func (k *Kernel) bareCase(name string, verdict report.Verdict, reason string) report.Case {
+	c := k.newCase(name, harness.Measurement{})
+	c.Verdict = verdict
+	c.Reason = reason
+	c.Threshold = 0
+	return c
+}
+
+// FailedCase returns the case for a fault of head.
+func (k *Kernel) FailedCase(name string, f *program.Fault) report.Case {
+	c := k.bareCase(name, report.Failed, f.Reason)
+	c.Fault = f.Kind
+	c.Log = f.Log
+	c.Mismatch = f.Mismatch
+	return c
+}

@@ -1,0 +1,167 @@
+// Package outputs holds the arrays that head writes to those that base writes
+// for the same seed.
+//
+// A [Check] joins one program of each side. [Check.Wrap] returns a runner that
+// takes the output files off the disk after every run, so every timed pair is
+// checked too. A [Group] sums up the checks of one command, so that an output
+// which was never compared does not read as one that agreed. Package tensor reads
+// the files and compares their elements.
+package outputs
+
+import (
+	"context"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/side"
+)
+
+// A Check compares the outputs of one program on base with those of its
+// counterpart on head, whenever both have run with one seed.
+type Check struct {
+	// Name holds the matrix values that the programs depend on.
+	Name string
+
+	// runners[side] is nil for a side that does not have the program.
+	runners [2]*Runner
+	// compared is the set of outputs, by id, that have had elements compared.
+	compared map[int]bool
+	// noise holds how far base has been seen to differ from itself, by tensor.
+	noise map[tensorKey]float64
+	// digests counts the comparisons by the content of base's outputs.
+	digests map[string]int
+
+	// wrong is set once head's outputs are shown to be wrong.
+	wrong *program.Fault
+	// doubt says why a comparison could not tell whether they are.
+	doubt string
+}
+
+// NewCheck returns a check that has no programs yet.
+func NewCheck(name string) *Check {
+	return &Check{Name: name, compared: map[int]bool{}, noise: map[tensorKey]float64{}, digests: map[string]int{}}
+}
+
+// A Runner runs one side's program of a [Check]. A wrong answer is no error of a
+// run, since it may be base's run that brings it to light: ask [Group.Wrong].
+type Runner struct {
+	runner.Runner
+	check   *Check
+	entry   *side.Entry
+	dir     string // the program's working folder
+	outputs []*output
+
+	// written is the set of outputs, by id, that any run has produced.
+	written map[int]bool
+	// latest is the run that waits for the other side's, or nil.
+	latest *run
+}
+
+// A run is a round that one side has finished, and the files that it wrote.
+type run struct {
+	round runner.Round
+	files files
+}
+
+// Wrap makes inner, which runs a program of the entry, one side of the check.
+// callResults is the file in which the Python runner leaves its tensors, or "".
+func (c *Check) Wrap(which side.Index, e *side.Entry, inner runner.Runner, callResults string) (*Runner, error) {
+	p := inner.Program()
+	r := &Runner{Runner: inner, check: c, entry: e, dir: p.Dir, written: map[int]bool{}}
+	c.runners[which] = r
+	if !e.Answers.Compares() {
+		return r, nil
+	}
+	if callResults != "" {
+		r.outputs = append(r.outputs, &output{id: callResultsID, pattern: callResults})
+	}
+	for i, o := range e.Answers.Outputs {
+		pattern, err := e.Side.Locate("outputs", o.Path, p.Dir, p.Env)
+		if err != nil {
+			return nil, err
+		}
+		r.outputs = append(r.outputs, &output{Output: o, id: i, pattern: pattern})
+	}
+	return r, nil
+}
+
+// An output is an entry of a kernel's outputs, on one side.
+type output struct {
+	config.Output
+	// id pairs it with the other side's: its place in the list, or callResultsID.
+	id      int
+	pattern string // Path as an absolute glob
+}
+
+// callResultsID is the id of the file that the Python runner writes.
+const callResultsID = -1
+
+func (o *output) String() string {
+	if o.id == callResultsID {
+		return "the results of the call"
+	}
+	return o.Path
+}
+
+// HasOutputs reports whether either side's program has anything to compare.
+func (c *Check) HasOutputs() bool {
+	for _, r := range c.runners {
+		if r != nil && len(r.outputs) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Run implements [runner.Runner].
+func (r *Runner) Run(ctx context.Context, round runner.Round) (runner.Result, error) {
+	c := r.check
+	if !c.HasOutputs() {
+		return r.Runner.Run(ctx, round)
+	}
+	r.forget()
+	result, files, err := r.runAndCollect(ctx, round)
+	if err != nil {
+		return result, err
+	}
+	r.latest = &run{round, files}
+	for _, f := range files {
+		r.written[f.id] = true
+	}
+	base, head := c.runners[side.Base], c.runners[side.Head]
+	if base == nil || head == nil || base.latest == nil || head.latest == nil || base.latest.round.Seed != head.latest.round.Seed {
+		return result, nil
+	}
+	defer base.forget()
+	defer head.forget()
+	return result, c.compare(ctx, base.latest, head.latest)
+}
+
+func (r *Runner) runAndCollect(ctx context.Context, round runner.Round) (runner.Result, files, error) {
+	kept, err := r.clear()
+	if err != nil {
+		return runner.Result{}, nil, err
+	}
+	result, runErr := r.Runner.Run(ctx, round)
+	files, err := r.collect(kept)
+	if runErr != nil {
+		files.close()
+		return result, nil, runErr
+	}
+	return result, files, r.entry.Side.Tidy(err)
+}
+
+// forget lets go of the files of a run that is still waiting to be compared.
+func (r *Runner) forget() {
+	if r.latest != nil {
+		r.latest.files.close()
+		r.latest = nil
+	}
+}
+
+// Close implements [runner.Runner].
+func (r *Runner) Close() error {
+	r.forget()
+	return r.Runner.Close()
+}

@@ -1,0 +1,127 @@
+package outputs
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/read/tensor"
+	"github.com/org/magpie-action/report"
+)
+
+// maxName bounds a name that the code under test chose.
+const maxName = 200
+
+// A tensorKey identifies a tensor across runs and sides.
+type tensorKey struct {
+	id          int
+	match, name string
+}
+
+// A finding is how one tensor, or one whole file, compares with base's.
+type finding struct {
+	key tensorKey
+	// The mismatch has no kind if the two agree.
+	report.Mismatch
+	diff tensor.Difference
+}
+
+func (f *finding) agrees() bool { return f.Kind == "" }
+
+// badness ranks findings, with what cannot be compared first.
+func (f *finding) badness() float64 {
+	if f.Kind != "values" {
+		return math.Inf(1)
+	}
+	return min(f.diff.Worst.Excess, math.MaxFloat64)
+}
+
+func (f *finding) name() string {
+	if f.File != "" && f.Tensor != "" {
+		return f.Tensor + " in " + f.File
+	}
+	return f.File + f.Tensor
+}
+
+// finding returns a finding of the given kind about the tensor t, or with nil about the whole file.
+func (f *file) finding(kind string, t *tensor.Tensor) *finding {
+	out := &finding{key: tensorKey{id: f.id, match: f.match}}
+	out.Kind = kind
+	out.File = plain.Truncate(f.name, maxName)
+	if t != nil {
+		out.key.name = t.Name
+		out.Tensor = plain.Truncate(t.Name, maxName)
+		out.DType = string(t.DType)
+		out.Shape = t.Shape
+	} else if f.id == callResultsID {
+		out.Tensor = f.String()
+	}
+	return out
+}
+
+// diff compares the files of some run, theirs, with those of one of r's own, at
+// r's tolerances. What only theirs has is passed over, unless it is an input that
+// the call changed.
+func (r *Runner) diff(ctx context.Context, ours, theirs files) ([]*finding, error) {
+	var all []*finding
+	for _, b := range ours {
+		switch h := theirs.find(b); {
+		case b.invalid != nil:
+		case h == nil:
+			all = append(all, b.finding("missing", nil))
+		case h.invalid != nil:
+			f := b.finding("unreadable", nil)
+			f.Head = h.invalid.Error()
+			all = append(all, f)
+		default:
+			found, err := diffFiles(ctx, b, h, r.entry.Answers.Tolerance(b.Output))
+			if err != nil {
+				return nil, fmt.Errorf("comparing %v: %w", b, err)
+			}
+			all = append(all, found...)
+		}
+	}
+	return all, nil
+}
+
+func diffFiles(ctx context.Context, ours, theirs *file, tol tensor.Tolerance) (all []*finding, err error) {
+	left := map[string]*tensor.Tensor{}
+	for _, t := range theirs.tensors {
+		left[t.Name] = t
+	}
+	for _, b := range ours.tensors {
+		f := ours.finding("", b)
+		switch h := left[b.Name]; {
+		case h == nil:
+			f.Kind = "missing"
+		case b.DType != h.DType:
+			f.Kind = "dtype"
+			f.Base, f.Head = string(b.DType), string(h.DType)
+		case !b.Like(h):
+			f.Kind = "shape"
+			f.Base, f.Head = b.Shape.String(), h.Shape.String()
+		default:
+			if f.diff, err = tensor.Compare(ctx, b, h, tol); err != nil {
+				return nil, err
+			}
+			f.Elements = b.Len()
+		}
+		if d := &f.diff; d.Differing > 0 {
+			f.Kind = "values"
+			f.Index = d.Worst.Index
+			f.Base, f.Head = d.Worst.Base, d.Worst.Head
+			f.Differing = d.Differing
+			f.Share = float64(d.Differing) / float64(f.Elements)
+			f.Atol, f.Rtol = d.Abs, d.Rel
+		}
+		delete(left, b.Name)
+		all = append(all, f)
+	}
+	for _, h := range theirs.tensors {
+		if left[h.Name] != nil && ours.id == callResultsID && isInput(h.Name) {
+			all = append(all, ours.finding("extra", h))
+		}
+	}
+	return all, nil
+}

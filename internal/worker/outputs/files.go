@@ -1,0 +1,163 @@
+package outputs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/org/magpie-action/internal/read/tensor"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/report"
+)
+
+// This file takes the outputs of a run off the disk.
+
+// maxOutputFiles bounds the files of one run, all of which are held open.
+const maxOutputFiles = 500
+
+// files are the outputs of one run. They are open and have no name on disk, so
+// no later run can read them, change them or pass them off as its own.
+type files []*file
+
+// A file is one that an output matched.
+type file struct {
+	*output
+	name string // from working_dir; empty for the Python runner's
+	// match is the name if a wildcard found it. Variants may name other files differently.
+	match   string
+	handle  *os.File
+	tensors []*tensor.Tensor
+	invalid error // why it has no tensors
+}
+
+func (all files) close() {
+	for _, f := range all {
+		_ = f.handle.Close() // it was only read
+	}
+}
+
+// find returns the file that pairs with another run's, or nil.
+func (all files) find(like *file) *file {
+	if i := slices.IndexFunc(all, func(f *file) bool { return f.id == like.id && f.match == like.match }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// matches returns the files that are there now, each with its first output.
+func (r *Runner) matches() (map[string]*output, error) {
+	found := map[string]*output{}
+	for _, o := range slices.Backward(r.outputs) {
+		paths, err := r.entry.Side.Dir.Glob(o.pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range paths {
+			found[path] = o
+		}
+	}
+	return found, nil
+}
+
+// clear removes the files that could be taken for the next run's. The user's
+// own folder keeps its files, which are returned.
+func (r *Runner) clear() (kept map[string]fs.FileInfo, err error) {
+	// A variant's built files, once put in place, are not the run's work.
+	if err := r.entry.Side.Restore(); err != nil {
+		return nil, err
+	}
+	found, err := r.matches()
+	kept = map[string]fs.FileInfo{}
+	for path := range found {
+		if info, failure := os.Stat(path); failure == nil && r.entry.Side.InPlace {
+			kept[path] = info
+		} else if failure := os.Remove(path); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return kept, err
+}
+
+// collect takes the files that a run has written since clear returned kept.
+func (r *Runner) collect(kept map[string]fs.FileInfo) (all files, err error) {
+	found, err := r.matches()
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > maxOutputFiles {
+		return nil, &program.Fault{Kind: report.FaultWrong, Reason: fmt.Sprintf("outputs matches more files than the limit of %d: put several tensors in one .safetensors file", maxOutputFiles)}
+	}
+	for _, path := range slices.Sorted(maps.Keys(found)) {
+		f := &file{output: found[path]}
+		if f.handle, err = r.take(path, kept[path]); err != nil {
+			all.close()
+			return nil, err
+		}
+		if f.handle == nil {
+			continue
+		}
+		if f.id != callResultsID {
+			f.name, _ = filepath.Rel(r.dir, path)
+		}
+		if path != f.pattern {
+			f.match = strings.TrimPrefix(path, commonFolder(path, f.pattern))
+		}
+		info, err := f.handle.Stat()
+		f.invalid = err
+		if err == nil {
+			f.tensors, f.invalid = tensor.Read(f.handle, info.Size(), path, f.DType)
+		}
+		all = append(all, f)
+	}
+	return all, nil
+}
+
+func commonFolder(a, b string) string {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:strings.LastIndexByte(a[:n], os.PathSeparator)+1]
+}
+
+// take opens a file and takes its name away, or copies one that was the user's.
+// It returns nil for one that the run did not write.
+func (r *Runner) take(path string, was fs.FileInfo) (*os.File, error) {
+	handle, err := os.Open(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil // a link to a file that is already taken
+	case errors.Is(err, fs.ErrPermission):
+		return nil, &program.Fault{Kind: report.FaultWrong, Reason: "an output cannot be read: " + err.Error()}
+	case err != nil:
+		return nil, err
+	case was == nil:
+		if err := os.Remove(path); err != nil {
+			return nil, errors.Join(err, handle.Close())
+		}
+		return handle, nil
+	}
+	defer handle.Close()
+	now, err := handle.Stat()
+	if err != nil || os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) {
+		return nil, err
+	}
+	copied, err := os.CreateTemp(r.entry.Side.Env["TMPDIR"], "output")
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(copied, handle)
+	// An earlier time lets the next write show, however coarse the clock.
+	err = errors.Join(err, os.Remove(copied.Name()), os.Chtimes(path, time.Time{}, now.ModTime().Add(-2*time.Second)))
+	if err != nil {
+		return nil, errors.Join(err, copied.Close())
+	}
+	return copied, nil
+}

@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
+)
+
+// A Command runs a program in a fresh process, and reads what it prints or writes.
+type Command struct {
+	// RunEnv holds variables that a run gets and a profiler does not.
+	RunEnv map[string]string
+
+	side    *side.Side
+	cell    string
+	program *program.Program
+	env     environ.Env // the program's, without a seed
+	seed    int64       // of the latest run
+	reader  Reader
+	// output is bench_output as an absolute glob, or is empty to read stdout.
+	output string
+	// clockOpen has the whole process timed if no reader knows its output.
+	clockOpen bool
+}
+
+var _ Runner = (*Command)(nil)
+
+// NewTestcase returns a runner for a program that is only a test. What it prints
+// is not read.
+func NewTestcase(e *side.Entry, cell config.Cell, p *program.Program) *Command {
+	return &Command{side: e.Side, cell: cell.Name(), program: p, env: p.Env, reader: Reader{Options: harness.Options{Format: harness.Wall}}}
+}
+
+// NewCommand returns a runner for a program that is measured. If it mayPrintNothing,
+// as a test may, and the entry does not say how to read it, then the wall clock
+// stands in for output that no reader knows.
+func NewCommand(e *side.Entry, cell config.Cell, p *program.Program, reader Reader, mayPrintNothing bool) (c *Command, err error) {
+	if strings.Contains(p.Command.Text(), "go test") {
+		// Otherwise Go answers from its cache of results, and runs nothing.
+		p.Env["GOFLAGS"] = strings.TrimSpace("-count=1 " + p.Env["GOFLAGS"])
+	}
+	reader.Options.Roots = []string{e.Side.Dir.Root(), e.Side.Dir.Path}
+	c = &Command{side: e.Side, cell: cell.Name(), program: p, env: p.Env, reader: reader}
+	if e.BenchOutput != "" {
+		c.output, err = e.Side.Locate("bench_output", e.BenchOutput, p.Dir, p.Env)
+	} else {
+		c.clockOpen = mayPrintNothing && cmp.Or(reader.Options.Format, harness.Auto) == harness.Auto
+	}
+	return c, err
+}
+
+// Run implements [Runner].
+func (c *Command) Run(ctx context.Context, round Round) (Result, error) {
+	if err := c.removeOutput(); err != nil {
+		return Result{}, err
+	}
+	out, err := c.start(ctx, round)
+	if err != nil {
+		return Result{}, c.side.Tidy(err)
+	}
+	result, err := c.read(round, out)
+	return Result{Result: result, Took: out.Took, ClockOpen: c.clockOpen}, errors.Join(c.side.Tidy(err), c.removeOutput())
+}
+
+func (c *Command) start(ctx context.Context, round Round) (program.Output, error) {
+	if round.Seed != c.seed {
+		c.seed = round.Seed
+		c.program.SetEnv(c.seededEnv().With(c.RunEnv))
+	}
+	if round.CPUs != nil {
+		own := c.program.CPUs
+		c.program.CPUs = round.CPUs
+		defer func() { c.program.CPUs = own }()
+	}
+	return c.program.Run(ctx)
+}
+
+// seededEnv sets the seed, also in the variables whose values refer to it.
+func (c *Command) seededEnv() environ.Env {
+	seed := environ.Env{SeedVar: strconv.FormatInt(c.seed, 10)}
+	env := environ.Env{}
+	for name, value := range c.env {
+		env[name] = seed.Expand(value)
+	}
+	return env.With(seed)
+}
+
+func (c *Command) read(round Round, out program.Output) (*harness.Result, error) {
+	if round.WallClock || c.reader.Options.Format == harness.Wall {
+		return WallClock(out.Took), nil
+	}
+	result, err := c.reader.Read(round, func(options harness.Options) (*harness.Result, error) {
+		if options.Format == harness.Wall {
+			return WallClock(out.Took), nil
+		}
+		result, err := c.parse(out.Stdout, options)
+		if round.WarmUp && c.clockOpen && err != nil && (result == nil || errors.Is(err, harness.ErrConfig)) {
+			return WallClock(out.Took), nil
+		}
+		return result, err
+	})
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, harness.ErrConfig):
+		return nil, err
+	case result != nil && len(result.Failed) > 0:
+		return result, nil // each failed row becomes a case
+	}
+	return nil, &program.Fault{
+		Kind:   report.FaultNoNumber,
+		Reason: fmt.Sprintf("no valid number from %s: %s", c.program.Key, OneLine(err)),
+		Log:    c.program.Log(),
+	}
+}
+
+func (c *Command) parse(stdout []byte, options harness.Options) (*harness.Result, error) {
+	if c.output == "" {
+		return harness.Read(stdout, options)
+	}
+	files, err := c.side.Dir.Glob(c.output)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("it wrote no file that matches bench_output, %s", c.output)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return harness.ReadFiles(files, options)
+}
+
+// removeOutput sees to it that no run's result is taken for another's, or
+// appended to.
+func (c *Command) removeOutput() error {
+	if c.output == "" {
+		return nil
+	}
+	files, err := c.side.Dir.Glob(c.output)
+	for _, file := range files {
+		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// Program implements [Runner]. The program has the seed of the latest run.
+func (c *Command) Program() *program.Program {
+	p := *c.program
+	if c.seed != 0 {
+		p.SetEnv(c.seededEnv())
+	}
+	return &p
+}
+
+// Log implements [Runner].
+func (c *Command) Log() string { return c.program.TitledLog(c.cell) }
+
+// Close implements [Runner].
+func (c *Command) Close() error { return nil }

@@ -1,0 +1,118 @@
+package side
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/machine"
+	"github.com/org/magpie-action/internal/worker/workspace"
+)
+
+// LeasePair gets a folder for each of the task's revisions. Their files are
+// written out when they are built. With shareBase, other changes may reuse
+// base's build. The caller releases both folders.
+func LeasePair(ctx context.Context, m *machine.Machine, task *worker.Task, trees tree.Source, shareBase bool) ([2]*Side, error) {
+	sides := [2]*Side{
+		Base: {Name: "base", spec: task.Base, trees: trees, Checkout: task.Checkout},
+		Head: {Name: "head", spec: task.Head, trees: trees, Checkout: task.Checkout},
+	}
+	baseFiles, err := sides[Base].lease(ctx, m, task, "base", shareBase)
+	if err != nil {
+		return sides, err
+	}
+	headFiles, err := sides[Head].lease(ctx, m, task, "head", false)
+	if err != nil {
+		return sides, errors.Join(err, sides[Base].Dir.Release())
+	}
+	imports := importDirs(baseFiles, headFiles)
+	for _, s := range sides {
+		s.Env = s.MachineEnv.Redirect(task.Checkout, s.Dir.Root()).With(s.Dir.Env())
+		s.importDirs = imports
+	}
+	return sides, nil
+}
+
+// LeaseOne writes out the tree of a task that has only a head. For a task in
+// place, the folder holds just caches and temporary files. The caller releases it.
+func LeaseOne(ctx context.Context, m *machine.Machine, task *worker.Task, trees tree.Source) (*Side, error) {
+	s := &Side{Name: "head", InPlace: task.InPlace, spec: task.Head, trees: trees}
+	if task.InPlace {
+		s.trees = tree.Empty{}
+	}
+	files, err := s.lease(ctx, m, task, "solo", false)
+	if err != nil {
+		return nil, err
+	}
+	env := s.MachineEnv
+	if task.InPlace {
+		s.Dir.Roam(task.Checkout)
+	} else {
+		env = env.Redirect(task.Checkout, s.Dir.Root())
+		for _, dir := range importDirs(files) {
+			fromRoot, _ := filepath.Rel(filepath.Join(".", task.Analysis.Dir), dir)
+			s.importDirs = append(s.importDirs, fromRoot)
+		}
+		if task.Analysis.Roam {
+			s.Dir.Roam(task.Analysis.Dir)
+		}
+	}
+	s.Env = env.With(s.Dir.Env())
+	if err := s.Prepare(ctx, nil); err != nil {
+		return nil, errors.Join(err, s.Dir.Release())
+	}
+	return s, nil
+}
+
+// lease gets the side its folder, and returns the files of its tree.
+func (s *Side) lease(ctx context.Context, m *machine.Machine, task *worker.Task, role string, shared bool) ([]tree.File, error) {
+	files, err := s.trees.Files(ctx, s.spec.Tree)
+	if err != nil {
+		return nil, fmt.Errorf("listing the files of %s: %w", s.Name, err)
+	}
+	s.Builds = s.spec.Builds
+	s.MachineEnv = m.Env.Overlay(s.spec.Env)
+	s.Dir, err = m.Store.Lease(workspace.Claim{
+		Project: task.Project, Change: task.Change, Role: role, Shared: shared,
+		Files: files, Toolchain: workspace.Toolchain(s.MachineEnv),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("getting a folder for %s: %w", s.Name, err)
+	}
+	return files, nil
+}
+
+// importDirs returns the usual homes of a project's Python packages that hold
+// any in one of the trees. They lead PYTHONPATH, or else a copy that is installed
+// on the machine would serve both sides.
+func importDirs(trees ...[]tree.File) []string {
+	dirs := map[string]bool{}
+	for _, files := range trees {
+		hasModules := map[string]bool{}
+		isPackage := map[string]bool{}
+		for _, f := range files {
+			switch {
+			case path.Base(f.Path) == "__init__.py":
+				isPackage[path.Dir(f.Path)] = true
+				hasModules[path.Dir(path.Dir(f.Path))] = true
+			case path.Ext(f.Path) == ".py":
+				hasModules[path.Dir(f.Path)] = true
+			}
+		}
+		for _, dir := range []string{".", "src", "python"} {
+			if hasModules[dir] && !isPackage[dir] {
+				dirs[dir] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(dirs))
+}
+
+// ImportsFromTree reports whether Python imports any of the side's own files.
+func (s *Side) ImportsFromTree() bool { return len(s.importDirs) > 0 }
