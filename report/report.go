@@ -113,6 +113,9 @@ type Case struct {
 	Exact bool `json:"exact,omitempty"`
 	// ReportOnly cases block only when they have failed.
 	ReportOnly bool `json:"report_only,omitempty"`
+	// Held marks a case for which head ran by base's commands, because the change
+	// edits how the kernel is tested or measured. It can be accepted even if it failed.
+	Held bool `json:"held,omitempty"`
 	// Accepted is set on a regression that a maintainer has let through.
 	Accepted *Acceptance `json:"accepted,omitempty"`
 
