@@ -1,0 +1,195 @@
+package measure_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/harness"
+	wt "github.com/org/magpie-action/internal/testkit/workertest"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/measure"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/side"
+)
+
+// A fake is a runner whose nth run, from zero, gives what rows returns.
+type fake struct {
+	runner.Runner
+	rows   func(n int) (string, error)
+	rounds []runner.Round
+}
+
+// Run reads rows written as "NAME=SECONDS", or "NAME=fail", with spaces between.
+// A row may end in ",TOKENS", a count of work. It reports only the rows asked for.
+func (f *fake) Run(_ context.Context, round runner.Round) (runner.Result, error) {
+	text, err := f.rows(len(f.rounds))
+	f.rounds = append(f.rounds, round)
+	r := &harness.Result{Format: "fake"}
+	for row := range strings.FieldsSeq(text) {
+		name, values, _ := strings.Cut(row, "=")
+		seconds, tokens, counts := strings.Cut(values, ",")
+		id := harness.ID{Key: name}
+		if round.Cases != nil && !slices.Contains(round.Cases, id) {
+			continue
+		}
+		if seconds == "fail" {
+			r.Failed = append(r.Failed, harness.Row{ID: id, Name: name, Reason: "it broke"})
+			continue
+		}
+		r.Measurements = append(r.Measurements, harness.Measurement{ID: id, Name: name, Metric: "time", Unit: "s", Value: number(seconds), Better: harness.Lower, Gates: true})
+		if counts {
+			r.Measurements = append(r.Measurements, harness.Measurement{ID: id, Name: name, Metric: "tokens", Value: number(tokens), Better: harness.Equal})
+		}
+	}
+	return runner.Result{Result: r, Took: time.Millisecond}, err
+}
+
+func number(text string) float64 {
+	value, _ := strconv.ParseFloat(text, 64)
+	return value
+}
+
+func always(rows string) *fake { return &fake{rows: func(int) (string, error) { return rows, nil }} }
+
+// failing gives rows, until the run from which it always crashes.
+func failing(rows string, from int) *fake {
+	return &fake{rows: func(n int) (string, error) {
+		if n >= from {
+			return "", program.Crash("boom")
+		}
+		return rows, nil
+	}}
+}
+
+type caches struct {
+	filled  bool
+	emptied int
+}
+
+func (c *caches) CachesFilled() bool                { return c.filled }
+func (c *caches) EmptyCaches(context.Context) error { c.emptied++; return nil }
+
+func newKernel(base, head runner.Runner) *measure.Kernel {
+	k := &measure.Kernel{ID: "k", Gate: config.DefaultGate()}
+	k.Commands = []*measure.Command{{Kernel: k, Sides: [2]*measure.Benchmark{{Runner: base}, {Runner: head}}}}
+	return k
+}
+
+// outcome returns the kernel's cases, or the error.
+func outcome(t *testing.T, k *measure.Kernel, c measure.Caches) string {
+	t.Helper()
+	log := &worker.Reporter{}
+	b, err := measure.NewBench(t.Context(), []*measure.Kernel{k}, c, k.Gate, 1, log)
+	if err == nil {
+		err = b.Measure(t.Context())
+	}
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return wt.Cases(k.Cases(log))
+}
+
+func TestVerdicts(t *testing.T) {
+	for name, c := range map[string]struct {
+		base, head *fake
+		want       string
+	}{
+		"each case":         {always("a=1 b=1 c=2"), always("a=1 b=2 c=1"), "k/a ok\nk/b regression\nk/c improvement"},
+		"one side only":     {always("a=1 b=1"), always("a=1 c=1"), "k/a ok\nk/b removed\nk/c added"},
+		"a row fails":       {always("a=1 b=1"), always("a=1 b=fail"), "k/a ok\nk/b failed no_number no valid number: it broke"},
+		"a row is mended":   {always("a=1 b=fail"), always("a=1 b=1"), "k/a ok\nk/b unmeasured no_number base is broken.*"},
+		"head is broken":    {always("a=1"), failing("", 0), "k failed crash boom.*"},
+		"base is broken":    {failing("", 0), always("a=1"), "k/a unmeasured crash base is broken: boom.*"},
+		"head breaks later": {always("a=1"), failing("a=1", 3), "k failed crash boom.*"},
+		"base breaks later": {failing("a=1", 3), always("a=1"), "error: base failed in k after it had worked.*"},
+		"less work":         {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
+		"more work":         {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},
+		"work not counted":  {always("a=1,50"), always("a=1"), "k/a failed wrong unequal work: head no longer reports tokens"},
+	} {
+		t.Run(name, func(t *testing.T) { wt.Match(t, outcome(t, newKernel(c.base, c.head), &caches{}), c.want) })
+	}
+}
+
+func TestOnlyOpenCasesAreAskedFor(t *testing.T) {
+	noisy := &fake{rows: func(n int) (string, error) { return fmt.Sprint("quiet=1 noisy=", 1+math.Sin(float64(n))/12), nil }}
+	base := always("quiet=1 noisy=1")
+	wt.Match(t, outcome(t, newKernel(base, noisy), &caches{}), "k/quiet ok\nk/noisy ok")
+	for _, f := range []*fake{base, noisy} {
+		if first, last := f.rounds[0], f.rounds[len(f.rounds)-1]; first.Cases != nil || !slices.Equal(last.Cases, []harness.ID{{Key: "noisy"}}) {
+			t.Errorf("the first run was asked for %v, and the last for %v", first.Cases, last.Cases)
+		}
+	}
+}
+
+func TestBothRunsOfAPairGetOneSeed(t *testing.T) {
+	for _, fresh := range []bool{false, true} {
+		base, head := always("a=1"), always("a=1")
+		k := newKernel(base, head)
+		k.Commands[0].Seeds.Fresh = fresh
+		outcome(t, k, &caches{})
+		for n := 1; n < len(base.rounds); n++ {
+			if seed := base.rounds[n].Seed; seed != head.rounds[n].Seed || fresh == (seed == base.rounds[n-1].Seed) {
+				t.Fatalf("with Fresh %v, base ran %v and head %v", fresh, base.rounds, head.rounds)
+			}
+		}
+	}
+}
+
+func TestRegressionMustSurviveFreshCaches(t *testing.T) {
+	c := &caches{filled: true}
+	unlucky := &fake{rows: func(int) (string, error) { return []string{"a=2", "a=1"}[min(c.emptied, 1)], nil }}
+	test := always("")
+	k := newKernel(always("a=1"), unlucky)
+	k.Commands[0].Sides[side.Head].Testcase = &measure.Testcase{Runner: test, Seeds: &measure.Seeds{}}
+	wt.Match(t, outcome(t, k, c), "k/a ok.*")
+	if c.emptied != 1 || len(test.rounds) != 2 {
+		t.Errorf("the caches were emptied %d times, and the testcase ran %d times", c.emptied, len(test.rounds))
+	}
+}
+
+func TestSharedTestcaseFailsOnce(t *testing.T) {
+	bench := always("a=1")
+	k := newKernel(bench, bench)
+	second := *k.Commands[0]
+	k.Commands = append(k.Commands, &second)
+	wrong := &fake{rows: func(int) (string, error) { return "", program.Wrong("no") }}
+	second.Sides[side.Head].Testcase = &measure.Testcase{Name: "N=1", Runner: wrong, Seeds: &measure.Seeds{}}
+	wt.Match(t, outcome(t, k, &caches{}), "k/N=1 failed wrong wrong answer: no")
+	if len(bench.rounds) > 0 {
+		t.Error("a kernel that is wrong was measured")
+	}
+}
+
+func TestCalibrateAdvisesPinningOnlyWhereItHelps(t *testing.T) {
+	for _, helps := range []bool{false, true} {
+		head := &fake{rows: func(n int) (string, error) { return fmt.Sprint("a=", 1+float64(n%7-3)/50), nil }}
+		k := newKernel(always("a=1"), &quietWhenPinned{head, helps})
+		b, err := measure.NewBench(t.Context(), []*measure.Kernel{k}, &caches{}, k.Gate, 1, &worker.Reporter{})
+		wt.Must(t, err)
+		found, err := b.Calibrate(t.Context(), []int{1})
+		wt.Must(t, err)
+		if c := found[0]; c.Noise < 0.02 || c.Noise > 0.06 || strings.Contains(fmt.Sprint(c.Advice), "set cpus: 1") != helps {
+			t.Errorf("where pinning helps is %v: %+v", helps, c)
+		}
+	}
+}
+
+type quietWhenPinned struct {
+	*fake
+	helps bool
+}
+
+func (q *quietWhenPinned) Run(ctx context.Context, round runner.Round) (runner.Result, error) {
+	if q.helps && round.CPUs != nil {
+		return always("a=1").Run(ctx, round)
+	}
+	return q.fake.Run(ctx, round)
+}

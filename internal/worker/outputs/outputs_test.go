@@ -1,0 +1,141 @@
+package outputs_test
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+
+	wt "github.com/org/magpie-action/internal/testkit/workertest"
+	"github.com/org/magpie-action/internal/worker/outputs"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/side"
+)
+
+// A writer stands in for a program. It writes the values that it is told to y.bin.
+type writer struct {
+	runner.Runner
+	program *program.Program
+	values  func(seed float32) []float32 // nil writes no file
+}
+
+func (w *writer) Program() *program.Program { return w.program }
+func (w *writer) Close() error              { return nil }
+
+func (w *writer) Run(_ context.Context, round runner.Round) (runner.Result, error) {
+	values := w.values(float32(round.Seed))
+	if values == nil {
+		return runner.Result{}, nil
+	}
+	data, _ := binary.Append(nil, binary.LittleEndian, values)
+	return runner.Result{}, os.WriteFile(filepath.Join(w.program.Dir, "y.bin"), data, 0o644)
+}
+
+type values = func(seed float32) []float32
+
+func newGroup(t *testing.T, sides ...values) (g outputs.Group) {
+	t.Helper()
+	w := wt.New(t, `kernels: [{id: k, type: cpu, bench_command: run, outputs: [{path: y.bin, dtype: float32}]}]`)
+	check := outputs.NewCheck("N=1")
+	for which, s := range w.Sides(nil, nil) {
+		if sides[which] == nil {
+			continue
+		}
+		e := w.Entry(s, 0)
+		p, err := e.Program(program.Bench, nil, nil)
+		wt.Must(t, err)
+		r, err := check.Wrap(side.Index(which), e, &writer{program: p, values: sides[which]}, "")
+		wt.Must(t, err)
+		t.Cleanup(func() { wt.Must(t, r.Close()) })
+		g[which] = append(g[which], r)
+	}
+	return g
+}
+
+func run(t *testing.T, g outputs.Group, which side.Index, seed int64) {
+	t.Helper()
+	_, err := g[which][0].Run(t.Context(), runner.Round{Seed: seed})
+	wt.Must(t, err)
+}
+
+// compare runs six pairs, and says what the group makes of them.
+func compare(t *testing.T, base, head values) string {
+	t.Helper()
+	g := newGroup(t, base, head)
+	for seed := range int64(6) {
+		run(t, g, side.Index(seed%2), seed+1)
+		run(t, g, side.Index(1-seed%2), seed+1)
+		if fault, _ := g.Wrong(); fault != nil {
+			return fault.Reason
+		}
+	}
+	gap, warning := g.Gap("cell")
+	if gap != nil {
+		return fmt.Sprint(gap.Verdict, ": ", gap.Reason)
+	}
+	return cmp.Or(warning, "agree")
+}
+
+func right(seed float32) []float32 { return []float32{seed, 2, 3} }
+func none(float32) []float32       { return nil }
+func fixed(float32) []float32      { return []float32{1, 2, 3} }
+func nan(s float32) []float32      { return []float32{s, float32(math.NaN()), 3} }
+
+func TestCompare(t *testing.T) {
+	var runs float32
+	racy := func(s float32) []float32 { runs++; return []float32{s, 2 + runs/100, 3} }
+	late := func(s float32) []float32 { return []float32{min(s, 4), 2, 3} }
+	for name, c := range map[string]struct {
+		base, head values
+		want       string
+	}{
+		"the same":             {right, right, "agree"},
+		"wrong in a late pair": {right, late, "wrong answer: y.bin differs in 1 of 3 elements.*"},
+		"another shape":        {right, func(s float32) []float32 { return []float32{s} }, "wrong answer: .*shape.*"},
+		"head writes none":     {right, none, "wrong answer: .*y.bin.*"},
+		"base writes none":     {none, right, "unmeasured: nothing to compare with: base did not write y.bin"},
+		"neither writes":       {none, none, "unmeasured: nothing was compared: neither side wrote y.bin"},
+		"base is racy":         {racy, racy, "inconclusive: base is not deterministic.*"},
+		"NaN on both":          {nan, nan, "inconclusive: y.bin is NaN on both sides in 1 of 3.*"},
+		"no use of the seed":   {fixed, fixed, "its outputs were the same for every seed.*"},
+	} {
+		t.Run(name, func(t *testing.T) { wt.Match(t, compare(t, c.base, c.head), c.want) })
+	}
+}
+
+func TestOnlyRunsOfOneSeedAreCompared(t *testing.T) {
+	g := newGroup(t, right, right)
+	run(t, g, side.Base, 1)
+	run(t, g, side.Head, 2)
+	if fault, _ := g.Wrong(); fault != nil || g.Compared() {
+		t.Fatalf("runs of two seeds were compared: %v", fault)
+	}
+	if run(t, g, side.Base, 2); !g.Compared() {
+		t.Error("runs of one seed were not compared")
+	}
+}
+
+func TestNoRunFindsAnothersFile(t *testing.T) {
+	g := newGroup(t, right, right)
+	run(t, g, side.Base, 1)
+	if _, err := os.Stat(filepath.Join(g[side.Base][0].Program().Dir, "y.bin")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("base's output is still there: %v", err)
+	}
+}
+
+func TestHeadAlone(t *testing.T) {
+	for want, head := range map[string]values{"<nil>": right, ".*NaN or infinite in 1 of 3.*": nan, ".*wrote no file that matches outputs, y.bin": none} {
+		g := newGroup(t, nil, head)
+		run(t, g, side.Head, 1)
+		wt.Must(t, g.CheckAlone(t.Context()))
+		fault, _ := g.Wrong()
+		wt.Match(t, cmp.Or(fault, g.Unwritten()), want)
+	}
+}

@@ -1,0 +1,57 @@
+package python_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/org/magpie-action/internal/read/harness"
+	"github.com/org/magpie-action/internal/testkit"
+	wt "github.com/org/magpie-action/internal/testkit/workertest"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/python"
+	"github.com/org/magpie-action/internal/worker/runner"
+)
+
+// These tests need no PyTorch. Those that do are in runner_test.go.
+
+func TestScriptsFailByKind(t *testing.T) {
+	bin := filepath.Dir(testkit.Python(t))
+	for script, want := range map[string]string{
+		`print("done")`:                             "wall",
+		`raise SystemExit(3)`:                       "wrong: wrong answer: k.py exited with status 3",
+		`import os; os.abort()`:                     "crash: crashed: k.py was killed by signal 6",
+		"class Model: pass\ndef get_inputs(): pass": "config: .* has no PyTorch.*",
+	} {
+		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		w := wt.New(t, "kernels: [{id: k, type: triton, source_files: [k.py]}]")
+		r, err := python.New(w.Entry(w.Side(wt.Files{"k.py": script}), 0), nil, runner.Reader{}, "")
+		wt.Must(t, err)
+		result, err := r.Run(t.Context(), runner.Round{Seed: 1, WarmUp: true})
+		switch fault := program.AsFault(err); {
+		case fault != nil:
+			wt.Match(t, fmt.Sprint(fault.Kind, ": ", fault.Reason), want)
+		case errors.Is(err, harness.ErrConfig):
+			wt.Match(t, "config: "+err.Error(), want)
+		default:
+			wt.Must(t, err)
+			wt.Match(t, result.Format, want)
+		}
+	}
+}
+
+func TestProfilerLeavesNoOutputs(t *testing.T) {
+	w := wt.New(t, "kernels: [{id: k, type: pytorch, source_files: [k.py], bench_target: {module: lib.k, callable: f}}]\nlatency: {pythonpath: [lib], timeout_seconds: 5}")
+	s := w.Side(nil)
+	r, err := python.New(w.Entry(s, 0), nil, runner.Reader{}, "")
+	wt.Must(t, err)
+	p := r.Program()
+	if r.Outputs == "" || strings.Contains(fmt.Sprint(p.Env), r.Outputs) || p.Timeout != 5*time.Second {
+		t.Errorf("the outputs are in %q, and the limit is %v", r.Outputs, p.Timeout)
+	}
+	wt.Match(t, s.Relative(p.Env["MAGPIE_RUNNER_SPEC"]), `.*"module":"lib.k","callable":"f","pythonpath":\["lib"\].*`)
+}

@@ -1,0 +1,97 @@
+package serving_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/sampler"
+	"github.com/org/magpie-action/internal/testkit"
+	wt "github.com/org/magpie-action/internal/testkit/workertest"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/serving"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
+)
+
+// newBenchmark returns a benchmark whose servers are the stand-in, under the name vllm.
+func newBenchmark(t *testing.T, keys string) (*wt.Worker, *serving.Benchmark) {
+	t.Helper()
+	bin := t.TempDir()
+	wt.Must(t, os.Symlink(testkit.StubServer(t), filepath.Join(bin, "vllm")))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	t.Setenv("STUB_TRACE", filepath.Join(testkit.Root(), "internal", "read", "trace", "testdata", "gpu.json"))
+	w := wt.New(t, "benchmarks:\n  llm: {framework: vllm, model: m, matrix: {CONC: [1, 2]}, envs: {ISL: 4, OSL: 4, NUM_PROMPTS: 2}, "+keys+"}")
+	b := &serving.Benchmark{Kernel: &w.Task.Kernels[0]}
+	for which, s := range w.Sides(nil, nil) {
+		e := w.Entry(s, 0)
+		server, err := serving.NewServer(e, nil, runner.Reader{Options: e.Output}, "", w.Log)
+		wt.Must(t, err)
+		t.Cleanup(func() { wt.Must(t, server.Close()) })
+		b.Servers[which] = server
+	}
+	return w, b
+}
+
+func TestEachLoadIsACase(t *testing.T) {
+	w, b := newBenchmark(t, `metrics: {"CONC=2::p99_ttft_ms": {gate: true}, p99_tftt_ms: {gate: true}}`)
+	wt.Must(t, serving.Prepare(t.Context(), w.Machine, w.Task, []*serving.Benchmark{b}))
+	result, err := b.Servers[side.Head].Run(t.Context(), runner.Round{Seed: 1})
+	wt.Must(t, err)
+	var gating []string
+	for _, m := range result.Measurements {
+		if m.Gates {
+			gating = append(gating, m.Name+" "+m.Metric)
+		}
+	}
+	wt.Match(t, gating, `\[CONC=1 output_throughput CONC=2 output_throughput CONC=2 p99_ttft_ms\]`)
+	wt.Match(t, w.Warnings(), "llm: p99_tftt_ms, under metrics, gates nothing[^\n]*")
+}
+
+func TestServerThatDiesIsAFault(t *testing.T) {
+	_, b := newBenchmark(t, "server_command: echo no model; exit 1")
+	_, err := b.Servers[side.Head].Run(t.Context(), runner.Round{})
+	if fault := program.AsFault(err); fault == nil || fault.Kind != report.FaultCrash {
+		t.Errorf("got %v", err)
+	}
+	wt.Match(t, b.Servers[side.Head].Log(), `\$ the server\nno model\n`)
+}
+
+func TestSidesMustNotShareAServer(t *testing.T) {
+	t.Setenv(config.BaseURLVar, "http://"+testkit.DownAddress())
+	w, b := newBenchmark(t, "")
+	wt.Match(t, serving.Prepare(t.Context(), w.Machine, w.Task, []*serving.Benchmark{b}), "benchmark llm: both sides would drive the one server.*")
+}
+
+func TestExplainProfilesOnlySidesThatWork(t *testing.T) {
+	_, b := newBenchmark(t, "profiler: {torch_profiler: {enabled: true}}")
+	for _, bothWork := range []bool{false, true} {
+		info, err := b.Explain(t.Context(), bothWork, nil, 1)
+		wt.Must(t, err)
+		wt.Match(t, info.Starts, map[bool]string{false: "0", true: "2"}[bothWork])
+	}
+}
+
+func TestOneRevisionKeepsRawResultsAndTraces(t *testing.T) {
+	w, b := newBenchmark(t, "profiler: {torch_profiler: {enabled: true}}")
+	info := &report.Serving{}
+	_, err := b.Servers[side.Head].RunOnce(t.Context(), w.Machine, 1, info)
+	wt.Must(t, err)
+	wt.Must(t, b.Servers[side.Head].ProfileOnce(t.Context(), 2, info))
+	if len(info.Loads) != 2 || info.Starts != 2 || info.GapAnalysis == nil {
+		t.Errorf("got %+v, with the warnings %q", info, w.Warnings())
+	}
+}
+
+func TestForecast(t *testing.T) {
+	w := wt.New(t, "benchmarks: {llm: {framework: vllm, model: m}}")
+	command := sampler.Command{
+		Kernel: "llm", Cases: []sampler.Case{{Threshold: 0.05}}, Pace: [2]time.Duration{time.Minute, time.Minute},
+		Budget: serving.Budget(config.ServingGate{MaxStarts: 40, MaxTime: time.Hour}),
+	}
+	serving.Forecast(sampler.Plan{FalseAlarmRate: 0.01, Commands: []sampler.Command{command}}, w.Log)
+	wt.Match(t, w.Events, `\[plan: llm: a start takes 1m0s; blocking needs at least \d+ starts .*, and the budget allows 40 starts \(40m0s\)\]`)
+}
