@@ -62,6 +62,7 @@ func Open(m Manifest, dir func(pack string) string) (_ *Trees, err error) {
 	return t, nil
 }
 
+// load opens one package, and adds the chunks that its index lists to chunks.
 func (t *Trees) load(name, dir string, chunks map[string]*stored) error {
 	if dir == "" {
 		return errors.New("it was not unpacked")
@@ -83,14 +84,23 @@ func (t *Trees) load(name, dir string, chunks map[string]*stored) error {
 		return err
 	}
 	t.data = append(t.data, data)
+	info, err := data.Stat()
+	if err != nil {
+		return err
+	}
 	var offset int64
 	for _, c := range idx.Chunks {
+		if c.Size < 0 || c.Size > info.Size()-offset || slices.ContainsFunc(c.Files, func(f tree.File) bool { return f.Size < 0 }) {
+			return fmt.Errorf("chunk %s does not fit in its data", c.ID)
+		}
 		chunks[c.ID] = &stored{chunk: c, extent: extent{data, offset, c.Size}, pack: name}
 		offset += c.Size
 	}
 	return nil
 }
 
+// assemble checks a tree's chunks, notes where each file's content is, and
+// returns the tree's files.
 func (t *Trees) assemble(layout Layout, chunks map[string]*stored) ([]tree.File, error) {
 	var files []tree.File
 	scratch := make([]byte, 64<<10)
@@ -116,11 +126,23 @@ func (t *Trees) assemble(layout Layout, chunks map[string]*stored) ([]tree.File,
 			}
 			t.parts[f.Blob] = append(t.parts[f.Blob], part)
 		}
+		if offset != c.offset+c.Size {
+			return nil, fmt.Errorf("package %s: chunk %s is not the size of its files", c.pack, id)
+		}
 	}
-	if digest(files) != layout.Digest {
+	if digest(files) != layout.Digest || slices.ContainsFunc(files, t.incomplete) {
 		return nil, errors.New("the packages do not add up to the tree that was sent")
 	}
 	return files, nil
+}
+
+// incomplete reports whether the parts of a file do not add up to its size.
+func (t *Trees) incomplete(f tree.File) bool {
+	var size int64
+	for _, part := range t.parts[f.Blob] {
+		size += part.size
+	}
+	return size != f.Size
 }
 
 // Files implements [tree.Source].
