@@ -73,7 +73,8 @@ func Dial(ctx context.Context, e Endpoint, opts Options) (*Client, error) {
 		if c.shim, err = startShim(ctx, e, opts); err != nil {
 			return nil, err
 		}
-		c.base, c.header = c.shim.endpoint.Address, c.shim.endpoint.header()
+		c.base = c.shim.endpoint.Address
+		c.header = c.shim.endpoint.header()
 	}
 	if err := c.handshake(ctx); err != nil {
 		c.Close()
@@ -207,7 +208,8 @@ func (c *Client) do(ctx context.Context, r request) error {
 		return c.try(ctx, r)
 	}
 	pace := backoff.NewExponentialBackOff()
-	pace.InitialInterval, pace.MaxInterval = 100*time.Millisecond, 3*time.Second
+	pace.InitialInterval = 100 * time.Millisecond
+	pace.MaxInterval = 3 * time.Second
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := c.try(ctx, r)
 		if err != nil && !transient(err) {

@@ -50,7 +50,9 @@ func Resolve(address, token string, trusted bool) (Endpoint, error) {
 		e.Withheld = found.Token != "" || found.Headers != nil
 		return e, nil
 	}
-	e.Token, e.Headers, e.RedisPassword = cmp.Or(e.Token, found.Token), found.Headers, found.RedisPassword
+	e.Token = cmp.Or(e.Token, found.Token)
+	e.Headers = found.Headers
+	e.RedisPassword = found.RedisPassword
 	return e, err
 }
 

@@ -26,11 +26,12 @@ type Demand struct {
 
 // Place turns a demand into what to ask of a release of Ray that has the given
 // nodes. It names nodes only when it has to, since that keeps an autoscaler from
-// adding others. It returns false when the demand cannot be put into words until
+// adding others. It returns false when the demand cannot be expressed until
 // a suitable node is alive: see [Demand.Placeholder].
 func (d Demand) Place(nodes []Node, version string) (Resources, bool) {
 	r := d.Resources
-	r.Custom, r.Selector = maps.Clone(r.Custom), maps.Clone(r.Selector)
+	r.Custom = maps.Clone(r.Custom)
+	r.Selector = maps.Clone(r.Selector)
 	emulated := len(r.Selector) > 0 && !hasSelectors(version)
 	if emulated {
 		r.Selector = nil
@@ -111,7 +112,8 @@ func (d Demand) Outlook(nodes []Node) string {
 	}
 	var cpus, gpus float64
 	for _, n := range nodes {
-		cpus, gpus = max(cpus, n.Resources["CPU"]), max(gpus, n.Resources["GPU"])
+		cpus = max(cpus, n.Resources["CPU"])
+		gpus = max(gpus, n.Resources["GPU"])
 	}
 	return fmt.Sprintf("no live node could ever fit that, so one has to join (workers alive: %d; the most on one node: %g CPU, %g GPU)", Workers(nodes), cpus, gpus)
 }

@@ -32,13 +32,14 @@ const connectTimeout = 60 * time.Second
 type shim struct {
 	endpoint Endpoint // where it listens
 	cmd      *exec.Cmd
-	lifeline io.Closer
+	stdin    io.Closer // the shim ends when this is closed
 	output   lastBytes
 	exited   chan struct{}
 }
 
-// A greeting is the shim's one message outside HTTP.
-type greeting struct {
+// A startup is the shim's one message outside HTTP: the port on which it listens,
+// or why it could not start.
+type startup struct {
 	Port int
 	// Problem is "import", "version", "token", "node", "server" or "connect".
 	Problem, Detail string
@@ -48,17 +49,17 @@ func startShim(ctx context.Context, e Endpoint, opts Options) (*shim, error) {
 	deadline := time.Now().Add(opts.Wait)
 	for try := 1; ; try++ {
 		s := &shim{exited: make(chan struct{})}
-		hello, err := s.start(ctx, e)
-		if err == nil && hello.Problem == "" {
+		started, err := s.start(ctx, e)
+		if err == nil && started.Problem == "" {
 			return s, nil
 		}
 		s.stop()
 		if err != nil {
 			return nil, err
 		}
-		err = fmt.Errorf("cannot use the Ray cluster at %s: %s", e, hello.explain(e))
+		err = fmt.Errorf("cannot use the Ray cluster at %s: %s", e, started.explain(e))
 		// Now and then the head fails to fork a server for a ray:// client.
-		again := hello.Problem == "server" && try < 3 || hello.Problem == "connect" && time.Now().Before(deadline)
+		again := started.Problem == "server" && try < 3 || started.Problem == "connect" && time.Now().Before(deadline)
 		if !again {
 			return nil, err
 		}
@@ -75,30 +76,30 @@ func startShim(ctx context.Context, e Endpoint, opts Options) (*shim, error) {
 
 func python() string { return cmp.Or(os.Getenv("MAGPIE_PYTHON"), "python3") }
 
-func (g greeting) explain(e Endpoint) string {
-	detail := strings.Join(strings.Fields(g.Detail), " ")
+func (s startup) explain(e Endpoint) string {
+	detail := strings.Join(strings.Fields(s.Detail), " ")
 	switch {
-	case g.Problem == "import":
+	case s.Problem == "import":
 		return fmt.Sprintf("this kind of address needs Python with Ray here, and %s gives: %s; install the cluster's release by pip install 'ray[client]==VERSION', "+
 			"name another Python in MAGPIE_PYTHON, or use the dashboard's address, http://HEAD:8265, which needs neither", python(), detail)
-	case g.Problem == "version":
+	case s.Problem == "version":
 		return detail + "; install the cluster's releases of Ray and Python here, or use the dashboard's address, http://HEAD:8265"
-	case g.Problem == "token" && e.Withheld:
+	case s.Problem == "token" && e.Withheld:
 		return detail + "; " + remedyWithheld
-	case g.Problem == "token":
+	case s.Problem == "token":
 		return detail + "; set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_MODE=disabled if it has none"
-	case g.Problem == "server":
+	case s.Problem == "server":
 		return "the head could not start a server for this client; see ray_client_server.err in its logs, or use the dashboard's address, http://HEAD:8265"
-	case g.Problem == "node":
+	case s.Problem == "node":
 		return "this kind of address works only on one of the cluster's own nodes; from elsewhere use http://HEAD:8265 or ray://HEAD:10001"
 	}
 	return detail + "; check that the cluster is up, give its address with --ray-address, or run without Ray by -e local"
 }
 
-func (s *shim) start(ctx context.Context, e Endpoint) (greeting, error) {
+func (s *shim) start(ctx context.Context, e Endpoint) (startup, error) {
 	replies, replyEnd, err := os.Pipe()
 	if err != nil {
-		return greeting{}, err
+		return startup{}, err
 	}
 	defer replies.Close()
 	defer replyEnd.Close()
@@ -112,13 +113,14 @@ func (s *shim) start(ctx context.Context, e Endpoint) (greeting, error) {
 	cmd.WaitDelay = time.Second
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
-		return greeting{}, err
+		return startup{}, err
 	}
 	if err := cmd.Start(); err != nil {
-		return greeting{Problem: "import", Detail: err.Error()}, nil
+		return startup{Problem: "import", Detail: err.Error()}, nil
 	}
 	replyEnd.Close()
-	s.cmd, s.lifeline = cmd, stdin
+	s.cmd = cmd
+	s.stdin = stdin
 	go func() {
 		_ = cmd.Wait()
 		close(s.exited)
@@ -131,18 +133,18 @@ func (s *shim) start(ctx context.Context, e Endpoint) (greeting, error) {
 	})
 	_ = replies.SetReadDeadline(time.Now().Add(connectTimeout))
 	defer context.AfterFunc(ctx, func() { replies.Close() })()
-	var hello greeting
-	switch err := json.NewDecoder(replies).Decode(&hello); {
+	var started startup
+	switch err := json.NewDecoder(replies).Decode(&started); {
 	case ctx.Err() != nil:
-		return hello, ctx.Err()
+		return started, ctx.Err()
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		hello = greeting{Problem: "connect", Detail: fmt.Sprintf("no answer in %v: %s", connectTimeout, s.output.reason())}
+		started = startup{Problem: "connect", Detail: fmt.Sprintf("no answer in %v: %s", connectTimeout, s.output.reason())}
 	case err != nil:
 		s.stop()
-		hello = greeting{Problem: "connect", Detail: fmt.Sprintf("%s ended with %v: %s", python(), cmd.ProcessState, s.output.reason())}
+		started = startup{Problem: "connect", Detail: fmt.Sprintf("%s ended with %v: %s", python(), cmd.ProcessState, s.output.reason())}
 	}
-	s.endpoint.Address = fmt.Sprintf("http://127.0.0.1:%d", hello.Port)
-	return hello, nil
+	s.endpoint.Address = fmt.Sprintf("http://127.0.0.1:%d", started.Port)
+	return started, nil
 }
 
 // shimEnv leaves Ray no credential to find but the endpoint's.
@@ -162,7 +164,7 @@ func (s *shim) stop() {
 	if s.cmd == nil {
 		return
 	}
-	s.lifeline.Close()
+	s.stdin.Close()
 	select {
 	case <-s.exited:
 	case <-time.After(10 * time.Second):

@@ -33,12 +33,12 @@ NOTES = "magpie"  # a namespace of Ray's key-value store
 MAX_LOG = 64 << 20
 
 
-def greet(**fields: object) -> None:
+def announce(**fields: object) -> None:
     os.write(3, json.dumps(fields).encode() + b"\n")
 
 
 def give_up(problem: str, detail: object) -> NoReturn:
-    greet(problem=problem, detail=str(detail)[-600:])
+    announce(problem=problem, detail=str(detail)[-600:])
     os._exit(1)
 
 
@@ -340,7 +340,7 @@ def main() -> None:
     threading.Thread(target=leave_with_driver, daemon=True).start()
     connect()
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    greet(port=server.server_port)
+    announce(port=server.server_port)
     server.serve_forever()
 
 

@@ -149,6 +149,7 @@ func (r *Reader) Scan(log io.Reader) error {
 	return nil
 }
 
+// take acts on a line if it is the next frame, and skips any other but a later frame.
 func (r *Reader) take(line []byte) error {
 	line, ok := bytes.CutPrefix(line, []byte(marker))
 	fields := bytes.SplitN(line, []byte{' '}, 4)
@@ -156,8 +157,14 @@ func (r *Reader) take(line []byte) error {
 		return nil
 	}
 	number, err := strconv.Atoi(string(fields[1]))
-	kind, payload, key := string(fields[2]), fields[3], r.key
-	if err != nil || number < r.next || key == nil && (number > 0 || json.Unmarshal(payload, &key) != nil) {
+	if err != nil || number < r.next {
+		return nil
+	}
+	kind := string(fields[2])
+	payload := fields[3]
+	key := r.key
+	// The first frame is signed by the key that it holds.
+	if key == nil && (number > 0 || json.Unmarshal(payload, &key) != nil) {
 		return nil
 	}
 	signature, _ := base64.RawStdEncoding.DecodeString(string(fields[0]))

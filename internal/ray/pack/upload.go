@@ -138,7 +138,8 @@ func (u *upload) reuse(ctx context.Context, missing []*chunk) error {
 	})
 	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(b.gain, a.gain) })
 
-	probes, limit := 0, len(u.Manifest.Packs)+int(left/packSize)+maxReused
+	probes := 0
+	limit := len(u.Manifest.Packs) + int(left/packSize) + maxReused
 	for _, o := range offers {
 		if probes == maxProbes || len(u.Manifest.Packs) == limit {
 			break

@@ -129,6 +129,8 @@ func (w *writer) advance(c *chunk) error {
 	if err := w.archive.Close(); err != nil {
 		return err
 	}
-	w.groups, w.chunk, w.archive = w.groups[1:], 0, nil
+	w.groups = w.groups[1:]
+	w.chunk = 0
+	w.archive = nil
 	return w.put(group, w.buf.Bytes())
 }
