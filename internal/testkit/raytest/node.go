@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 // NodeOptions describe one node.
@@ -141,24 +143,17 @@ func (n *Node) KillRaylet() {
 
 // descendants lists the live processes below root.
 func descendants(root int) []Process {
-	children := map[int][]int{}
-	files, _ := filepath.Glob("/proc/[0-9]*/stat")
-	for _, file := range files {
-		data, _ := os.ReadFile(file)
-		// The state and the parent follow the name, which is in parentheses.
-		stat := string(data)
-		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 2 || fields[0] == "Z" {
-			continue
+	children := map[int][]procfs.Proc{}
+	all, _ := procfs.AllProcs()
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil && stat.State != "Z" {
+			children[stat.PPID] = append(children[stat.PPID], p)
 		}
-		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-		parent, _ := strconv.Atoi(fields[1])
-		children[parent] = append(children[parent], pid)
 	}
 	var found []Process
-	for queue := children[root]; len(queue) > 0; queue = append(queue[1:], children[queue[0]]...) {
-		args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", queue[0]))
-		found = append(found, Process{queue[0], strings.ReplaceAll(string(args), "\x00", " ")})
+	for queue := children[root]; len(queue) > 0; queue = append(queue[1:], children[queue[0].PID]...) {
+		args, _ := queue[0].CmdLine()
+		found = append(found, Process{queue[0].PID, strings.Join(args, " ")})
 	}
 	return found
 }

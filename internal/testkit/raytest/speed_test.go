@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/org/magpie-action/internal/ray"
+	"github.com/org/magpie-action/internal/sampler/stats"
 	"github.com/org/magpie-action/internal/testkit/raytest"
 )
 
@@ -54,15 +55,11 @@ func BenchmarkRoundTrip(b *testing.B) {
 			times[i] = append(times[i], time.Since(start).Seconds())
 		}
 	}
-	ours, bare, cli := median(times[0]), median(times[1]), median(times[2])
+	ours, bare, cli := stats.Median(times[0]), stats.Median(times[1]), stats.Median(times[2])
 	b.ReportMetric(ours*1e9, "ns/op")
 	b.ReportMetric(ours/bare, "×bare-REST-job")
 	b.ReportMetric(cli/ours, "×faster-than-ray-job-submit")
 	b.Logf("magpie %.2f s, bare job %.2f s, ray job submit %.2f s", ours, bare, cli)
-}
-
-func median(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 // BenchmarkQueue starts 100 comparisons of a GPU kernel at once on two GPUs.
@@ -88,7 +85,7 @@ func BenchmarkQueue(b *testing.B) {
 			r.wantRegression()
 			peaks = append(peaks, float64(r.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1e3)
 		}
-		b.ReportMetric(median(peaks), "MB-median-driver")
+		b.ReportMetric(stats.Median(peaks), "MB-median-driver")
 		b.ReportMetric(slices.Max(peaks), "MB-largest-driver")
 	}
 	turns := 0
