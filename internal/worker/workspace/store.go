@@ -146,57 +146,6 @@ func (s *Store) tryLease(name string, files []tree.File, want record) (*Dir, err
 	return &Dir{Path: path, lock: lock, sources: files, want: want}, nil
 }
 
-const (
-	guardFile   = "guard"
-	trashPrefix = "trash-"
-)
-
-func (s *Store) names() []string {
-	entries, _ := os.ReadDir(s.dir)
-	var names []string
-	for _, e := range entries {
-		if e.IsDir() {
-			names = append(names, e.Name())
-		}
-	}
-	return names
-}
-
-// Trim removes the folders that were used longest ago, until the store fits its
-// limit. Folders in use stay.
-func (s *Store) Trim() {
-	names := s.names()
-	records := make(map[string]record, len(names))
-	for _, name := range names {
-		records[name] = readRecord(filepath.Join(s.dir, name))
-	}
-	slices.SortFunc(names, func(a, b string) int { return records[b].Used.Compare(records[a].Used) })
-	var total int64
-	for _, name := range names {
-		size := records[name].Size
-		// A folder with no size is what a killed run left.
-		if strings.HasPrefix(name, trashPrefix) {
-			_ = removeAll(filepath.Join(s.dir, name)) // the next run tries again
-		} else if (size > 0 && total+size <= s.limit) || !s.evict(name) {
-			total += size
-		}
-	}
-}
-
-func (s *Store) evict(name string) bool {
-	guard := flock.New(filepath.Join(s.dir, guardFile))
-	if guard.Lock() != nil {
-		return false
-	}
-	lock := flock.New(filepath.Join(s.dir, name, lockFile))
-	defer lock.Close()
-	trash := filepath.Join(s.dir, trashPrefix+name)
-	free, _ := lock.TryLock()
-	moved := free && os.Rename(filepath.Join(s.dir, name), trash) == nil
-	_ = guard.Close()
-	return moved && removeAll(trash) == nil
-}
-
 // Digest returns a hex hash of values, which must be fit for JSON.
 func Digest(values ...any) string {
 	h := sha256.New()

@@ -215,6 +215,27 @@ func TestTrimDropsTheOldestThatIsFree(t *testing.T) {
 	}
 }
 
+func TestTrimRemovesOnlyWhatTheStoreMade(t *testing.T) {
+	s := newStore(t)
+	theirs := []string{"api/notes", "api/lock", "trash-photos/a", "base-line/lock", "head-0123456789abcdef/a", "trash-base-0123456789abcdef/a"}
+	for _, name := range theirs {
+		write(t, &Dir{Path: s.dir}, name)
+	}
+	d, _ := build(t, s, sharedBase, one)
+	must(t, os.Symlink(filepath.Join(s.dir, "api"), filepath.Join(d.Path, cacheDir, "link")))
+	must(t, d.Release())
+	halfRemoved, _ := build(t, s, Claim{Role: "head"}, one)
+	must(t, halfRemoved.Release())
+	must(t, os.Rename(halfRemoved.Path, filepath.Join(s.dir, trashPrefix+filepath.Base(halfRemoved.Path))))
+
+	s.limit = 0
+	s.Trim()
+	want := slices.Sorted(slices.Values(append(theirs, guardFile)))
+	if got := (&Dir{Path: s.dir}).list(".").newFiles(nil); !slices.Equal(got, want) {
+		t.Errorf("left: %q", got)
+	}
+}
+
 func TestTurns(t *testing.T) {
 	builds, cpu, all := Need{Build: true}, Need{CPU: true}, Need{AllGPUs: true}
 	gpu := func(ids ...string) Need { return Need{GPUs: ids} }
