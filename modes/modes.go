@@ -38,15 +38,17 @@ func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(wo
 	if err != nil {
 		return nil, err
 	}
-	j := &job{task: task, trees: trees, machine: m, log: log}
-	defer j.cleanUp(ctx)
-	rep, err := mode(ctx, j)
-	if err != nil {
-		return nil, err
-	}
-	rep.Nodes = []report.Node{m.Node}
-	rep.Warnings = log.Warnings()
-	return rep, nil
+	var rep *report.Report
+	err = m.WithRoom(func(m *machine.Machine) (err error) {
+		j := &job{task: task, trees: trees, machine: m, log: log}
+		defer j.cleanUp(ctx)
+		if rep, err = mode(ctx, j); err == nil {
+			rep.Nodes = []report.Node{m.Node}
+			rep.Warnings = log.Warnings()
+		}
+		return err
+	})
+	return rep, err
 }
 
 // A job is a task on this machine.

@@ -30,10 +30,13 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               func(env *testscript.Env) error { return setUp(env, t.TempDir(), magpie) },
 		Condition: func(name string) (bool, error) {
-			if name != "multicore" {
-				return false, fmt.Errorf("unknown condition %q", name)
+			switch name {
+			case "multicore":
+				return runtime.NumCPU() > 1, nil
+			case "mount":
+				return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() == nil, nil
 			}
-			return runtime.NumCPU() > 1, nil
+			return false, fmt.Errorf("unknown condition %q", name)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "commit": commit, "put": put, "replace": replace,

@@ -195,7 +195,8 @@ func (b *Builder) run(ctx context.Context, j *Job) error {
 	b.log.Status(worker.StageBuild, "%s", name)
 	written := b.Side.Dir.Watch(j.Program.Dir, j.watch...)
 	out, err := j.Program.Run(ctx)
-	if j.fault = program.AsFault(b.Side.Tidy(err)); j.failed() {
+	err = b.Side.Tidy(err)
+	if j.fault = program.AsFault(err); j.failed() {
 		b.log.Say(worker.StageBuild, "%s failed", name)
 		return nil
 	}

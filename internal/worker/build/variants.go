@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/workspace"
 )
 
@@ -183,7 +182,8 @@ func (v *variant) buildWithout(ctx context.Context, other *variant) error {
 }
 
 func (v *variant) fail(format string, args ...any) {
-	v.Fault = program.AsFault(v.Entry.Side.Tidy(overlapFault(format, args...)))
+	v.Fault = overlapFault(format, args...)
+	v.Fault.Reason = v.Entry.Side.Relative(v.Fault.Reason)
 }
 
 // checkDiffersFrom looks at two variants that run the same command in one folder,

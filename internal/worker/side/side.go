@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
@@ -134,10 +135,24 @@ func (s *Side) Relative(text string) string {
 }
 
 // Tidy applies [Side.Relative] to the fault in err, if it holds one, and returns err.
+// A fault that met a full disk is the machine's, and an error that holds no fault
+// takes its place.
 func (s *Side) Tidy(err error) error {
-	if f := program.AsFault(err); f != nil {
-		f.Reason = s.Relative(f.Reason)
-		f.Log = s.Relative(f.Log)
+	f := program.AsFault(err)
+	if f == nil {
+		return err
+	}
+	f.Reason = s.Relative(f.Reason)
+	f.Log = s.Relative(f.Log)
+	if text := f.Error(); s.Dir.Full() || saysFull(text) {
+		return fmt.Errorf("%s: %w: %s", s.Name, syscall.ENOSPC, text)
 	}
 	return err
+}
+
+// saysFull reports whether a program's output tells of a full disk, which may be
+// another than the side's, or have room again.
+func saysFull(output string) bool {
+	output = strings.ToLower(output)
+	return strings.Contains(output, syscall.ENOSPC.Error()) || strings.Contains(output, syscall.EDQUOT.Error())
 }

@@ -34,7 +34,7 @@ func (s *Store) names() []string {
 }
 
 // Trim removes the folders that were used longest ago, until the store fits its
-// limit. Folders in use stay.
+// limit and its disk has room for another run like the latest. Folders in use stay.
 func (s *Store) Trim() {
 	names := s.names()
 	records := make(map[string]record, len(names))
@@ -46,15 +46,36 @@ func (s *Store) Trim() {
 	for _, name := range names {
 		size := records[name].Size
 		// A folder with no size is what a killed run left.
-		if strings.HasPrefix(name, trashPrefix) {
-			_ = removeTrash(filepath.Join(s.dir, name)) // the next run tries again
-		} else if (size > 0 && total+size <= s.limit) || !s.evict(name) {
+		fits := size > 0 && total+size <= s.limit && !strings.HasPrefix(name, trashPrefix)
+		if fits || !s.evict(name) {
 			total += size
 		}
 	}
+	const sides = 2
+	var latest int64
+	for _, name := range names[:min(sides, len(names))] {
+		latest += records[name].Size
+	}
+	for i := len(names) - 1; i >= sides && lacksRoom(s.dir, latest); i-- {
+		s.evict(names[i])
+	}
 }
 
+// Empty reports whether the store holds no folder.
+func (s *Store) Empty() bool { return len(s.names()) == 0 }
+
+// Clear removes every folder that is not in use.
+func (s *Store) Clear() {
+	for _, name := range s.names() {
+		s.evict(name)
+	}
+}
+
+// evict reports whether it removed the folder. The next run tries again if not.
 func (s *Store) evict(name string) bool {
+	if strings.HasPrefix(name, trashPrefix) {
+		return removeTrash(filepath.Join(s.dir, name)) == nil
+	}
 	guard := flock.New(filepath.Join(s.dir, guardFile))
 	if guard.Lock() != nil {
 		return false
