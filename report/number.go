@@ -83,6 +83,12 @@ func quantities(base, head *float64, unit string, exact bool) (q [2]quantity) {
 	return q
 }
 
+// FormatValues shows a value of base and one of head, for use in a sentence.
+func FormatValues(base, head float64, unit string) (ofBase, ofHead string) {
+	q := quantities(&base, &head, unit, false)
+	return strings.TrimSpace(q[0].number + " " + q[0].unit), strings.TrimSpace(q[1].number + " " + q[1].unit)
+}
+
 // finite treats NaN and the infinities as absent.
 func finite(v *float64) *float64 {
 	if v == nil || !isFinite(*v) {

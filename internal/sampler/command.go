@@ -1,6 +1,10 @@
 package sampler
 
-import "github.com/org/magpie-action/internal/sampler/stats"
+import (
+	"slices"
+
+	"github.com/org/magpie-action/internal/sampler/stats"
+)
 
 // A need says how much more pairs matter to a case or a command.
 type need int
@@ -18,7 +22,7 @@ type command struct {
 	judges    []judge // by case
 	open      []int   // the indices of the cases that have no verdict yet, ascending
 	fewest    int     // the fewest pairs with which each of its cases could block
-	pairs     int
+	pairs     int     // a run of head alone counts as one
 	need      need
 	abandoned bool
 
@@ -70,12 +74,27 @@ func (c *command) subset() []int {
 // add hands each open case its values from one pair, and drops from the open
 // cases those that this decides.
 func (c *command) add(base, head []float64, headFirst bool) {
+	c.update(func(j *judge, i int) { j.add(base[i], head[i], headFirst) })
+}
+
+// onlyWatching reports whether the open cases need nothing but runs of head.
+func (c *command) onlyWatching() bool {
+	return !slices.ContainsFunc(c.open, func(i int) bool { return c.judges[i].stage != watching })
+}
+
+// watch is like add, for a run of head alone.
+func (c *command) watch(head []float64) {
+	c.update(func(j *judge, i int) { j.watch(head[i]) })
+}
+
+// update calls give with each open case and its place among them.
+func (c *command) update(give func(j *judge, i int)) {
 	c.pairs++
 	c.need, c.gathering = none, false
 	open := c.open[:0]
 	for i, index := range c.open {
 		j := &c.judges[index]
-		j.add(base[i], head[i], headFirst)
+		give(j, i)
 		n := j.need()
 		c.need = max(c.need, n)
 		if n != none {

@@ -24,14 +24,15 @@ type fake struct {
 
 	calls     []call
 	runs      map[int]int
+	alone     map[int]int // those of the runs that were in no pair
 	refreshes map[int]int
 }
 
 func (f *fake) Run(_ context.Context, command int, side Side, cases []int) ([]float64, time.Duration, error) {
 	if f.runs == nil {
-		f.runs, f.refreshes = map[int]int{}, map[int]int{}
+		f.runs, f.alone, f.refreshes = map[int]int{}, map[int]int{}, map[int]int{}
 	}
-	c := call{command, side, f.runs[command] / 2, f.refreshes[command]}
+	c := call{command, side, (f.runs[command] + f.alone[command]) / 2, f.refreshes[command]}
 	f.runs[command]++
 	f.calls = append(f.calls, c)
 	if f.fail != nil {
@@ -40,6 +41,12 @@ func (f *fake) Run(_ context.Context, command int, side Side, cases []int) ([]fl
 		}
 	}
 	return Select(f.values(c), cases), f.pace[side], nil
+}
+
+// RunAlone takes up a pair's number, so that later pairs keep one each.
+func (f *fake) RunAlone(ctx context.Context, command int, cases []int) ([]float64, time.Duration, error) {
+	defer func() { f.alone[command]++ }()
+	return f.Run(ctx, command, Head, cases)
 }
 
 func (f *fake) Refresh(_ context.Context, command int) error {

@@ -9,7 +9,10 @@ import (
 
 // A bar is what it takes to show that one case among many has changed.
 type bar struct {
-	evidence float64
+	// median and slowPath are the evidence asked of the two bets on a regression.
+	// Their inverses add up to the case's share of false alarms.
+	median, slowPath float64
+	gain             float64 // the evidence for an improvement
 	// toRegress and toImprove are the pairs that this takes without noise.
 	toRegress, toImprove int
 	// direct is how many identical pairs settle an exact metric. Should it vary
@@ -22,9 +25,12 @@ type bar struct {
 func newBar(cases int, falseAlarmRate float64) bar {
 	// Below LowerEvidence a regression's interval could still hold zero.
 	evidence := max(float64(cases)/falseAlarmRate, stats.LowerEvidence)
+	median := evidence / (1 - slowPathShare)
 	return bar{
-		evidence:  evidence,
-		toRegress: stats.FewestWorse(evidence),
+		median:    median,
+		slowPath:  evidence / slowPathShare,
+		gain:      evidence,
+		toRegress: stats.FewestWorse(median),
 		toImprove: stats.FewestBetter(evidence),
 		direct:    max(5, int(math.Ceil(math.Log2(2*evidence)/2))),
 	}
@@ -48,6 +54,7 @@ const (
 	weighing  stage = iota
 	suspected       // shown to be worse, and waiting for fresh caches
 	gaining         // shown to be ok, and perhaps better
+	watching        // shown to be ok or better, and waiting for more runs of head
 	decided
 )
 
@@ -59,24 +66,29 @@ type judge struct {
 	result Outcome // only its Samples, until the case is decided
 
 	round
-	confirmations int     // how many are wanted
-	rounds        int     // how many have ended in suspicion
-	gainEnds      int     // the number of samples at which a gain is given up
-	okUpper       float64 // the interval's upper end when ok was shown, while gaining
-	varies        bool    // within a round, in any of them
+	confirmations int            // how many are wanted
+	rounds        int            // how many have ended in suspicion
+	gainEnds      int            // the number of samples at which a gain is given up
+	okUpper       float64        // the interval's upper end when ok was shown, while gaining or watching
+	earned        report.Verdict // what the case gets if watching shows no slow run
+	varies        bool           // within a round, in any of them
 }
 
 // A round is the pairs since the case last waited for fresh caches. Each is
 // tested on its own.
 type round struct {
-	test stats.Test
-	from int // the index of its first sample
+	test   stats.Test
+	tail   stats.Tail
+	from   int  // the index of its first sample
+	byMean bool // a slow path was found, or is in doubt, so the means give the change
 }
 
 func newJudge(c Case, b bar, cached bool) judge {
 	j := judge{Case: c, bar: b}
 	if c.Exact {
-		j.bar.evidence *= 2 // the other half goes to the direct comparison
+		// The other half of the false alarms goes to the direct comparison.
+		j.bar.median *= 2
+		j.bar.slowPath *= 2
 	}
 	if cached {
 		j.confirmations = 1
@@ -86,8 +98,12 @@ func newJudge(c Case, b bar, cached bool) judge {
 }
 
 func (j *judge) startRound() {
+	hadSlowPath := j.byMean
 	j.stage = weighing
-	j.round = round{test: stats.Test{Threshold: j.threshold()}, from: len(j.result.Samples)}
+	j.round = round{test: stats.Test{Threshold: j.threshold()}, tail: stats.NewTail(), from: len(j.result.Samples)}
+	if hadSlowPath {
+		j.tail.Note(math.Inf(1)) // so that the round waits for it to show again
+	}
 }
 
 func (j *judge) roundSamples() [][2]float64 { return j.result.Samples[j.from:] }
@@ -113,10 +129,18 @@ func (j *judge) fewestPairs(toConfirm int) int {
 }
 
 // add takes a pair of an open case. A suspected case ignores it, since it waits
-// for fresh caches.
+// for fresh caches, and one that is watching looks only at head's value.
 func (j *judge) add(base, head float64, headFirst bool) {
-	if j.stage == suspected {
+	switch j.stage {
+	case suspected:
 		return
+	case watching:
+		j.watch(head)
+		return
+	}
+	j.tail.Add(j.gap(base, head, j.roundSamples()))
+	if j.stage == gaining && j.mayHaveSlowPath() {
+		j.stage = weighing
 	}
 	pair := [2]float64{base, head}
 	j.result.Samples = append(j.result.Samples, pair)
@@ -151,29 +175,48 @@ func (j *judge) compareDirectly(base, head float64) {
 // weigh gives a verdict once there is evidence for it, and the figures that the
 // report will show agree with it.
 func (j *judge) weigh() {
-	worseBar, withinBar := j.bar.evidence, float64(stats.UpperEvidence)
+	medianBar, slowPathBar := j.bar.median, j.bar.slowPath
 	if j.rounds > 0 {
-		worseBar = stats.LowerEvidence // the first round has paid for the other cases
+		// The first round has paid for the other cases.
+		medianBar, slowPathBar = stats.LowerEvidence, stats.LowerEvidence
 	}
-	if j.rounds > 0 || j.Exact {
-		withinBar = secondChance
-	}
-	estimate := j.test.Estimate()
-	worse := estimate >= j.threshold() && j.test.Worse() >= worseBar
-	within := j.test.Bounded() && j.test.Within() >= withinBar
-	if !worse && !within {
+	if j.weighMedian(medianBar) || j.weighSlowPath(slowPathBar) {
 		return
 	}
-	base, head := medians(j.roundSamples())
-	apart, margin := j.apart(base, head), j.margin(base, head)
-	switch {
-	case worse && estimate >= margin && apart > 0:
-		j.suspect(estimate / margin)
-	case within && estimate < margin && apart < margin:
+	if j.medianHolds() && !j.mayHaveSlowPath() {
 		j.stage, j.okUpper = gaining, j.test.Upper()
 		j.gainEnds = j.from + max(3*len(j.roundSamples()), j.bar.toImprove)
 		j.weighGain()
 	}
+}
+
+// weighMedian suspects the case, and reports true, if its pairs are shown to
+// tend worse and their median is past the margin.
+func (j *judge) weighMedian(evidence float64) bool {
+	estimate := j.test.Estimate()
+	if estimate < j.threshold() || j.test.Worse() < evidence {
+		return false
+	}
+	base, head := medians(j.roundSamples())
+	margin := j.margin(base, head)
+	if estimate < margin || j.apart(base, head) <= 0 {
+		return false
+	}
+	j.suspect(estimate / margin)
+	return true
+}
+
+// medianHolds reports whether the median pair is shown to lie below the margin.
+func (j *judge) medianHolds() bool {
+	evidence := float64(stats.UpperEvidence)
+	if j.rounds > 0 || j.Exact {
+		evidence = secondChance
+	}
+	if !j.test.Bounded() || j.test.Within() < evidence {
+		return false
+	}
+	base, head := medians(j.roundSamples())
+	return max(j.test.Estimate(), j.apart(base, head)) < j.margin(base, head)
 }
 
 // apart is how much worse head's median is than base's. Where order matters
@@ -202,9 +245,9 @@ func (j *judge) suspect(margins float64) {
 // weighGain follows a case that is ok for as long as it looks like a gain.
 func (j *judge) weighGain() {
 	gain := -j.test.Estimate()
-	if gain >= j.threshold() && j.test.Better() >= j.bar.evidence {
+	if gain >= j.threshold() && j.test.Better() >= j.bar.gain {
 		if base, head := medians(j.roundSamples()); gain >= j.gainMargin(base, head) && j.apart(base, head) < 0 {
-			j.decide(report.Improvement, "")
+			j.earn(report.Improvement)
 			return
 		}
 	}
@@ -221,19 +264,53 @@ func (j *judge) pass() {
 		j.decide(report.Inconclusive, reason)
 		return
 	}
-	j.decide(report.OK, "")
+	j.earn(report.OK)
+}
+
+// earn gives a verdict that lets the change through, once head has run often
+// enough for a slow path to have shown.
+func (j *judge) earn(verdict report.Verdict) {
+	j.stage, j.earned = watching, verdict
+	if j.tail.Runs() >= fewestHeadRuns {
+		j.decide(verdict, "")
+	}
+}
+
+// watch takes a run of head for a case that is watching. A slow one sends the
+// case back to pairs.
+func (j *judge) watch(head float64) {
+	j.tail.Note(j.loneGap(head, j.roundSamples()))
+	if j.mayHaveSlowPath() {
+		j.stage = weighing
+		return
+	}
+	j.earn(j.earned)
 }
 
 // cutShort closes a case whose budget has run out. Unless the case was already
-// shown to be ok, it fails if there is a fault, and is inconclusive otherwise.
+// shown to be ok, but for one stray run, it fails if there is a fault, and is
+// inconclusive otherwise.
 func (j *judge) cutShort(reason string, fault report.Fault) {
+	if j.stage == weighing {
+		j.byMean = j.slowPathInDoubt()
+	}
+	if j.stage == weighing && j.rounds == 0 && !j.byMean && j.medianHolds() {
+		j.stage, j.okUpper = gaining, j.test.Upper()
+	}
 	if j.stage == gaining {
 		j.pass()
+	}
+	if j.stage == watching {
+		j.decide(j.earned, "")
+	}
+	if j.stage == decided {
 		return
 	}
 	switch coarse := j.coarseness(j.roundSamples()); {
 	case j.rounds > 0:
 		reason += " before a suspected regression was confirmed with fresh caches"
+	case j.byMean:
+		reason += " before a slow path was shown or ruled out"
 	case coarse != "":
 		reason += ", and " + coarse
 	}

@@ -74,15 +74,13 @@ func TestReasonsAndWarnings(t *testing.T) {
 	}{
 		{"coarse timer", timed, []float64{10, 10, 11}, one, report.Inconclusive, "steps of 1,", ""},
 		{"ticks with rounding", timed, []float64{0.3, math.Nextafter(0.3, 1), 0.4}, []float64{0.3}, report.Inconclusive, "steps of 0.1,", ""},
+		{"ticks from zero", timed, []float64{0, 10, 10, 10}, []float64{0, 10, 10, 10}, report.Inconclusive, "steps of 10,", ""},
+		{"a slow run is no tick", timed, []float64{10, 10, 10, 30}, one, report.OK, "", ""},
 		{"fine ticks", timed, []float64{10, 10, 10.1}, one, report.OK, "", ""},
 		{"ticks under the delta", Case{Threshold: 0.05, MinDelta: 3}, []float64{10, 10, 11}, one, report.OK, "", ""},
 		{"coarse, but plainly slower", timed, []float64{10, 11}, []float64{20, 21}, report.Regression, "", ""},
 		{"exact varies", Case{Threshold: 0.05, Exact: true}, []float64{100, 101}, []float64{101, 100, 100}, report.OK, "", "should be exact"},
 		{"exact varies, and grows", Case{Threshold: 0.05, Exact: true}, []float64{100, 101}, []float64{120, 121}, report.Regression, "", "should be exact"},
-		{"longer tail", timed, one, []float64{10, 30, 10.01, 10.02}, report.OK, "", "mean is worse"},
-		{"longer tail of a rate", Case{Threshold: 0.05, HigherIsBetter: true}, one, []float64{10, 2, 10.01, 10.02}, report.OK, "", "mean is worse"},
-		{"wider", timed, one, []float64{10, 13, 7, 10.01, 10.02}, report.OK, "", "spread is wider"},
-		{"one stray run", timed, one, append([]float64{30, 10.01}, slices.Repeat(one, 50)...), report.OK, "", ""},
 		{"rate just past", Case{Threshold: 0.05, HigherIsBetter: true}, one, []float64{9.52}, report.Regression, "4.8% lower means 5.0% more time", ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -54,6 +54,7 @@ type Budget struct {
 
 // A Case is one metric and what it is held to.
 type Case struct {
+	Unit           string // for messages
 	HigherIsBetter bool
 	Threshold      float64 // 0.05 for 5%
 	MinDelta       float64 // a smaller absolute change does not count
@@ -71,6 +72,8 @@ type Bench interface {
 	// Run returns a finite value for each case asked for, in that order and valid
 	// until the next call, and the time that the run took.
 	Run(ctx context.Context, command int, side Side, cases []int) (values []float64, took time.Duration, err error)
+	// RunAlone is like Run, for a run of head that belongs to no pair.
+	RunAlone(ctx context.Context, command int, cases []int) (values []float64, took time.Duration, err error)
 	// Refresh empties both sides' caches and warms the command up again.
 	Refresh(ctx context.Context, command int) error
 }

@@ -9,6 +9,7 @@
 package sampler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (s *sampler) measure(ctx context.Context, k *kernel) error {
 		for queue := slices.Clone(k.commands); len(queue) > 0; queue = slices.DeleteFunc(queue, done) {
 			// Refreshes go together, so that a bench whose commands share their
 			// caches need empty them only once.
-			for _, turn := range []func(context.Context, *kernel, *command) error{s.refreshIfDue, s.runPair} {
+			for _, turn := range []func(context.Context, *kernel, *command) error{s.refreshIfDue, s.runNext} {
 				if err := each(queue, done, func(c *command) error { return turn(ctx, k, c) }); err != nil {
 					return err
 				}
@@ -101,6 +102,23 @@ func (s *sampler) refreshIfDue(ctx context.Context, k *kernel, c *command) error
 	return s.bench.Refresh(ctx, c.index)
 }
 
+// runNext runs a pair of c, or head alone if no open case has a use for base's run.
+func (s *sampler) runNext(ctx context.Context, k *kernel, c *command) error {
+	if !c.onlyWatching() {
+		return s.runPair(ctx, k, c)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	values, took, err := s.bench.RunAlone(ctx, c.index, c.subset())
+	k.spent[Head] += took
+	if err = cmp.Or(err, c.checkValues(values)); err != nil {
+		return err
+	}
+	c.watch(values)
+	return nil
+}
+
 // runPair runs one pair of c, in an order drawn by a coin of its own. The open
 // cases change only between pairs, so the choice of them cannot depend on the coin.
 func (s *sampler) runPair(ctx context.Context, k *kernel, c *command) error {
@@ -130,16 +148,18 @@ func (s *sampler) run(ctx context.Context, k *kernel, c *command, side Side) ([]
 	}
 	values, took, err := s.bench.Run(ctx, c.index, side, c.subset())
 	k.spent[side] += took
-	if err != nil {
-		return nil, err
-	}
+	return values, cmp.Or(err, c.checkValues(values))
+}
+
+// checkValues holds the values of a run to what [Bench] promises.
+func (c *command) checkValues(values []float64) error {
 	if len(values) != len(c.open) {
-		return nil, fmt.Errorf("kernel %s gave %d values for %d cases", c.Kernel, len(values), len(c.open))
+		return fmt.Errorf("kernel %s gave %d values for %d cases", c.Kernel, len(values), len(c.open))
 	}
 	if i := slices.IndexFunc(values, notFinite); i >= 0 {
-		return nil, fmt.Errorf("kernel %s gave %v, which is not a finite number", c.Kernel, values[i])
+		return fmt.Errorf("kernel %s gave %v, which is not a finite number", c.Kernel, values[i])
 	}
-	return values, nil
+	return nil
 }
 
 func notFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }

@@ -52,7 +52,7 @@ func TestRunsGoToWhatIsStillOpen(t *testing.T) {
 		return []float64{late, undecidable(c)}[:c.command+1]
 	}}
 	outcomes := mustRun(t, plan, bench)
-	if bench.runs[0] != 14 || bench.runs[1] != 400 || last != [3]int{1, 200, 1} {
+	if bench.runs[0] != 7+fewestHeadRuns || bench.runs[1] != 400 || last != [3]int{1, 200, 1} {
 		t.Errorf("ran %v, and progress ended at %v", bench.runs, last)
 	}
 	if o := outcomes[1][0]; o.Verdict != report.OK || len(o.Samples) != 7 {
@@ -85,7 +85,8 @@ func TestOnlyOpenCasesAreAskedFor(t *testing.T) {
 	for run, cases := range bench.asked {
 		var open []int
 		for i, o := range outcomes {
-			if run/2 < len(o.Samples) {
+			// The first case is ok, and stays open until head has run enough.
+			if run/2 < len(o.Samples) || i == 0 && run/2 < fewestHeadRuns {
 				open = append(open, i)
 			}
 		}

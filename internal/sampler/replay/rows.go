@@ -17,7 +17,7 @@ type row struct {
 	scenario
 	counts    func(trial) bool
 	must, aim target
-	oursOnly  bool // the other rules cannot judge this scenario
+	oursOnly  bool // the other rules are left out
 }
 
 // A target bounds the sampler's figures on a row. A zero field asks nothing.
@@ -43,6 +43,8 @@ func sections() ([]section, error) {
 		{"Unchanged code: blocked", unchangedRows(traces)},
 		{"Slower code: named as a regression", slowerRows(traces)},
 		{"Median slower by the threshold or more: called ok", borderRows(traces)},
+		{"A slow path in some runs: named as a regression", slowPathRows(traces)},
+		{"Slow runs that are no regression: blocked", slowRunRows()},
 		{"The interval holds the true change", coverageRows(traces)},
 	}, nil
 }
@@ -50,6 +52,7 @@ func sections() ([]section, error) {
 func unchangedRows(traces []row) []row {
 	rows := append([]row{}, traces...)
 	add := func(name string, s scenario) { rows = append(rows, row{name: name, scenario: s}) }
+	add("2% noise", scenario{noise: steady(background)})
 	add("Drift of 1% a run", scenario{noise: drifting(0.01)})
 	add("Slow first runs", scenario{noise: slowStart()})
 	add("Two speeds, drawn for each process", scenario{noise: twoSpeeds()})
@@ -115,6 +118,62 @@ func borderRows(traces []row) []row {
 	return rows
 }
 
+// steep makes a run three times as slow.
+const steep = 2
+
+func slowPathRows(traces []row) []row {
+	var rows []row
+	add := func(name string, s scenario, atLeast float64) {
+		if s.noise == nil {
+			s.noise = steady(background)
+		}
+		rows = append(rows, row{name: name, scenario: s, must: target{atLeast: atLeast}, oursOnly: true})
+	}
+	for i, atLeast := range []float64{0.98, 0.95, 0.9} {
+		n := 3 + i
+		atRandom, inTurn := sometimes(1/float64(n), steep, 0), every(n, steep)
+		add(fmt.Sprintf("1 run in %d, at random", n), scenario{change: atRandom}, atLeast)
+		add(fmt.Sprintf("1 run in %d, at random, among 200 cases", n), scenario{change: atRandom, cases: wide}, atLeast)
+		add(fmt.Sprintf("1 run in %d, in turn", n), scenario{change: inTurn}, 0.99)
+		add(fmt.Sprintf("1 run in %d, in turn, among 200 cases", n), scenario{change: inTurn, cases: wide}, 0.99)
+	}
+	quarter := sometimes(0.25, steep, 0)
+	for _, r := range traces {
+		add(r.name+", 1 in 4", scenario{noise: r.noise, change: quarter}, 0.95)
+	}
+	add("1 in 4, among 200 cases with caches 1% apart", scenario{change: quarter, cases: wide, cacheOffset: 0.01}, 0.94)
+	add("1 in 4, and the other runs 30% faster", scenario{change: sometimes(0.25, steep, -0.3)}, 0)
+	add("1 in 3, where base has 1 in 10", scenario{change: sometimes(1.0/3, steep, 0), baseChange: sometimes(0.1, steep, 0)}, 0)
+	add("1 in 3, only 1.5 times as slow", scenario{change: sometimes(1.0/3, 0.5, 0)}, 0)
+	add("1 in 10", scenario{change: sometimes(0.1, steep, 0)}, 0)
+	for i := range rows {
+		rows[i].counts = func(t trial) bool { return t.verdict == report.Regression }
+	}
+	return rows
+}
+
+func slowRunRows() []row {
+	quarter := sometimes(0.25, steep, 0)
+	rows := []row{
+		{name: "One stray run of head", scenario: scenario{change: once(steep)}},
+		{name: "Both sides, 1 run in 4 at random", scenario: scenario{change: quarter, baseChange: quarter}},
+		{name: "Both sides, 1 run in 4 in turn", scenario: scenario{change: every(4, steep), baseChange: every(4, steep)}},
+		{name: "Both sides, 1 run in 20", scenario: scenario{change: sometimes(0.05, steep, 0), baseChange: sometimes(0.05, steep, 0)}},
+		{name: "Base alone, 1 run in 4", scenario: scenario{baseChange: quarter}},
+		{name: "1 run in 4 is 50% slower, and the rest twice as fast", scenario: scenario{change: sometimes(0.25, 0.5, -0.5)}},
+	}
+	for i := range rows {
+		rows[i].noise, rows[i].oursOnly = steady(background), true
+		rows[i].counts = func(t trial) bool { return t.blocked }
+		rows[i].must = target{atMost: falseAlarmRate}
+	}
+	return rows
+}
+
+func covers(change float64) func(trial) bool {
+	return func(t trial) bool { return t.interval != nil && t.interval[0] <= change && change <= t.interval[1] }
+}
+
 func coverageRows(traces []row) []row {
 	changes := []float64{0.1, 0.03, 0, -0.1}
 	var rows []row
@@ -122,10 +181,17 @@ func coverageRows(traces []row) []row {
 		for _, change := range []float64{changes[i%len(changes)], threshold} {
 			covered := r
 			covered.name, covered.change = fmt.Sprintf("%s, %+.0f%%", r.name, 100*change), slower(change)
-			covered.counts = func(t trial) bool { return t.interval != nil && t.interval[0] <= change && change <= t.interval[1] }
+			covered.counts = covers(change)
 			covered.must, covered.oursOnly = target{atLeast: 0.95}, true
 			rows = append(rows, covered)
 		}
+	}
+	// The interval of a mean is approximate, so these have no target.
+	for _, r := range []row{traces[0], {name: "2% noise", scenario: scenario{noise: steady(background)}}} {
+		r.name, r.change = r.name+", the mean of a slow path in 1 run of 4", sometimes(0.25, steep, 0)
+		r.counts = covers(steep / 4.0)
+		r.oursOnly = true
+		rows = append(rows, r)
 	}
 	return rows
 }

@@ -1,7 +1,8 @@
 // Package stats holds the mathematics behind a verdict: a sequential test on
-// pairs of runs, its confidence interval, and two checks of fixed size.
+// pairs of runs with its confidence interval, a second test on their slow runs,
+// and two intervals of fixed size.
 //
-// The test is made of fair bets. Each starts with a wealth of 1, and while its
+// The tests are made of fair bets. Each starts with a wealth of 1, and while its
 // hypothesis holds no bet can expect to gain. By Ville's inequality the wealth
 // then ever reaches W with a chance of at most 1/W, however often it is looked
 // at. That wealth is what this package calls evidence.

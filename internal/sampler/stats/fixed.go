@@ -3,38 +3,25 @@ package stats
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// MeanAbove returns the one-sided p-value of a t-test that the mean of xs lies
-// above zero. It is 1 for fewer than two values.
-func MeanAbove(xs []float64) float64 {
-	if len(xs) < 2 {
-		return 1
-	}
-	mean, sd := stat.MeanStdDev(xs, nil)
-	if mean <= 0 {
-		return 1
-	}
+// DifferenceInterval returns the 95% t interval for the mean of xs[i] − ys[i].
+// It takes two or more values of each.
+func DifferenceInterval(xs, ys []float64) (lo, hi float64) {
 	n := float64(len(xs))
-	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Survival(mean / stat.StdErr(max(sd, mean*tiny), n))
+	mean, sd := stat.MeanStdDev(floats.SubTo(make([]float64, len(xs)), xs, ys), nil)
+	half := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * stat.StdErr(sd, n)
+	return mean - half, mean + half
 }
 
-// SpreadAbove returns the one-sided p-value of an F-test that xs varies more
-// than ys does. It is 1 where either has fewer than two values.
-func SpreadAbove(xs, ys []float64) float64 {
-	if len(xs) < 2 || len(ys) < 2 {
-		return 1
-	}
-	ratio := stat.Variance(xs, nil) / stat.Variance(ys, nil)
-	switch {
-	case math.IsNaN(ratio):
-		return 1
-	case math.IsInf(ratio, 1):
-		return 0
-	}
-	return distuv.F{D1: float64(len(xs) - 1), D2: float64(len(ys) - 1)}.Survival(ratio)
+// CapLargest lowers the largest of two or more values to the next largest.
+func CapLargest(xs []float64) {
+	i := floats.MaxIdx(xs)
+	xs[i] = math.Inf(-1)
+	xs[i] = floats.Max(xs)
 }
 
 // RateInterval returns the Clopper-Pearson interval for a rate seen in hits of

@@ -129,18 +129,15 @@ func TestFewestPairs(t *testing.T) {
 
 func TestFixedChecks(t *testing.T) {
 	lo, hi := RateInterval(0, 10, 0.95)
+	diffLo, diffHi := DifferenceInterval([]float64{2, 7}, []float64{1, 4})
 	allLo, allHi := RateInterval(10, 10, 0.95)
 	for _, tc := range []struct {
 		name      string
 		got, want float64
 	}{
-		// With 1 degree of freedom t is Cauchy, and F(2, 2) survives as 1/(1+x).
-		{"mean", MeanAbove([]float64{1, 3}), 0.5 - math.Atan(2)/math.Pi},
-		{"mean of constants", MeanAbove([]float64{2, 2, 2}), 0},
-		{"mean of zeros", MeanAbove([]float64{0, 0}), 1},
-		{"spread", SpreadAbove([]float64{0, 2, 4}, []float64{0, 1, 2}), 0.2},
-		{"spread against none", SpreadAbove([]float64{0, 1}, []float64{1, 1}), 0},
-		{"no spread", SpreadAbove([]float64{1, 1}, []float64{1, 1}), 1},
+		// With 1 degree of freedom t is Cauchy.
+		{"difference, low", diffLo, 2 - math.Tan(0.475*math.Pi)},
+		{"difference, high", diffHi, 2 + math.Tan(0.475*math.Pi)},
 		{"no hits, low", lo, 0},
 		{"no hits, high", hi, 1 - math.Pow(0.025, 0.1)},
 		{"all hits, low", allLo, math.Pow(0.025, 0.1)},

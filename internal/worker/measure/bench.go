@@ -72,6 +72,7 @@ func (b *Bench) add(p *pairedCommand, cachesFilled bool) {
 	}
 	for _, c := range p.measured {
 		command.Cases = append(command.Cases, sampler.Case{
+			Unit:           c.Unit,
 			HigherIsBetter: c.Better == string(harness.Higher),
 			Threshold:      c.Threshold, MinDelta: c.MinDelta, Exact: c.Exact, ReportOnly: c.ReportOnly,
 		})
@@ -109,6 +110,12 @@ func (b *Bench) Measure(ctx context.Context) error {
 // Run implements [sampler.Bench].
 func (b *Bench) Run(ctx context.Context, i int, which side.Index, cases []int) ([]float64, time.Duration, error) {
 	return b.run(ctx, b.commands[i], which, cases, nil)
+}
+
+// RunAlone implements [sampler.Bench].
+func (b *Bench) RunAlone(ctx context.Context, i int, cases []int) ([]float64, time.Duration, error) {
+	defer b.commands[i].Seeds.retire()
+	return b.Run(ctx, i, head, cases)
 }
 
 // run pins the run to cpus, unless that is nil.

@@ -129,6 +129,10 @@ func (s *Seeds) next(which side.Index) int64 {
 	return runner.Seed(s.Key, s.n)
 }
 
+// retire gives up a seed that only one side has had, so that the next pair shares
+// a new one whichever side runs first.
+func (s *Seeds) retire() { s.used = [2]bool{true, true} }
+
 // newCase returns the case for a metric of the command called cell, with its policy.
 func (k *Kernel) newCase(cell string, m harness.Measurement) report.Case {
 	c := report.Case{

@@ -193,3 +193,20 @@ func (q *quietWhenPinned) Run(ctx context.Context, round runner.Round) (runner.R
 	}
 	return q.fake.Run(ctx, round)
 }
+
+func TestAPairSharesItsSeedAfterHeadRanAlone(t *testing.T) {
+	for slow := 8; slow <= 11; slow++ { // after the warm-up and seven pairs
+		head := &fake{rows: func(n int) (string, error) { return map[bool]string{false: "a=1", true: "a=3"}[n == slow], nil }}
+		base := always("a=1")
+		k := newKernel(base, head)
+		k.Commands[0].Seeds.Fresh = true
+		if got := outcome(t, k, &caches{}); strings.TrimSpace(got) != "k/a ok" {
+			t.Fatalf("got %q, want ok", got)
+		}
+		paired := slices.Concat(head.rounds[:8], head.rounds[slow+1:])
+		sameSeed := func(a, b runner.Round) bool { return a.Seed == b.Seed }
+		if len(paired) == 8 || !slices.EqualFunc(paired, base.rounds, sameSeed) {
+			t.Errorf("after a slow run %d, head's pairs had %v and base's %v", slow, paired, base.rounds)
+		}
+	}
+}
