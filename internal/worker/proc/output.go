@@ -1,8 +1,11 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +16,8 @@ const (
 	chunkSize = 64 << 10
 	// maxPipeSize is the most that Linux lets an ordinary user's pipe hold.
 	maxPipeSize = 1 << 20
+	// largeOutput is the size from which copies of the output are worth collecting at once.
+	largeOutput = 16 << 20
 )
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
@@ -27,7 +32,7 @@ func (c *child) collect(timeout int) (more bool, err error) {
 	}
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
-	for i, stream := range []*[]byte{&c.result.Stdout, &c.result.Stderr} {
+	for i := range c.streams {
 		if c.fds[i].Fd < 0 || c.fds[i].Revents == 0 {
 			continue
 		}
@@ -40,7 +45,7 @@ func (c *child) collect(timeout int) (more bool, err error) {
 		case n == 0:
 			c.closeFD(i)
 		default:
-			c.record(stream, chunk[:n])
+			c.record(&c.streams[i], chunk[:n])
 			more = true
 		}
 	}
@@ -61,7 +66,7 @@ func (c *child) drain() error {
 	return nil
 }
 
-func (c *child) record(stream *[]byte, data []byte) {
+func (c *child) record(stream *blocks, data []byte) {
 	if c.log != nil {
 		_, _ = c.log.Write(data)
 	}
@@ -72,14 +77,37 @@ func (c *child) record(stream *[]byte, data []byte) {
 	}
 	switch {
 	case c.keep == 0 || r.Overflow:
-	case len(r.Stdout)+len(r.Stderr)+len(data) > c.keep:
-		r.Overflow, r.Stdout, r.Stderr = true, nil, nil
+	case c.kept+len(data) > c.keep:
+		r.Overflow = true
+		c.streams = [2]blocks{}
 		c.kill()
 	default:
-		if need := len(*stream) + len(data); need > cap(*stream) {
-			// Doubling leaves less garbage than append's gentler growth.
-			*stream = append(make([]byte, 0, min(2*need, c.keep)), *stream...)
-		}
-		*stream = append(*stream, data...)
+		c.kept += len(data)
+		stream.add(data)
+	}
+}
+
+// joinOutput moves what was kept into the result.
+func (c *child) joinOutput() {
+	// Left to itself, the collector lets garbage grow as large as all that is live.
+	// Here that would be the previous run's output, and then these blocks.
+	if c.kept > largeOutput {
+		debug.FreeOSMemory()
+		defer debug.FreeOSMemory()
+	}
+	c.result.Stdout = slices.Concat(c.streams[0]...)
+	c.result.Stderr = slices.Concat(c.streams[1]...)
+	c.streams = [2]blocks{}
+}
+
+// blocks holds a stream in pieces, because growing one slice would leave several
+// times its size in garbage, and copy it while the process is being timed.
+type blocks [][]byte
+
+func (b *blocks) add(data []byte) {
+	if last := len(*b) - 1; last >= 0 && len((*b)[last]) < tailSize {
+		(*b)[last] = append((*b)[last], data...)
+	} else {
+		*b = append(*b, bytes.Clone(data))
 	}
 }

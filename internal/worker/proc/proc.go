@@ -103,6 +103,7 @@ func Run(ctx context.Context, spec *Spec) (*Result, error) {
 	if err = errors.Join(ctx.Err(), err); err != nil {
 		return nil, err
 	}
+	c.joinOutput()
 	return &c.result, nil
 }
 
@@ -112,10 +113,12 @@ type child struct {
 	started time.Time
 	// fds holds stdout, stderr and the process itself, each -1 once it is done
 	// with or where the system has no such descriptor.
-	fds    [3]unix.PollFd
-	keep   int
-	log    io.Writer
-	result Result
+	fds     [3]unix.PollFd
+	streams [2]blocks // stdout and stderr
+	keep    int
+	kept    int // bytes, over both streams
+	log     io.Writer
+	result  Result
 }
 
 func start(spec *Spec) (*child, error) {

@@ -62,6 +62,25 @@ func TestKeepNothingAllowsAnyOutput(t *testing.T) {
 	}
 }
 
+func TestLargeOutputIsCopiedOnce(t *testing.T) {
+	const size = 40_000_000
+	spec := shell(t, fmt.Sprint("head -c ", size, " /dev/zero"))
+	spec.Keep = 256 << 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r, err := proc.Run(t.Context(), spec)
+	runtime.ReadMemStats(&after)
+	if err != nil || len(r.Stdout) != size {
+		t.Fatalf("got %v", err)
+	}
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2.5*size {
+		t.Errorf("%d bytes were allocated for %d of output", allocated, size)
+	}
+	if after.HeapAlloc > 1.5*size {
+		t.Errorf("%d bytes are held for %d of output", after.HeapAlloc, size)
+	}
+}
+
 func TestEndlessOutputIsCutOff(t *testing.T) {
 	if r := run(t, shell(t, "yes")); !r.Overflow || r.OK() || r.TimedOut {
 		t.Errorf("got %+v", r.Status)

@@ -28,7 +28,7 @@ type Program struct {
 	Env     environ.Env
 	Timeout time.Duration // for all the steps together
 	CPUs    []int
-	// Keep is as in [proc.Spec].
+	// Keep is as in [proc.Spec], for all the steps together.
 	Keep int
 	// FailPattern, if set, matches output that means a wrong answer.
 	FailPattern *regexp.Regexp
@@ -55,8 +55,8 @@ func (p *Program) SetEnv(env environ.Env) {
 
 // An Output is what a run that succeeded leaves.
 type Output struct {
-	Stdout []byte
-	Took   time.Duration
+	Stdout, Stderr []byte // of all the steps, in order
+	Took           time.Duration
 }
 
 // Run runs the steps in order. The error is a [*Fault] when the command is to
@@ -69,7 +69,7 @@ func (p *Program) Run(ctx context.Context) (Output, error) {
 		}
 	}
 	for i := range p.Command {
-		r, err := p.runStep(ctx, i, p.Timeout-out.Took)
+		r, err := p.runStep(ctx, i, out)
 		if err != nil {
 			return out, err
 		}
@@ -80,12 +80,17 @@ func (p *Program) Run(ctx context.Context) (Output, error) {
 		if fault := p.judge(r); fault != nil {
 			return out, fault
 		}
-		if i > 0 {
-			r.Stdout = append(out.Stdout, r.Stdout...)
-		}
-		out = Output{Stdout: r.Stdout, Took: out.Took + r.Took}
+		out = Output{Stdout: join(out.Stdout, r.Stdout), Stderr: join(out.Stderr, r.Stderr), Took: out.Took + r.Took}
 	}
 	return out, nil
+}
+
+// join does not copy the output of a command in which one step prints.
+func join(earlier, later []byte) []byte {
+	if len(earlier) == 0 {
+		return later
+	}
+	return append(earlier, later...)
 }
 
 func (p *Program) transcribe(r *proc.Result) error {
@@ -114,7 +119,8 @@ func (p *Program) Argv(i int) ([]string, error) {
 	return append([]string{spec.Path}, spec.Argv[1:]...), nil
 }
 
-func (p *Program) runStep(ctx context.Context, i int, timeout time.Duration) (*proc.Result, error) {
+// runStep runs step i, within what the earlier steps have left of the limits.
+func (p *Program) runStep(ctx context.Context, i int, earlier Output) (*proc.Result, error) {
 	if i == len(p.specs) {
 		spec, err := p.resolve(p.Command[i])
 		if err != nil {
@@ -123,7 +129,11 @@ func (p *Program) runStep(ctx context.Context, i int, timeout time.Duration) (*p
 		p.specs = append(p.specs, spec)
 	}
 	spec := p.specs[i]
-	spec.Timeout, spec.CPUs = timeout, p.CPUs
+	spec.CPUs = p.CPUs
+	spec.Timeout = p.Timeout - earlier.Took
+	if p.Keep > 0 {
+		spec.Keep = max(1, p.Keep-len(earlier.Stdout)-len(earlier.Stderr))
+	}
 	r, err := proc.Run(ctx, spec)
 	if errors.Is(err, syscall.ENOEXEC) && spec.Path != shell {
 		// A script with no #! line, which sh would have run.
@@ -143,7 +153,7 @@ func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 		return nil, p.fault(report.FaultCrash, p.Key+" cannot run: its working_dir, "+p.Dir+", is not a folder")
 	}
 	env := p.Env.With(map[string]string{"PWD": p.Dir})
-	spec := &proc.Spec{Dir: p.Dir, Env: env.List(), Keep: p.Keep}
+	spec := &proc.Spec{Dir: p.Dir, Env: env.List()}
 	for _, arg := range step.Argv {
 		if !p.Literal {
 			arg = env.Expand(arg)

@@ -62,6 +62,17 @@ func TestSteps(t *testing.T) {
 	}
 }
 
+func TestBothStreamsOfAllStepsAreKeptUpToOneLimit(t *testing.T) {
+	p := newProgram(t, config.Step{Shell: "echo a; echo b >&2"}, config.Step{Shell: "echo c; echo d >&2"})
+	if out, err := p.Run(t.Context()); string(out.Stdout) != "a\nc\n" || string(out.Stderr) != "b\nd\n" {
+		t.Errorf("got %q and %q, %v", out.Stdout, out.Stderr, err)
+	}
+	p.Keep = 7
+	if _, err := p.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "printed more than the limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFaults(t *testing.T) {
 	for want, step := range map[string]config.Step{
 		"did not finish: bench_command exited with status 127\nsh: ": {Shell: "absent"},
