@@ -32,21 +32,6 @@ func (v value) command() Command {
 	return c
 }
 
-// testcase is command, with a warning where a wrong answer could be overlooked.
-func (v value) testcase() Command {
-	c := v.command()
-	for _, step := range c {
-		if len(step.Shell) > longestChecked || strings.Contains(step.Shell, "set -e") || strings.Contains(step.Shell, "exit") {
-			continue
-		}
-		script, err := syntax.NewParser().Parse(strings.NewReader(step.Shell), "")
-		if err == nil && len(script.Stmts) > 1 && script.Stmts[0].Pos().Line() != script.Stmts[len(script.Stmts)-1].Pos().Line() {
-			v.warnf("%s has several lines, and sh passes on only the last one's status: start it with set -e", v.name())
-		}
-	}
-	return c
-}
-
 func (v value) argv() []string {
 	var argv []string
 	for i, item := range v.items() {

@@ -65,7 +65,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 		"working_dir":      set(&k.WorkingDir, value.trimmed),
 		"build":            set(&k.Builds, listOf(buildName(builds))),
 		"compile_command":  set(&k.Compile, value.command),
-		"testcase_command": set(&k.Testcase, value.testcase),
+		"testcase_command": set(&k.Testcase, value.command),
 		"bench_command":    set(&k.Bench, value.command),
 		"bench_output":     set(&k.BenchOutput, value.glob),
 		"bench_format":     set(&k.Output.Format, readFormat),

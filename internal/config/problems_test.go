@@ -183,7 +183,6 @@ func TestWarnings(t *testing.T) {
 		{kernel("threshold: 5%"), 4, "move it under gate"},
 		{kernel() + "gaet: &g {}", 5, "did you mean gate?"},
 		{kernel("fail_pattern:"), 4, "has no value"},
-		{`kernel: {id: k, testcase_command: "./a\n./b"}`, 1, "start it with set -e"},
 		{kernel("bench_command: b <(c)"), 4, "sh"},
 		{kernel("bench_command: b 'c"), 4, "valid sh"},
 		{kernel(`compile_command: cc a.c \`, "  -o a"), 4, `\ before a space`},

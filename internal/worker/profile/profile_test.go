@@ -138,7 +138,7 @@ mkdir "$(after -d)/host"
 printf 'Kernel_Name,Start_Timestamp,End_Timestamp\nk(int),10,30\n' > "$(after -d)/host/7_kernel_trace.csv"`, config.Performance{})
 	j.Program.Command = config.Command{{Shell: "./test prepare > data"}, {Argv: []string{"./test", "$N"}}}
 	p, got := run(t, j)
-	if len(p.Functions) != 1 || !strings.Contains(got, "step1 -- /bin/sh -c './test prepare > data' && ") || !strings.Contains(got, "k: 1 calls, 20 to 20, 20 ns") {
+	if len(p.Functions) != 1 || !strings.Contains(got, "step1 -- /bin/sh -ec './test prepare > data' && ") || !strings.Contains(got, "k: 1 calls, 20 to 20, 20 ns") {
 		t.Errorf("got\n%s", got)
 	}
 }

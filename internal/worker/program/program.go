@@ -146,8 +146,6 @@ func (p *Program) runStep(ctx context.Context, i int, earlier Output) (*proc.Res
 	return r, err
 }
 
-const shell = "/bin/sh"
-
 func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
 		return nil, p.fault(report.FaultCrash, p.Key+" cannot run: its working_dir, "+p.Dir+", is not a folder")
@@ -173,7 +171,12 @@ func (p *Program) resolve(step config.Step) (*proc.Spec, error) {
 		fault.NotFound = true
 		return nil, fault
 	default:
-		spec.Path, spec.Argv = shell, []string{"sh", "-c", step.Shell}
+		argv, err := ShellArgv(step.Shell)
+		if err != nil {
+			return nil, p.fault(report.FaultCrash, p.Key+" "+err.Error())
+		}
+		spec.Path = shell
+		spec.Argv = append([]string{"sh"}, argv[1:]...)
 	}
 	return spec, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/worker/proc"
+	"github.com/org/magpie-action/internal/worker/program"
 )
 
 // This file holds each framework's command line and variables, which are those
@@ -112,12 +113,21 @@ func withFlag(args, own []string, flag ...string) []string {
 	return append(args, flag...)
 }
 
-// argv returns the server's command line.
+// command returns the process that starts the server.
+func (l *Launch) command(env environ.Env, b Batch) ([]string, error) {
+	if len(l.Server) == 0 || l.Server[0].Shell == "" {
+		return l.argv(env, b), nil
+	}
+	argv, err := program.ShellArgv(l.Server[0].Shell)
+	if err != nil {
+		return nil, program.Crash("server_command " + err.Error())
+	}
+	return argv, nil
+}
+
+// argv returns the command line of a server that needs no shell.
 func (l *Launch) argv(env environ.Env, b Batch) (argv []string) {
 	if len(l.Server) > 0 {
-		if line := l.Server[0].Shell; line != "" {
-			return []string{"/bin/sh", "-c", line}
-		}
 		for _, arg := range l.Server[0].Argv {
 			argv = append(argv, env.Expand(arg))
 		}

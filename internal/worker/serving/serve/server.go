@@ -35,7 +35,11 @@ func (l *Launch) runServer(ctx context.Context, b Batch) ([]*inferencex.Result, 
 	if err != nil {
 		return nil, err
 	}
-	spec, err := l.spec(env, l.argv(env, b), l.Dir)
+	argv, err := l.command(env, b)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := l.spec(env, argv, l.Dir)
 	if err != nil {
 		return nil, err
 	}
