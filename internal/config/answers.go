@@ -12,8 +12,8 @@ const maxOutputs = 100 // entries of one kernel
 
 // Answers says which numbers base and head must agree on. All of it is policy.
 type Answers struct {
-	Outputs []Output `json:",omitempty"`
-	Correctness
+	Outputs     []Output `json:",omitempty"`
+	Correctness `key:"*"`
 }
 
 // An Output names files that a kernel's commands write.
@@ -28,7 +28,7 @@ type Output struct {
 // Nil leaves a setting open.
 type Correctness struct {
 	Atol, Rtol     *float64 `json:",omitempty"`
-	EqualNaN       *bool    `json:",omitempty"`
+	EqualNaN       *bool    `json:",omitempty" key:"equal_nan"`
 	CompareOutputs *bool    `json:",omitempty"`
 }
 
@@ -58,14 +58,6 @@ func (c *Correctness) fields() fields {
 
 func (a *Answers) fields() fields {
 	return a.Correctness.fields().with(fields{"outputs": set(&a.Outputs, readOutputs)})
-}
-
-func (a *Answers) changes(b *Answers, note noteFunc) {
-	note("outputs", a.Outputs, b.Outputs)
-	note("atol", a.Atol, b.Atol)
-	note("rtol", a.Rtol, b.Rtol)
-	note("equal_nan", a.AllowsNaN(), b.AllowsNaN())
-	note("compare_outputs", a.Compares(), b.Compares())
 }
 
 // inherit fills in what the entry leaves open.

@@ -51,7 +51,6 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	}
 	k := Kernel{ID: id, Type: "cpu", Timeout: time.Hour, CompileTimeout: defaultBuildTimeout, Serving: s}
 	var text, profile *bool
-	var gpus *int
 	v.key = "a benchmark"
 	before := v.l.refusals
 	got := v.fields(names("envs", "matrix").with(fields{
@@ -84,7 +83,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 		"hf_cache_path": set(&s.Place.HFCachePath, value.trimmed),
 		"ray_config":    set(&s.Place.Ray, readRay),
 
-		"gpu_selection":    func(v value) { gpus = s.Selection.read(v) },
+		"gpu_selection":    s.Selection.read,
 		"profiler":         func(v value) { profile = s.readProfiler(v) },
 		"gap_analysis":     s.Gap.read,
 		"server_lifecycle": s.readLifecycle,
@@ -107,7 +106,7 @@ func readBenchmark(v value, id string, builds map[string]Build) Kernel {
 	if _, given := envs["TP"]; !external && (given || s.Upstream()) {
 		s.GPUs = s.TP
 	}
-	if s.GPUs = *cmp.Or(gpus, &s.GPUs); s.GPUs > 0 {
+	if s.GPUs = *cmp.Or(s.Selection.Count, &s.GPUs); s.GPUs > 0 {
 		k.Type = "gpu"
 	}
 	s.Profile = *cmp.Or(profile, new(s.Upstream() && len(s.Server) == 0)) && !external

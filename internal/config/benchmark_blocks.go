@@ -3,15 +3,13 @@ package config
 // This file reads the blocks within a benchmark, and the keys of AMD's that are
 // refused or skipped.
 
-// read returns the number of GPUs, if the block gives one.
-func (s *Selection) read(v value) (count *int) {
+func (s *Selection) read(v value) {
 	v.fields(fields{
 		"auto":               set(&s.Auto, value.boolean),
 		"min_free_memory_gb": set(&s.MinFreeGB, value.amount),
-		"count":              set(&count, optional(between(0, 4096))),
+		"count":              set(&s.Count, optional(between(0, 4096))),
 		"candidates":         set(&s.Candidates, listOf(value.whole)),
 	})
-	return count
 }
 
 func (g *Gap) read(v value) {

@@ -4,66 +4,93 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // Kernel returns the kernel with the given id. A nil File has none.
 func (f *File) Kernel(id string) (Kernel, bool) {
-	if f != nil {
-		for _, k := range f.Kernels {
-			if k.ID == id {
-				return k, true
-			}
+	for i := 0; f != nil && i < len(f.Kernels); i++ {
+		if f.Kernels[i].ID == id {
+			return f.Kernels[i], true
 		}
 	}
 	return Kernel{}, false
 }
 
-// A noteFunc records key as changed if its two values differ.
-type noteFunc func(key string, x, y any)
-
 // ChangedKeys returns the keys of kernel id's entry whose meaning differs
 // between two files, followed by builds.NAME for each changed build that both
 // entries name. It returns nil unless both files have the kernel.
+//
+// Every field of [Kernel] is compared. Its key is its name in snake case, unless
+// a tag says otherwise:
+//
+//	key:"NAME"   the key is NAME
+//	key:"*"      the field's own fields are keys
+//	key:"-"      the field follows from others
 func ChangedKeys(a, b *File, id string) []string {
+	if a == b {
+		return nil
+	}
 	x, inA := a.Kernel(id)
 	y, inB := b.Kernel(id)
 	if !inA || !inB {
 		return nil
 	}
-	x, y = a.Inherit(x), b.Inherit(y)
-	var changed []string
-	note := func(key string, x, y any) {
-		if !reflect.DeepEqual(x, y) {
-			changed = append(changed, key)
-		}
-	}
-	note("type", x.Type, y.Type)
-	note("paths", x.Paths, y.Paths)
-	note("source_files", x.SourceFiles, y.SourceFiles)
-	note("working_dir", path.Clean(x.WorkingDir), path.Clean(y.WorkingDir))
-	note("build", x.Builds, y.Builds)
-	note("compile_command", x.Compile, y.Compile)
-	note("testcase_command", x.Testcase, y.Testcase)
-	note("bench_command", x.Bench, y.Bench)
-	note("bench_output", x.BenchOutput, y.BenchOutput)
-	note("bench_format", x.Output.Format, y.Output.Format)
-	note("bench_table", x.Output.Table, y.Output.Table)
-	note("bench_pattern", x.Output.Pattern, y.Output.Pattern)
-	note("metrics", x.Output.Metrics, y.Output.Metrics)
-	note("matrix", x.Matrix, y.Matrix)
-	note("env", x.Env, y.Env)
-	note("cpus", x.CPUs, y.CPUs)
-	note("fail_pattern", x.FailPattern, y.FailPattern)
-	note("timeout", x.Timeout, y.Timeout)
-	note("compile_timeout", x.CompileTimeout, y.CompileTimeout)
-	x.Serving.changes(y.Serving, note)
-	x.Answers.changes(&y.Answers, note)
-	x.Python.changes(&y.Python, note)
-	x.Device.changes(&y.Device, note)
+	changed := appendChanged(nil, reflect.ValueOf(canonical(a.Inherit(x))), reflect.ValueOf(canonical(b.Inherit(y))))
 	for _, name := range y.Builds {
-		if slices.Contains(x.Builds, name) {
-			note("builds."+name, a.Builds[name], b.Builds[name])
+		if slices.Contains(x.Builds, name) && !reflect.DeepEqual(a.Builds[name], b.Builds[name]) {
+			changed = append(changed, "builds."+name)
 		}
 	}
 	return changed
+}
+
+// canonical gives one spelling to the settings that have several.
+func canonical(k Kernel) Kernel {
+	k.WorkingDir = path.Clean(k.WorkingDir)
+	k.Answers.EqualNaN = new(k.Answers.AllowsNaN())
+	k.Answers.CompareOutputs = new(k.Answers.Compares())
+	if !k.Device.isDefault() {
+		k.Device.Compiling = Compiling{} // an architecture serves only the default line
+	}
+	return k
+}
+
+// appendChanged appends the keys of the fields in which two structs of one type
+// differ, each key once.
+func appendChanged(changed []string, x, y reflect.Value) []string {
+	for i := range x.NumField() {
+		key := keyOf(x.Type().Field(i))
+		if key == "-" || reflect.DeepEqual(x.Field(i).Interface(), y.Field(i).Interface()) {
+			continue
+		}
+		innerX, innerY := reflect.Indirect(x.Field(i)), reflect.Indirect(y.Field(i))
+		switch {
+		case key == "*" && innerX.IsValid() && innerY.IsValid():
+			changed = appendChanged(changed, innerX, innerY)
+		case key == "*": // Kernel.Serving is nil on one side
+			changed = append(changed, "benchmark")
+		case !slices.Contains(changed, key):
+			changed = append(changed, key)
+		}
+	}
+	return changed
+}
+
+// keyOf returns a field's key tag, or else its name in snake case.
+func keyOf(field reflect.StructField) string {
+	if key, tagged := field.Tag.Lookup("key"); tagged {
+		return key
+	}
+	var key strings.Builder
+	var previous rune
+	for _, r := range field.Name {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			key.WriteByte('_')
+		}
+		key.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return key.String()
 }

@@ -48,7 +48,8 @@ type Build struct {
 	Timeout time.Duration
 }
 
-// A Kernel says how to build, check and measure one kernel.
+// A Kernel says how to build, check and measure one kernel. The key tags here and
+// in its parts are for [ChangedKeys].
 type Kernel struct {
 	ID   string
 	Type string // cpu, hip, cuda, triton or pytorch; for a benchmark, cpu or gpu
@@ -57,15 +58,15 @@ type Kernel struct {
 	Paths       []string
 	SourceFiles []string
 	WorkingDir  string
-	Builds      []string // keys of File.Builds, run in this order
+	Builds      []string `key:"build"` // keys of File.Builds, run in this order
 
-	Compile  Command
-	Testcase Command
-	Bench    Command
-	Prof     Command
+	Compile  Command `key:"compile_command"`
+	Testcase Command `key:"testcase_command"`
+	Bench    Command `key:"bench_command"`
+	Prof     Command `key:"prof_command"`
 	// BenchOutput is a glob, from WorkingDir, of files to read in place of stdout.
 	BenchOutput string
-	Output      harness.Options
+	Output      harness.Options `key:"*"`
 
 	Matrix Matrix
 	Env    map[string]string
@@ -76,12 +77,12 @@ type Kernel struct {
 	Timeout        time.Duration // of each test or bench run
 	CompileTimeout time.Duration
 
-	Answers     Answers
-	Python      Python
-	Device      Device
+	Answers     Answers `key:"*"`
+	Python      Python  `key:"*"`
+	Device      Device  `key:"*"`
 	Performance Performance
 	// Serving is set for an entry under benchmark or benchmarks.
-	Serving *Serving
+	Serving *Serving `key:"*"`
 }
 
 // OnGPU reports whether running the kernel takes a GPU.

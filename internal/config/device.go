@@ -12,16 +12,16 @@ import (
 // Device says how a HIP or CUDA kernel is compiled by default, and where its
 // device code is found.
 type Device struct {
-	Compiling
+	Compiling `key:"*"`
 	// Code holds globs, from WorkingDir, of the built files to read. With none
 	// the worker looks for them.
-	Code []string `json:",omitempty"`
+	Code []string `json:",omitempty" key:"device_code"`
 }
 
 // Compiling is the block of that name, which serves every kernel of a file.
 type Compiling struct {
 	// Default is enable_default_compile, and is nil where it is left open.
-	Default *bool `json:",omitempty"`
+	Default *bool `json:",omitempty" key:"compiling.enable_default_compile"`
 	// Arch may hold both vendors' architectures. With none of a kernel's own
 	// vendor, that of the worker's GPU is used.
 	Arch []string `json:",omitempty"`
@@ -35,14 +35,6 @@ func (d *Device) fields() fields {
 		"arch":        func(v value) { d.Arch, d.Default = readArchs(v), new(true) },
 		"device_code": set(&d.Code, listOf(value.glob)),
 	}
-}
-
-func (d *Device) changes(b *Device, note noteFunc) {
-	if d.isDefault() || b.isDefault() {
-		note("arch", d.Arch, b.Arch)
-	}
-	note("compiling.enable_default_compile", d.isDefault(), b.isDefault())
-	note("device_code", d.Code, b.Code)
 }
 
 func (c Compiling) isDefault() bool { return c.Default != nil && *c.Default }

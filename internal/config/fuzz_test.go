@@ -64,7 +64,7 @@ func checkPromises(t *testing.T, f *File) {
 				t.Errorf("build %q has no command", name)
 			}
 		}
-		if changed := ChangedKeys(f, f, k.ID); changed != nil {
+		if changed := ChangedKeys(f, new(*f), k.ID); changed != nil {
 			t.Errorf("kernel %q differs from itself in %v", k.ID, changed)
 		}
 	}

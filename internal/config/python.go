@@ -10,24 +10,24 @@ import (
 // Python says how the built-in runner calls a PyTorch or Triton kernel.
 type Python struct {
 	// GetInputs and GetInitInputs name functions, and are empty for the usual ones.
-	GetInputs     string `json:",omitempty"`
-	GetInitInputs string `json:",omitempty"`
-	Latency
+	GetInputs     string `json:",omitempty" key:"get_inputs_func"`
+	GetInitInputs string `json:",omitempty" key:"get_init_inputs_func"`
+	Latency       `key:"*"`
 }
 
 // Latency is the block of that name, which serves every kernel of a file. Zero
 // leaves a setting open.
 type Latency struct {
 	// Enabled, if false, leaves a kernel that has a testcase to be timed by it.
-	Enabled *bool        `json:",omitempty"`
-	Target  *BenchTarget `json:",omitempty"`
+	Enabled *bool        `json:",omitempty" key:"latency"`
+	Target  *BenchTarget `json:",omitempty" key:"bench_target"`
 	// A run aims at Retries × RepMillis of timed calls, and makes at least Retries.
-	RepMillis    float64       `json:",omitempty"`
-	Retries      int           `json:",omitempty"`
-	EstimateReps int           `json:",omitempty"`
-	WarmupIters  *int          `json:",omitempty"`
-	PythonPath   []string      `json:",omitempty"` // from the repository's root
-	Timeout      time.Duration `json:",omitempty"`
+	RepMillis    float64       `json:",omitempty" key:"latency"`
+	Retries      int           `json:",omitempty" key:"latency"`
+	EstimateReps int           `json:",omitempty" key:"latency"`
+	WarmupIters  *int          `json:",omitempty" key:"latency"`
+	PythonPath   []string      `json:",omitempty" key:"latency"` // from the repository's root
+	Timeout      time.Duration `json:",omitempty" key:"latency"`
 }
 
 // A BenchTarget is a function, or a class of PyTorch module, to call.
@@ -43,15 +43,6 @@ func (p *Python) fields() fields {
 		"get_inputs_func":      set(&p.GetInputs, value.pythonName),
 		"get_init_inputs_func": set(&p.GetInitInputs, value.pythonName),
 	}
-}
-
-func (p *Python) changes(b *Python, note noteFunc) {
-	note("bench_target", p.Target, b.Target)
-	note("get_inputs_func", p.GetInputs, b.GetInputs)
-	note("get_init_inputs_func", p.GetInitInputs, b.GetInitInputs)
-	x, y := p.Latency, b.Latency
-	x.Target, y.Target = nil, nil
-	note("latency", x, y)
 }
 
 // inherit fills in what the entry leaves open.

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"reflect"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -73,37 +71,4 @@ func TestMinDeltaInAMetricsUnit(t *testing.T) {
 			t.Errorf("%s in %s is %v, want %v", c.text, c.unit, got, c.want)
 		}
 	}
-}
-
-func TestChangedKeys(t *testing.T) {
-	changes := map[string]string{
-		"type": "cpu", "paths": "a", "source_files": "a", "working_dir": "a", "build": "lib",
-		"compile_command": "a", "testcase_command": "a", "bench_command": "a", "bench_output": "a",
-		"bench_format": "wall", "bench_table": "{unit: s}", "bench_pattern": `'(?P<value>\d+) (?P<unit>s)'`,
-		"metrics": "{a: lower}", "matrix": "{A: 1}", "env": "{A: 1}", "cpus": "1", "fail_pattern": "a",
-		"timeout": "1s", "compile_timeout": "1s", "atol": "1", "get_inputs_func": "f", "device_code": "a",
-	}
-	// The id is no change, Output stands for four keys, profiling bears on no verdict, and Serving is no kernel's.
-	if fields := reflect.TypeFor[Kernel]().NumField(); len(changes) != fields-1+3-2-1 {
-		t.Errorf("Kernel has %d fields: add the new one to ChangedKeys and here", fields)
-	}
-	file := func(build, entry string) *File {
-		return mustParse(t, "builds: {lib: "+build+"}\nkernel:\n  <<: {id: k, testcase_command: t}\n  "+entry)
-	}
-	check := func(a, b *File, want string) {
-		t.Helper()
-		if got := strings.Join(ChangedKeys(a, b, "k"), " "); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-	base := file("make", "")
-	for key, text := range changes {
-		check(base, file("make", key+": "+text), key)
-	}
-	for _, same := range []string{"type: HIP", "timeout: 600s", "env: {}", "paths: []", "bench_format: auto", "working_dir: ./"} {
-		check(base, file("make", same), "")
-	}
-	check(base, file("ninja", ""), "")
-	check(file("make", "build: lib"), file("ninja", "build: [lib]"), "builds.lib")
-	check(nil, base, "")
 }

@@ -138,16 +138,21 @@ var beyondSchema = regexp.MustCompile(`builds has no such|entry of that name|not
 	`changes nothing|names no cases|has no name|lacks a value|one program and its arguments|name the program|kernels is a list|use true or false|NAME is "null"|such as 2us|` +
 	`has no (model|server|callable|module|path)|cannot vary|trace window|blocking takes|nor .safetensors|dtype is|type must be hip|output of zeros`)
 
+// sampleValues returns values of every shape, and those that the schema offers for p.
+func sampleValues(p place) []any {
+	values := []any{nil, true, "Yes", "word", "a/b", "/a", "WARN", 0, 2, "2", -1, 0.1, 5000, "5 %", "1h30m", "10 minutes",
+		[]any{"a", 1}, []any{[]any{"a"}}, object{"A": 1}}
+	if p.schema.Enum != nil {
+		values = append(values, p.schema.Enum.Values...)
+	}
+	return append(values, p.schema.Examples...)
+}
+
 func TestSchemaAgreesOnValues(t *testing.T) {
 	schema := loadSchema(t)
 	tried := map[string]bool{}
 	for _, p := range places(schema) {
-		values := []any{nil, true, "Yes", "word", "a/b", "WARN", 0, 2, "2", -1, 0.1, 5000, "5 %", "1h30m", "10 minutes",
-			[]any{"a", 1}, []any{[]any{"a"}}, object{"A": 1}}
-		if p.schema.Enum != nil {
-			values = append(values, p.schema.Enum.Values...)
-		}
-		for _, v := range append(values, p.schema.Examples...) {
+		for _, v := range sampleValues(p) {
 			text := toJSON(t, p.with(v))
 			if tried[text] || p.path == "" {
 				continue

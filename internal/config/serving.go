@@ -29,27 +29,30 @@ const ScriptResults = "/workspace"
 type Serving struct {
 	Framework, Model, Precision string
 	// Server is server_command, or is empty for the framework's usual line.
-	Server     Command
-	HealthPath string
+	Server       Command `key:"server_command"`
+	HealthPath   string
+	ReadyTimeout time.Duration `key:"server_ready_timeout_s"`
 	// Stall is the longest silence of a stream, or zero for the usual.
-	ReadyTimeout, Stall time.Duration
-	TrustRemoteCode     bool
+	Stall           time.Duration `key:"stall_timeout"`
+	TrustRemoteCode bool
 	// Script is a benchmark_script that takes the place of our launcher and
 	// our load. It is looked for under InferenceX.
-	Script, InferenceX string
-	RunnerType         string
+	Script     string `key:"benchmark_script"`
+	InferenceX string `key:"inferencex_path"`
+	RunnerType string
 
 	// Loads has one load for each cell of the matrix.
-	Loads []Load
-	// TP is the tensor parallel size, and GPUs how many the server takes.
-	TP, GPUs  int
-	Selection Selection
+	Loads []Load `key:"the load"`
+	// TP is the tensor parallel size, and GPUs how many the server takes. Both
+	// follow from the entry's variables and Selection.
+	TP, GPUs  int       `key:"-"`
+	Selection Selection `key:"gpu_selection"`
 	// MonitorEvery is how often the GPUs are sampled, or zero for never.
-	MonitorEvery time.Duration
+	MonitorEvery time.Duration `key:"profiler"`
 	// Profile asks for an extra run under the torch profiler.
-	Profile bool
-	Gap     Gap
-	Place   Place
+	Profile bool  `key:"profiler"`
+	Gap     Gap   `key:"gap_analysis"`
+	Place   Place `key:"*"`
 }
 
 // A Load is a set of requests.
@@ -81,6 +84,8 @@ type Selection struct {
 	Auto       bool
 	MinFreeGB  float64
 	Candidates []int
+	// Count is nil where the tensor parallel size decides.
+	Count *int `json:",omitempty"`
 }
 
 // Gap is the gap_analysis block. Nil lists stand for the usual categories.
@@ -94,10 +99,11 @@ type Gap struct {
 
 // Place says where a benchmark runs. In a comparison it is policy.
 type Place struct {
-	RunMode              string // "docker", "local", "ray" or empty
-	DockerImage, GPUArch string
-	HFCachePath          string
-	Ray                  *Ray
+	RunMode     string // "docker", "local", "ray" or empty
+	DockerImage string
+	GPUArch     string `key:"gpu_arch"`
+	HFCachePath string `key:"hf_cache_path"`
+	Ray         *Ray   `key:"ray_config"`
 }
 
 // genericScript matches the scripts with which AMD's Magpie launches any model.
@@ -113,23 +119,6 @@ func (s *Serving) ExtraArgsVar() string { return extraArgsVars[s.Framework] }
 
 var extraArgsVars = map[string]string{
 	VLLM: "EXTRA_VLLM_ARGS", SGLang: "EXTRA_SGLANG_ARGS", Atom: "EXTRA_ATOM_ARGS", LlamaCpp: "EXTRA_LLAMA_ARGS",
-}
-
-func (s *Serving) changes(other *Serving, note noteFunc) {
-	if s == nil || other == nil {
-		note("benchmark", s == nil, other == nil)
-		return
-	}
-	note("framework", s.Framework, other.Framework)
-	note("model", s.Model, other.Model)
-	note("precision", s.Precision, other.Precision)
-	note("server_command", s.Server, other.Server)
-	note("trust_remote_code", s.TrustRemoteCode, other.TrustRemoteCode)
-	note("benchmark_script", s.Script, other.Script)
-	note("inferencex_path", s.InferenceX, other.InferenceX)
-	note("the load", s.Loads, other.Loads)
-	note("run_mode", s.Place.RunMode, other.Place.RunMode)
-	note("docker_image", s.Place.DockerImage, other.Place.DockerImage)
 }
 
 // ServingGate is gate.serving: the budget of each serving benchmark.

@@ -11,11 +11,11 @@ const (
 // Options holds what a kernel's entry says about its output.
 type Options struct {
 	// Format is a reader's name. Empty means Auto.
-	Format string `json:",omitempty"`
+	Format string `json:",omitempty" key:"bench_format"`
 	// Table describes the columns of a table, from bench_table.
-	Table *Table `json:",omitempty"`
+	Table *Table `json:",omitempty" key:"bench_table"`
 	// Pattern is the expression of the regex reader, from bench_pattern.
-	Pattern string `json:",omitempty"`
+	Pattern string `json:",omitempty" key:"bench_pattern"`
 	// Metrics supplies or overrides what the output says about its metrics.
 	// The first entry that matches a metric applies.
 	Metrics []Metric `json:",omitempty"`
