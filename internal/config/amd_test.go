@@ -45,9 +45,6 @@ func TestAMDExamples(t *testing.T) {
 			return nil
 		}
 		warnings := strings.Join(f.Warnings, "\n")
-		if strings.Contains(warnings, "unknown key") {
-			t.Errorf("a key is not known:\n%s", warnings)
-		}
 		if len(f.Kernels) == 0 || (f.Kernels[0].Serving != nil) != strings.HasPrefix(name, "benchmark") {
 			t.Errorf("%s: %d kernels, and warnings:\n%s", name, len(f.Kernels), warnings)
 		}

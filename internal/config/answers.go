@@ -88,7 +88,6 @@ func readOutputs(v value) []Output {
 func readOutput(v value) (o Output) {
 	before := v.l.refusals
 	if v.isMap() {
-		v.strict = true // a misspelt tolerance would go unnoticed
 		v.fields(fields{
 			"path":  set(&o.Path, value.glob),
 			"dtype": set(&o.DType, readDType),

@@ -35,10 +35,10 @@ func TestAnswersProblems(t *testing.T) {
 		"outputs: {path: a.npy, atoll: 1}":              "did you mean atol",
 		"outputs: {path: a.safetensors, dtype: fp32}":   "remove dtype",
 		"outputs: [" + repeat(101, "%d.npy", ",") + "]": "limit of 100",
-		"atol: -1":                  "zero or more",
-		"rtol: 1":                   "output of zeros",
-		"bench_target: {module: m}": "no callable",
-		"bench_target: {module: a/m.py, callable: f}": "as Python's import would",
+		"atol: -1": "zero or more",
+		"rtol: 1":  "output of zeros",
+		"type: py\n    bench_target: {module: m}":                   "no callable",
+		"type: py\n    bench_target: {module: a/m.py, callable: f}": "as Python's import would",
 	} {
 		if _, err := Parse("m.yaml", []byte(kernel(line))); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "\n") {
 			t.Errorf("%.50s: got %v, want only %q", line, err, want)

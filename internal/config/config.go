@@ -171,7 +171,7 @@ type Rule struct {
 type Quantity struct {
 	Value float64
 	// Unit is as [harness.ParseUnit] gives it, so "s" for a time. It is empty
-	// for an amount in the metric's own unit.
+	// for an amount in the metric's own unit, unless that is a time.
 	Unit string
 }
 

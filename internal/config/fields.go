@@ -1,8 +1,10 @@
 package config
 
 import (
-	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // fields holds a reader for each key that a map may have.
@@ -21,52 +23,65 @@ func check[T any](read func(value) T) func(value) {
 // later is the field of a key that is read after its siblings.
 func later(value) {}
 
+// checks holds the keys without which less is checked. One that has no value is a
+// slip, such as a pattern that YAML took for a comment.
+var checks = []string{"testcase_command", "bench_command", "fail_pattern", "outputs", "threshold", "on_inconclusive"}
+
 // fields reads a map and returns the known keys that it sets. A key with no
 // value counts as absent.
 func (v value) fields(known fields) map[string]value {
 	got := map[string]value{}
-	for _, e := range v.entries() {
+	entries := v.entries()
+	for _, e := range entries {
 		switch read, ok := known[e.key]; {
 		case !ok:
-			v.unknownKey(e, known)
+			v.unknownKey(e, known, entries)
 		case !isNull(e.node):
 			got[e.key] = e
 			read(e)
-		case e.node.Value == "" && v.key != "" && e.key != "rules":
+		case e.node.Value != "" || v.key == "" || e.key == "rules":
 			// An outright null is deliberate, and so is a list that was commented out.
+		case slices.Contains(checks, e.key):
+			e.errorf("%s has no value: give it one, in quotes if it starts with #, or remove it", e.key)
+		default:
 			e.warnf("%s has no value, so it has no effect: give it one, or remove it", e.key)
 		}
 	}
 	return got
 }
 
-func (v value) unknownKey(e value, readers fields) {
-	if len(v.l.problems) > maxNotes || !v.strict && len(v.l.warnings) > maxNotes {
-		return // spares the search, since nothing more is shown
+// unknownKey refuses e, one of v's entries, unless it is free for the user's own use.
+func (v value) unknownKey(e value, readers fields, entries []value) {
+	top := v.key == ""
+	if strings.HasPrefix(e.key, "x-") || top && strings.HasPrefix(e.key, ".") {
+		return
+	}
+	if len(v.l.refused) == maxSalvaged {
+		v.l.refusals++ // this spares the search, since nothing more is shown
+		return
 	}
 	known := sortedKeys(readers)
 	near := nearest(e.key, known)
-	holdsAnchors := strings.HasPrefix(e.key, "x-") || strings.HasPrefix(e.key, ".") || e.node.Anchor != "" && near == ""
-	if v.key == "" && holdsAnchors {
+	if top && e.node.Anchor != "" && near == "" {
 		return
 	}
-	remedy := "use " + either(known)
-	if _, misplaced := gateFields(&Gate{})[e.key]; misplaced && !v.strict {
+	remedy := "start a key of your own with x-, or use " + either(known)
+	if _, ofGate := gateFields(&Gate{})[e.key]; ofGate && v.key != "serving" && v.key != "a rule" {
 		remedy = "move it under gate"
 	} else if near != "" {
 		remedy = "did you mean " + near + "?"
 	}
 	where := "in " + v.name()
-	if v.key == "" {
+	if top {
 		where = "at the top level"
 	}
-	text := fmt.Sprintf("unknown key %s %s: %s", quote(e.key), where, remedy)
-	if v.strict {
-		e.errorf("%s", text)
-		return
+	e.errorf("unknown key %s %s: %s", quote(e.key), where, remedy)
+
+	const mostSlips = 2 // letters, which is what two that are swapped count as
+	if near != "" && levenshtein.ComputeDistance(foldKey(e.key), near) <= mostSlips &&
+		!slices.ContainsFunc(entries, func(other value) bool { return other.key == near }) {
+		v.l.misspelt = append(v.l.misspelt, misspelling{e.at, near})
 	}
-	e.warnf("%s", text)
-	v.l.add(&v.l.unknown, e.line, "warning: %s", text)
 }
 
 // listOf makes a reader of a list, or of one value alone, that skips empty items.

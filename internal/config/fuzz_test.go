@@ -19,6 +19,9 @@ func FuzzParse(f *testing.F) {
 	}
 	message := regexp.MustCompile(`^m\.yaml:[1-9]\d*: \S`)
 	f.Fuzz(func(t *testing.T, text string) {
+		if salvaged := Salvage([]byte(text)); salvaged.File != nil {
+			checkPromises(t, salvaged.File)
+		}
 		for _, parse := range []func(string, []byte) (*File, error){Parse, ParseFramework} {
 			var lines []string
 			switch file, err := parse("m.yaml", []byte(text)); {
@@ -50,7 +53,8 @@ func checkPromises(t *testing.T, f *File) {
 	}
 	for _, k := range f.Kernels {
 		cells := len(k.Matrix.Cells())
-		if k.ID == "" || strings.Contains(k.ID, "/") || k.Type == "" || len(k.Bench)+len(k.Testcase) == 0 ||
+		idle := len(k.Bench)+len(k.Testcase) == 0 && k.Serving == nil && !k.UsesRunner() && !k.CompileOnly()
+		if k.ID == "" || strings.Contains(k.ID, "/") || k.Type == "" || idle ||
 			cells < 1 || cells > maxCells || k.Timeout <= 0 || k.CompileTimeout <= 0 || k.Output.Validate() != nil {
 			t.Errorf("unusable kernel: %+v", k)
 		}

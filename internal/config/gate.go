@@ -2,8 +2,10 @@ package config
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/org/magpie-action/internal/glob"
@@ -47,8 +49,6 @@ func (g Gate) For(caseID, metric string) Rule {
 }
 
 func readGate(v value) Gate {
-	// A misspelt key here would leave the gate laxer than its owner believes.
-	v.strict = true
 	g := DefaultGate()
 	v.fields(gateFields(&g))
 	if len(g.Rules) > maxRules {
@@ -94,14 +94,27 @@ func readRule(v value) Rule {
 	_, hasMatch := got["match"]
 	switch {
 	case v.l.refusals > before:
+		v.refuse() // what is left of it could match more cases than were meant
 	case r.Match == "" || !hasMatch && r.Metric == "":
 		v.errorf(`the rule names no cases: add match or metric, or match: "*" for all`)
 	case r.Threshold == 0 && r.MinDelta == Quantity{} && r.ReportOnly == nil:
 		v.errorf("the rule changes nothing: add threshold, min_delta or report_only")
-	case r.MinDelta.Value > 0 && r.MinDelta.Unit == "" && (r.Metric == "" || strings.Contains(r.Metric, "time")):
-		got["min_delta"].warnf("min_delta has no unit, so for a time it means %g seconds: add a unit, or name the metric", r.MinDelta.Value)
+	case r.MinDelta.Value > 0 && r.MinDelta.Unit == "" && mayBeTime(r.Metric):
+		got["min_delta"].invalid("add a unit, as in %gus, or for a count name its metric in the rule", r.MinDelta.Value)
 	}
 	return r
+}
+
+// timeName matches the names that harnesses give to times.
+var timeName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)time|latency|duration|elapsed|ttft|tpot|(^|[^a-z/])([nuµm]s|secs?|seconds|itl|e2el)([^a-z]|$)|` +
+		`^(wall|mean|median|avg|min|max|p\d+)$`)
+})
+
+// mayBeTime reports whether a rule's metric, in which * stands for any text, seems
+// to take in a time. [Quantity.In] guards the times that it does not know.
+func mayBeTime(metric string) bool {
+	return metric == "" || glob.Name(metric, "time") || timeName().MatchString(metric)
 }
 
 func readQuantity(v value) Quantity {
@@ -115,7 +128,7 @@ func readQuantity(v value) Quantity {
 	switch {
 	case v.isMap() || v.isList():
 	case !ok || rest != "" && !known || math.IsInf(n*scale, 0):
-		v.invalid("use an amount such as 2us, 1 KiB or 5 GB/s, or a bare number in the metric's own unit")
+		v.invalid("use an amount such as 2us, 1 KiB or 5 GB/s, or a bare number for a count")
 	case n == 0:
 		return Quantity{0, "s"} // not the zero Quantity, so that it lifts an earlier rule's
 	case rest == "":
@@ -127,9 +140,10 @@ func readQuantity(v value) Quantity {
 }
 
 // In returns the amount in a metric's unit, or zero if the two measure
-// different things, as a time and a rate do.
+// different things, as a time and a rate do. A bare number is no time: read as
+// seconds, it would let any kernel's slowdown pass.
 func (q Quantity) In(unit string) float64 {
-	if q.Unit == "" {
+	if _, isTime := harness.Convert(1, unit, "s"); q.Unit == "" && !isTime {
 		return q.Value
 	}
 	if converted, ok := harness.Convert(q.Value, q.Unit, unit); ok {
@@ -138,23 +152,29 @@ func (q Quantity) In(unit string) float64 {
 	return 0
 }
 
-// checkRulesMatch warns of rules that cannot apply to the cases of any kernel.
-func checkRulesMatch(gate value, kernels []Kernel) {
+// checkRulesMatch reports the rules that cannot apply to the cases of any kernel.
+// One that was to make the gate stricter is an error, since a slowdown that it
+// should block would pass.
+func checkRulesMatch(gate value, f *File) {
 	rules, ok := gate.get("rules")
-	if !ok || len(kernels) == 0 || gate.l.refusals > 0 {
+	if !ok || len(f.Kernels) == 0 {
 		return
 	}
-	for _, rule := range rules.items() {
-		v, ok := rule.get("match")
-		if !ok {
+	for i, rule := range slices.DeleteFunc(rules.items(), func(v value) bool { return isNull(v.node) }) {
+		r := f.Gate.Rules[i]
+		if slices.ContainsFunc(f.Kernels, func(k Kernel) bool { return mayMatch(r.Match, &k) }) {
 			continue
 		}
-		match := v.trimmed()
-		start, _, open := strings.Cut(match, "*")
-		if !slices.ContainsFunc(kernels, func(k Kernel) bool {
-			return match == k.ID && len(k.Matrix) == 0 || strings.HasPrefix(start, k.ID+"/") || open && strings.HasPrefix(k.ID, start)
-		}) {
-			v.warnf(`match %s fits no case: a case's id is KERNEL/NAME, so "KERNEL/*" matches all of a kernel's`, quote(match))
+		say := rule.warnf
+		if r.Threshold != 0 && r.Threshold < f.Gate.Threshold || r.ReportOnly != nil && !*r.ReportOnly {
+			say = rule.errorf
 		}
+		say(`match %s fits no case: a case's id is KERNEL/NAME, so "KERNEL/*" matches all of a kernel's`, quote(r.Match))
 	}
+}
+
+// mayMatch reports whether a rule's match can fit one of the kernel's cases.
+func mayMatch(match string, k *Kernel) bool {
+	start, _, open := strings.Cut(match, "*")
+	return match == k.ID && len(k.Matrix) == 0 || strings.HasPrefix(start, k.ID+"/") || open && strings.HasPrefix(k.ID, start)
 }

@@ -19,9 +19,9 @@ type loader struct {
 	name     string
 	problems []note
 	warnings []note
-	// unknown holds the warnings about unknown keys again. They join an
-	// error, since a misspelt key is the usual cause of a missing one.
-	unknown []note
+	// refused and misspelt say where the problems are, for [Salvage].
+	refused  []position
+	misspelt []misspelling
 	// Aliases lead to one line many times, and it is mentioned once.
 	said map[note]bool
 	// refusals counts problems with their repeats, for telling whether a part
@@ -57,8 +57,7 @@ func (l *loader) err() error {
 	if len(l.problems) == 0 {
 		return nil
 	}
-	notes := slices.Concat(l.problems, l.unknown[:min(len(l.unknown), max(0, maxNotes-len(l.problems)))])
-	return usage.Errorf("%s", strings.Join(l.lines(notes), "\n"))
+	return usage.Errorf("%s", strings.Join(l.lines(l.problems), "\n"))
 }
 
 // lines puts notes in the file's order.
@@ -108,17 +107,18 @@ func nearest(word string, names []string) string {
 	if len(word) > 64 {
 		return ""
 	}
-	word = strings.ReplaceAll(strings.ToLower(word), "-", "_")
+	word = foldKey(word)
 	best, least := "", max(2, len(word)/3)+1
 	for _, name := range names {
-		if len(name) > 64 {
+		if name == "" || len(name) > 64 {
 			continue
 		}
 		d := levenshtein.ComputeDistance(word, strings.ToLower(name))
 		if d >= len(word) {
 			continue
 		}
-		if d < least {
+		// Of two that are as near, test_command is testcase_command and not bench_command.
+		if d < least || d == least && best != "" && name[0] == word[0] && best[0] != word[0] {
 			best, least = name, d
 		}
 	}
@@ -133,6 +133,8 @@ func nearest(word string, names []string) string {
 	}
 	return ""
 }
+
+func foldKey(key string) string { return strings.ReplaceAll(strings.ToLower(key), "-", "_") }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 

@@ -30,7 +30,8 @@ const (
 	maxAlternatives  = 256       // of one glob
 	maxColumns       = 200
 	maxTargets       = 32
-	maxNotes         = 100 // problems shown, and warnings
+	maxNotes         = 100  // problems shown, and warnings
+	maxSalvaged      = 5000 // mistakes that one pass of Salvage deals with
 	maxDuration      = 7 * 24 * time.Hour
 )
 
@@ -112,8 +113,9 @@ func readTop(root value, f *File) {
 	if v, ok := got["targets"]; ok {
 		f.Targets = readTargets(v, f.Ray)
 	}
-	if v, ok := got["gate"]; ok {
-		checkRulesMatch(v, f.Kernels)
+	if v, ok := got["gate"]; ok && root.l.refusals == 0 {
+		checkRulesMatch(v, f)
+		checkBudget(v, f)
 	}
 	if len(f.Kernels) == 0 {
 		root.warnf("the file lists no kernel and no benchmark, so nothing is measured")

@@ -72,6 +72,32 @@ var syntaxMistakes = []mistake{
 }
 
 var valueMistakes = []mistake{
+	{kernel("bench_comand: b"), 4, "did you mean bench_command?"},
+	{kernel("Working-Dir: b"), 4, "did you mean working_dir?"},
+	{kernel("timeout_seconds: 5"), 4, "did you mean timeout?"},
+	{kernel("threshold: 5%"), 4, "move it under gate"},
+	{kernel() + "gaet: &g {}", 5, "did you mean gate?"},
+	{kernel("fail_pattern:"), 4, "has no value"},
+	{"x-k: &k {bench_command: b, colour: red}\nkernels: [{<<: *k, id: a}, {<<: *k, id: b}]", 1, `unknown key "colour"`},
+	{kernel("test_command: t"), 4, "did you mean testcase_command?"},
+	{kernel("description: fast"), 4, "start a key of your own with x-"},
+	{kernel("fail_pattern: #FAIL"), 4, "in quotes if it starts with #"},
+	{kernel() + "builds: {lib: {command: make, pahts: a}}", 5, "did you mean paths?"},
+	{kernel() + "correctness: {atoll: 1}", 5, "did you mean atol?"},
+	{kernel() + "ray_config: {num_gpus: 1}", 5, "unknown key"},
+	{"benchmark: {model: m, gpu_selection: {cuont: 1}}", 1, "did you mean count?"},
+	{kernel("bench_target: {module: m, callable: f}"), 4, "set type to pytorch or triton"},
+	{gate("rules: [{match: other/*, threshold: 1%}]"), 2, "fits no case"},
+	{gate("rules: [{match: k*, min_delta: 2}]"), 2, "add a unit, as in 2us"},
+	{gate("rules: [{metric: '*', min_delta: 2}]"), 2, "add a unit"},
+	{gate("rules: [{metric: fwd_ms, min_delta: 2}]"), 2, "add a unit"},
+	{gate("rules: [{metric: ns/op, min_delta: 2}]"), 2, "add a unit"},
+	{gate("rules: [{metric: p99_ttft, min_delta: 2}]"), 2, "add a unit"},
+	{gate("max_pairs: 5"), 2, "gate.max_pairs is 5, too few ever to show a regression: set it to at least 8"},
+	{gate("max_pairs: 8\n  false_alarm_rate: 0.01%"), 2, "too few ever"},
+	{"gate: {max_pairs: 8}\n" + kernel("matrix: {N: ["+repeat(50, "%d", ",")+"]}"), 1, "too few ever"},
+	{gate("max_time: 2ms"), 2, "too short ever"},
+	{"benchmark: {model: m}\ngate:\n  serving:\n    max_starts: 14", 4, "at least 16, or add report_only"},
 	{gate("threshold: 5"), 2, "ambiguous, so write 5% or 500%"},
 	{gate("threshold: 0.5"), 2, "ambiguous, so write 0.5% or 50%"},
 	{gate("threshold: 2,5%"), 2, "decimal point"},
@@ -177,26 +203,19 @@ func TestProblems(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, m := range []mistake{
-		{kernel("bench_comand: b"), 4, "did you mean bench_command?"},
-		{kernel("Working-Dir: b"), 4, "did you mean working_dir?"},
-		{kernel("timeout_seconds: 5"), 4, "did you mean timeout?"},
-		{kernel("threshold: 5%"), 4, "move it under gate"},
-		{kernel() + "gaet: &g {}", 5, "did you mean gate?"},
-		{kernel("fail_pattern:"), 4, "has no value"},
 		{kernel("bench_command: b <(c)"), 4, "sh"},
 		{kernel("bench_command: b 'c"), 4, "valid sh"},
 		{kernel(`compile_command: cc a.c \`, "  -o a"), 4, `\ before a space`},
 		{gate("rules: [{match: other/*, threshold: 9%}]"), 2, "fits no case"},
-		{gate("rules: [{match: k*, min_delta: 2}]"), 2, "means 2 seconds"},
 		{"gate: {}", 1, "no kernel"},
 		{kernel("compile_command: [python3, -m, pip, install, .]"), 4, "with venv: true"},
 		{kernel() + "builds: {lib: pip install -e .}", 5, "with venv: true"},
 		{kernel() + "builds:\n  lib:\n    command: python setup.py develop", 7, "with venv: true"},
-		{kernel("bench_target: {module: m, callable: f}"), 4, "bench_target is skipped"},
+		{kernel("type: py", "bench_target: {module: m, callable: f}", "bench_command: b"), 5, "bench_target is skipped"},
+		{kernel("env:"), 4, "has no value"},
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
 		{kernel() + "latency: {method: both}", 5, "skipped"},
 		{kernel() + "benchmark: {model: m, agentx: {enabled: no}, sweep_matrix: {}}", 5, "sweep_matrix is skipped"},
-		{"x-k: &k {bench_command: b, colour: red}\nkernels: [{<<: *k, id: a}, {<<: *k, id: b}]", 1, `unknown key "colour"`},
 	} {
 		m.check(t, strings.Join(mustParse(t, m.text).Warnings, "\n"))
 	}
@@ -206,11 +225,26 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestHarmlessFilesDrawNoWord(t *testing.T) {
+	for _, text := range []string{
+		"x-notes: a\n.base: b\ndefaults: &d {cpus: 1}\ngate: {x-why: c}\n" + kernel("x-owner: me", "<<: *d"),
+		gate("rules: [{metric: allocs/op, min_delta: 2}, {metric: 'tokens/sec', min_delta: 2}, {match: k*, min_delta: 0}]"),
+		gate("max_pairs: 8"),
+		gate("max_pairs: 3\n  rules: [{match: '*', report_only: true}]"),
+		"gate: {max_pairs: 3}\n" + kernel("metrics: {cycles: {exact: true}}"),
+		"gate: {max_pairs: 3, serving: {max_starts: 4, report_only: true}}\nbenchmark: {model: m}",
+	} {
+		if warnings := mustParse(t, text).Warnings; warnings != nil {
+			t.Errorf("%s\n%v", text, warnings)
+		}
+	}
+}
+
 func TestAllProblemsAtOnce(t *testing.T) {
 	_, err := Parse("m.yaml", []byte("kernels:\n  - id: k\n    type: gpu\n    bench_comand: b\ngate:\n  threshold: 5\n"))
 	want := `m.yaml:2: kernel "k" has nothing to run: add a bench_command or a testcase_command
 m.yaml:3: type is "gpu": use cpu, hip, cuda, triton or pytorch
-m.yaml:4: warning: unknown key "bench_comand" in a kernel: did you mean bench_command?
+m.yaml:4: unknown key "bench_comand" in a kernel: did you mean bench_command?
 m.yaml:6: threshold is "5": a bare number is ambiguous, so write 5% or 500%`
 	if diff := cmp.Diff(want, fmt.Sprint(err)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

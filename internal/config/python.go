@@ -75,7 +75,7 @@ func checkPython(got map[string]value, k *Kernel) {
 	switch {
 	case !given:
 	case !k.isPython():
-		target.warnf("bench_target is skipped, because the kernel's type is not pytorch or triton")
+		target.errorf("bench_target would be neither checked nor timed, since type is %s: set type to pytorch or triton", k.Type)
 	case len(k.Bench) > 0:
 		target.warnf("bench_target is skipped, because bench_command is measured: remove one of them")
 	case k.Python.Target.Module == "" && len(k.SourceFiles) == 0:

@@ -64,7 +64,7 @@ func TestMinDeltaInAMetricsUnit(t *testing.T) {
 		text, unit string
 		want       float64
 	}{
-		{"2ms", "s", 0.002}, {"2ms", "GB/s", 0}, {"1 KiB", "B", 1024}, {"500 MB/s", "GB/s", 0.5}, {"3", "allocs/op", 3},
+		{"2ms", "s", 0.002}, {"2ms", "GB/s", 0}, {"1 KiB", "B", 1024}, {"500 MB/s", "GB/s", 0.5}, {"3", "allocs/op", 3}, {"3", "s", 0}, {"3", "", 3},
 	} {
 		rule := mustParse(t, gate("rules: [{metric: m, min_delta: "+c.text+"}]")).Gate.Rules[0]
 		if got := rule.MinDelta.In(c.unit); got != c.want {

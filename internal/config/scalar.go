@@ -83,7 +83,9 @@ func (v value) label() string {
 
 // asKey returns an entry's key as a value that messages call what.
 func (v value) asKey(what string) value {
-	return v.child(what, v.line, &yaml.Node{Kind: yaml.ScalarNode, Value: v.key})
+	v.node = &yaml.Node{Kind: yaml.ScalarNode, Value: v.key}
+	v.key = what
+	return v
 }
 
 // variable returns the name of an environment variable.

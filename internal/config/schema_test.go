@@ -106,25 +106,28 @@ func places(schema *jsonschema.Schema) (all []place) {
 
 // The loader lists a map's keys when it meets one that is like none of them.
 func TestSchemaHasTheLoadersKeys(t *testing.T) {
-	list := regexp.MustCompile(`unknown key "0+".*: use (.*)`)
+	list := regexp.MustCompile(`unknown key "0+".*, or use (.*)`)
 	checked := 0
-	for _, p := range places(loadSchema(t)) {
+	schema := loadSchema(t)
+	for _, p := range places(schema) {
 		if len(p.schema.Properties) == 0 {
 			continue
 		}
 		probe := object{"000000000000": 1}
 		maps.Copy(probe, required[p.path])
-		f, err := Parse("m.yaml", []byte(toJSON(t, p.with(probe))))
-		said := fmt.Sprint(err)
-		if err == nil {
-			said = strings.Join(f.Warnings, "\n")
-		}
+		_, err := Parse("m.yaml", []byte(toJSON(t, p.with(probe))))
 		var keys []string
-		if m := list.FindStringSubmatch(said); m != nil {
+		if m := list.FindStringSubmatch(fmt.Sprint(err)); m != nil {
 			keys = strings.Split(strings.Replace(m[1], " or ", ", ", 1), ", ")
 		}
 		if diff := cmp.Diff(keys, sortedKeys(p.schema.Properties)); diff != "" {
 			t.Errorf("%s (-loader +schema):\n%s", p.path, diff)
+		}
+		delete(probe, "000000000000")
+		probe["x-own"] = 1
+		text := toJSON(t, p.with(probe))
+		if _, err := Parse("m.yaml", []byte(text)); strings.Contains(fmt.Sprint(err, conform(t, schema, text)), "x-own") {
+			t.Errorf("%s takes no x- key", p.path)
 		}
 		checked++
 	}
@@ -136,7 +139,7 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 // beyondSchema matches the problems that take more than a value's shape to see.
 var beyondSchema = regexp.MustCompile(`builds has no such|entry of that name|nothing to run|bench_pattern|not supported|` +
 	`changes nothing|names no cases|has no name|lacks a value|one program and its arguments|name the program|kernels is a list|use true or false|NAME is "null"|such as 2us|` +
-	`has no (model|server|callable|module|path)|cannot vary|trace window|blocking takes|nor .safetensors|dtype is|type must be hip|output of zeros`)
+	`has no (model|server|callable|module|path)|cannot vary|trace window|add a unit|key "NAME" in a benchmark|set type to|nor .safetensors|dtype is|type must be hip|output of zeros`)
 
 // sampleValues returns values of every shape, and those that the schema offers for p.
 func sampleValues(p place) []any {
@@ -158,9 +161,9 @@ func TestSchemaAgreesOnValues(t *testing.T) {
 				continue
 			}
 			tried[text] = true
-			f, err := Parse("m.yaml", []byte(text))
+			_, err := Parse("m.yaml", []byte(text))
 			switch invalid := conform(t, schema, text); {
-			case err == nil && invalid != nil && !strings.Contains(strings.Join(f.Warnings, ""), "unknown key"):
+			case err == nil && invalid != nil:
 				t.Errorf("only the schema refuses %s: %v", text, invalid)
 			case err != nil && invalid == nil && !beyondSchema.MatchString(err.Error()):
 				t.Errorf("only the loader refuses %s: %v", text, err)

@@ -149,19 +149,14 @@ func defaultServingGate() ServingGate {
 }
 
 func readServingGate(v value) ServingGate {
-	// With fewer, not even the laxest false alarm rate lets a change be blocked.
-	const fewestToBlock = 8
 	g := defaultServingGate()
 	got := v.fields(fields{
 		"max_starts":  set(&g.MaxStarts, between(2, 10_000)),
 		"max_time":    set(&g.MaxTime, value.duration),
 		"report_only": set(&g.ReportOnly, value.boolean),
 	})
-	switch starts, given := got["max_starts"]; {
-	case !given && g.ReportOnly:
+	if _, given := got["max_starts"]; !given && g.ReportOnly {
 		g.MaxStarts = fewStarts
-	case given && !g.ReportOnly && g.MaxStarts > 0 && g.MaxStarts < fewestToBlock:
-		starts.invalid("blocking takes about 18 starts, so allow more, or add report_only: true")
 	}
 	return g
 }

@@ -13,18 +13,28 @@ type value struct {
 	node *yaml.Node // never an alias
 	line int
 	key  string // the nearest key above it, or "" for the root
-	// strict makes an unknown key an error, here and below.
-	strict bool
+	at   position
 }
 
 func (v value) child(key string, line int, n *yaml.Node) value {
+	at := position{v.node, n}
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	return value{l: v.l, node: n, line: line, key: key, strict: v.strict}
+	return value{l: v.l, node: n, line: line, key: key, at: at}
 }
 
-func (v value) errorf(format string, args ...any) { v.l.errorf(v.line, format, args...) }
+func (v value) errorf(format string, args ...any) {
+	v.l.errorf(v.line, format, args...)
+	v.refuse()
+}
+
+// refuse marks the value for [Salvage] to leave out.
+func (v value) refuse() {
+	if len(v.l.refused) < maxSalvaged {
+		v.l.refused = append(v.l.refused, v.at)
+	}
+}
 
 func (v value) warnf(format string, args ...any) {
 	v.l.add(&v.l.warnings, v.line, format, args...)

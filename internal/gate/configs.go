@@ -18,19 +18,22 @@ import (
 
 // readConfigs reads the config of head, of base and of the target's tip. Only
 // head's must be valid, or else no change could mend a broken one.
-func (c *change) readConfigs(ctx context.Context) (err error) {
+func (c *change) readConfigs(ctx context.Context) error {
 	r := c.newConfigReader()
-	if c.headFile, err = r.read(ctx, c.head.Tree); err != nil {
+	head, err := r.read(ctx, c.head.Tree)
+	if err := cmp.Or(err, head.mistakes); err != nil {
 		return err
 	}
-	if c.baseFile, err = r.read(ctx, c.base.Tree); usage.Is(err) {
-		c.warn("base's config is not valid, so base ran by head's: %v", firstLine(err))
-	} else if err != nil {
-		return err
-	}
+	base, baseErr := r.read(ctx, c.base.Tree)
 	target, targetErr := r.read(ctx, c.target.Tree)
-	if targetErr != nil && !usage.Is(targetErr) {
-		return targetErr
+	if err := cmp.Or(baseErr, targetErr); err != nil {
+		return err
+	}
+	c.headFile = head.File
+	c.baseFile = base.File
+	if base.mistakes != nil {
+		c.warn("base's config is not valid, so base ran by head's where head keeps its commands: %v", firstLine(base.mistakes))
+		c.baseFile = ownEntries(base.File, head.File)
 	}
 
 	switch {
@@ -38,12 +41,12 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
 	case c.baseFile != nil:
 		// Head has removed the file, and with it every kernel.
-	case target != nil:
-		c.baseFile = target
-		c.headFile = target
+	case target.File != nil:
+		c.baseFile = target.File
+		c.headFile = target.File
 		c.warn("this branch has no config, so both sides ran by the target branch's")
-	case targetErr != nil:
-		return fmt.Errorf("the config on the target branch is not valid:\n%w", targetErr)
+	case target.mistakes != nil:
+		return fmt.Errorf("the config on the target branch is not valid:\n%w", target.mistakes)
 	default:
 		if c.headFile, err = c.readFromDisk(ctx); err != nil {
 			return err
@@ -51,13 +54,11 @@ func (c *change) readConfigs(ctx context.Context) (err error) {
 		c.baseFile = c.headFile
 		c.rep.Warnings = append(c.rep.Warnings, c.headFile.Warnings...)
 	}
-	if targetErr != nil && !c.HeadPolicy && c.baseFile != nil {
-		// A mistake on the target branch must not hand the policy to the change.
-		c.warn("the config on the target branch is not valid, so policy came from the merge base: %v", firstLine(targetErr))
-		target = c.baseFile
-		c.target = c.base
+	policy := target.File
+	if target.mistakes != nil && !c.HeadPolicy {
+		policy = c.policyDespite(target, base)
 	}
-	c.choosePolicy(target)
+	c.choosePolicy(policy)
 	return nil
 }
 
@@ -81,12 +82,20 @@ func (c *change) choosePolicy(target *config.File) {
 	}
 }
 
+// A treeConfig is the config that a tree holds. File is nil if there is none, or
+// if nothing of it can be read.
+type treeConfig struct {
+	config.Salvaged
+	// mistakes is nil for a valid file. Otherwise File is what is left of it.
+	mistakes error
+}
+
 // A configReader reads configs from trees, and parses a text that repeats only once.
 type configReader struct {
 	*change
 	names    []string // from the root, in order of preference
 	lastText []byte
-	last     *config.File
+	last     treeConfig
 }
 
 func (c *change) newConfigReader() *configReader {
@@ -104,23 +113,28 @@ func (c *change) newConfigReader() *configReader {
 	return &configReader{change: c, names: []string{filepath.ToSlash(name)}}
 }
 
-// read returns nil for a tree that has no config.
-func (r *configReader) read(ctx context.Context, tree string) (*config.File, error) {
+// read returns the config of a tree. The error is a failure of git.
+func (r *configReader) read(ctx context.Context, tree string) (treeConfig, error) {
 	for _, name := range r.names {
 		text, err := r.repo.ReadFile(ctx, tree, name, config.MaxSize)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			continue
+		case usage.Is(err):
+			return treeConfig{mistakes: err}, nil
 		case err != nil:
-			return nil, err
-		case r.last != nil && bytes.Equal(text, r.lastText):
+			return treeConfig{}, err
+		case r.lastText != nil && bytes.Equal(text, r.lastText):
 			return r.last, nil
 		}
 		r.lastText = text
-		r.last, err = config.Parse(name, text)
-		return r.last, err
+		r.last = treeConfig{}
+		if r.last.File, r.last.mistakes = config.Parse(name, text); r.last.mistakes != nil {
+			r.last.Salvaged = config.Salvage(text)
+		}
+		return r.last, nil
 	}
-	return nil, nil
+	return treeConfig{}, nil
 }
 
 // readFromDisk reads a named config that no revision holds, because it is

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/executor"
+	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/gate/place"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
@@ -25,6 +26,9 @@ type jobResult struct {
 
 // execute runs the task on every target, and adds what was found to the report.
 func (c *change) execute(ctx context.Context, task *worker.Task) error {
+	if err := c.checkBudget(task); err != nil {
+		return err
+	}
 	divided, err := c.divide(task)
 	if err != nil {
 		return err
@@ -40,6 +44,22 @@ func (c *change) execute(ctx context.Context, task *worker.Task) error {
 		return err
 	}
 	return merge(c.rep, results)
+}
+
+// checkBudget refuses, before anything is built, a comparison that could never
+// block. The config's own check knows neither the operator's limits nor the
+// entries that head adds.
+func (c *change) checkBudget(task *worker.Task) error {
+	var entries []config.Kernel
+	for _, k := range task.Kernels {
+		if task.Mode == worker.Compare && k.Head != nil {
+			entries = append(entries, *k.Head)
+		}
+	}
+	if err := task.Gate.CheckBudget(entries); err != nil {
+		return usage.Errorf("%w", err)
+	}
+	return nil
 }
 
 // shareFalseAlarms divides the false alarm rate among the jobs, by their numbers of

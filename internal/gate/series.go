@@ -70,7 +70,7 @@ func (c *change) uncommittedConfig(ctx context.Context) string {
 		return ""
 	}
 	for _, tree := range []string{c.base.Tree, c.head.Tree} {
-		if f, err := c.newConfigReader().read(ctx, tree); f != nil || err != nil {
+		if f, err := c.newConfigReader().read(ctx, tree); f.File != nil || f.mistakes != nil || err != nil {
 			return ""
 		}
 	}
@@ -137,11 +137,11 @@ func (c *change) readEntries(ctx context.Context, fallback *config.File, ids []s
 	r := c.newConfigReader()
 	var own [2]*config.File
 	for i, tree := range []string{c.base.Tree, c.head.Tree} {
-		if f, err := r.read(ctx, tree); err == nil {
-			own[i] = f
-		} else if !usage.Is(err) {
+		f, err := r.read(ctx, tree)
+		if err != nil {
 			return err
 		}
+		own[i] = f.File
 	}
 	c.headFile = filledFrom(own[1], fallback)
 	c.baseFile = filledFrom(own[0], c.headFile)

@@ -142,6 +142,9 @@ func (k *Kernel) newCase(cell string, m harness.Measurement) report.Case {
 	rule := k.Gate.For(c.ID(), m.Metric)
 	c.Threshold = rule.Threshold
 	c.MinDelta = rule.MinDelta.In(m.Unit)
+	if rule.MinDelta.Unit == "" && c.MinDelta != rule.MinDelta.Value {
+		c.Warnings = []string{"its rule's min_delta has no unit, and so does not apply to a time"}
+	}
 	c.ReportOnly = rule.ReportOnly != nil && *rule.ReportOnly
 	return c
 }

@@ -45,7 +45,7 @@ func (c *Command) pair(shared []harness.Measurement) *pairedCommand {
 		h := inHead[keyOf(b)]
 		measured := c.Kernel.newCase(c.Name, b)
 		measured.ReportOnly = measured.ReportOnly || c.Kernel.ReportOnly
-		measured.Warnings = differences(b, h)
+		measured.Warnings = append(measured.Warnings, differences(b, h)...)
 		p.measured = append(p.measured, measured)
 		p.keys = append(p.keys, keyOf(b))
 		p.ids[base] = append(p.ids[base], b.ID)
