@@ -29,6 +29,7 @@ func (c *change) execute(ctx context.Context, task *worker.Task) error {
 	if err := c.checkBudget(task); err != nil {
 		return err
 	}
+	c.noteWithheld()
 	divided, err := c.divide(task)
 	if err != nil {
 		return err

@@ -92,10 +92,9 @@ func (c *change) executeInPlace(ctx context.Context, task *worker.Task) error {
 		c.rep.Head.Dirty = repo.Dirty(ctx, c.resultGlobs())
 		return c.execute(ctx, task)
 	}
-	if task.Head.Tree, err = repo.WorkingTree(ctx); err != nil {
+	if task.Head.Tree, err = c.workingTree(ctx); err != nil {
 		return err
 	}
-	c.rep.Head.Dirty = task.Head.Tree != c.head.Tree
 	task.InPlace = false
 	task.Checkout = repo.Root
 	task.Analysis.Roam = true

@@ -23,6 +23,8 @@ type change struct {
 	// base and head are what runs. Head's tree may be a working tree's, and not
 	// its commit's.
 	base, head git.Commit
+	// withheld lists the files of the working tree that were left out as credentials.
+	withheld []string
 	// target is the tip of the branch that policy comes from.
 	target git.Commit
 	// baseFile and headFile are nil for a side with no usable config.
@@ -43,12 +45,9 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		}
 	}
 	if c.Head == "" {
-		tree, err := c.repo.WorkingTree(ctx)
-		if err != nil {
+		if c.head.Tree, err = c.workingTree(ctx); err != nil {
 			return err
 		}
-		c.rep.Head.Dirty = tree != c.head.Tree
-		c.head.Tree = tree
 	}
 	switch policy := cmp.Or(c.Policy, c.Base); {
 	case c.rep.Mode == worker.Compare:
@@ -64,6 +63,26 @@ func (c *change) resolve(ctx context.Context) (err error) {
 		c.base = c.target
 	}
 	return err
+}
+
+// workingTree records the working tree, which stands on head's commit, and returns its id.
+func (c *change) workingTree(ctx context.Context) (string, error) {
+	work, err := c.repo.WorkingTree(ctx)
+	c.withheld = work.Withheld
+	c.rep.Head.Dirty = err == nil && work.Tree != c.head.Tree
+	return work.Tree, err
+}
+
+// noteWithheld names the credentials that the worker does not get.
+func (c *change) noteWithheld() {
+	const most = 10
+	names := strings.Join(c.withheld[:min(len(c.withheld), most)], ", ")
+	if more := len(c.withheld) - most; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	if names != "" {
+		c.warn("untracked files that look like credentials were left out (%s): to send one, git add it", names)
+	}
 }
 
 // resolveBase finds base and target for a comparison.

@@ -50,7 +50,7 @@ func docsOnly(b *testing.B, dir string, workingTree bool) {
 	target, head := must(r.Resolve(ctx, "main")), must(r.Resolve(ctx, "HEAD"))
 	base := must(r.MergeBase(ctx, target.SHA, head.SHA))
 	if workingTree {
-		head.Tree = must(r.WorkingTree(ctx))
+		head.Tree = must(r.WorkingTree(ctx)).Tree
 	}
 	for _, c := range []Commit{target, base, head} {
 		must(r.ReadFile(ctx, c.Tree, "magpie.yaml", 1<<20))

@@ -97,7 +97,7 @@ func TestPartialCloneFetchesOnce(t *testing.T) {
 	before := packs() // two packs: the clone's and the checkout's
 	r := open(t, copied.Dir, "GIT_NO_LAZY_FETCH=0")
 	r.Exclude([]string{"data"})
-	equal(t, "contents", contents(t, r, must(r.WorkingTree(t.Context()))), want)
+	equal(t, "contents", contents(t, r, must(r.WorkingTree(t.Context())).Tree), want)
 	equal(t, "files of packs", packs(), before/2*3)
 	equal(t, "blobs still absent", strings.Count(copied.Git("rev-list", "--objects", "--missing=print", "HEAD"), "?"), 1)
 }

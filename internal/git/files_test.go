@@ -29,7 +29,7 @@ func TestFiles(t *testing.T) {
 		file := func(path string, mode tree.Mode, size int64) tree.File {
 			return tree.File{Path: path, Mode: mode, Blob: src.Git("rev-parse", "HEAD:"+path), Size: size}
 		}
-		equal(t, format, must(r.Files(t.Context(), must(r.WorkingTree(t.Context())))), []tree.File{
+		equal(t, format, must(r.Files(t.Context(), must(r.WorkingTree(t.Context())).Tree)), []tree.File{
 			file("a.sh", tree.Executable, 9), file("a/k.c", tree.Regular, 6), file("data/keep", tree.Regular, 1),
 			file("empty", tree.Regular, 0), file("link", tree.Symlink, 5),
 		})

@@ -28,10 +28,10 @@ func TestOpen(t *testing.T) {
 		equal(t, dir, []any{r.Root, r.Prefix, r.Bare}, want)
 		head := must(r.Resolve(t.Context(), "HEAD"))
 		equal(t, "HEAD of "+dir, head.SHA, sha)
-		if id, err := r.WorkingTree(t.Context()); r.Bare {
+		if work, err := r.WorkingTree(t.Context()); r.Bare {
 			refused(t, err, "--head")
 		} else {
-			equal(t, "working tree of "+dir, must(id, err), head.Tree)
+			equal(t, "working tree of "+dir, must(work, err).Tree, head.Tree)
 		}
 	}
 }
@@ -161,7 +161,7 @@ func TestConcurrentUseAndClose(t *testing.T) {
 			if _, err := r.Resolve(ctx, "main"); err != nil && !errors.Is(err, context.Canceled) {
 				t.Errorf("a cancelled call: %v", err)
 			}
-			id := must(r.WorkingTree(t.Context()))
+			id := must(r.WorkingTree(t.Context())).Tree
 			equal(t, "changed", must(r.Changed(t.Context(), treeOf(t, r, "main"), id)), []string{"a"})
 			equal(t, "contents", contents(t, r, id), files{"a": "3", "d/b": "2"})
 		})

@@ -43,12 +43,12 @@ func TestLocalSubmodules(t *testing.T) {
 	r := open(t, top.Dir)
 	head := treeOf(t, r, "HEAD")
 	equal(t, "commit", contents(t, r, head), nestedFiles)
-	equal(t, "clean working tree", must(r.WorkingTree(t.Context())), head)
+	equal(t, "clean working tree", must(r.WorkingTree(t.Context())).Tree, head)
 	equal(t, "a file within", string(must(r.ReadFile(t.Context(), head, "third/lib/inner/i.h", 9))), "1")
 
 	top.Write(files{"third/lib/inner/i.h": "2", "third/lib/new.h": "1"})
 	equal(t, "dirty", onDisk(t, top)["third/lib/inner/i.h"], "2")
-	equal(t, "changed", must(r.Changed(t.Context(), head, must(r.WorkingTree(t.Context())))), []string{"third/lib/inner/i.h", "third/lib/new.h"})
+	equal(t, "changed", must(r.Changed(t.Context(), head, must(r.WorkingTree(t.Context())).Tree)), []string{"third/lib/inner/i.h", "third/lib/new.h"})
 
 	top.Git("submodule", "--quiet", "deinit", "--force", "--all")
 	equal(t, "not checked out", onDisk(t, top), nestedFiles)

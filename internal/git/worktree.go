@@ -17,19 +17,27 @@ import (
 // same files give the same id.
 const nobody = "magpie <> 0 +0000"
 
-// WorkingTree records the working tree as a commit of all of it would, and
-// returns the id of the tree: tracked files as they are on disk, and untracked
-// ones that are not ignored, within submodules too. Files that a sparse
-// checkout leaves out are kept. With no change, the id is that of HEAD's tree.
-func (r *Repo) WorkingTree(ctx context.Context) (treeID string, err error) {
+// A Work is the working tree, recorded as a tree.
+type Work struct {
+	// Tree is the id of HEAD's tree if nothing has changed.
+	Tree string
+	// Withheld lists the untracked files that were left out as credentials.
+	Withheld []string
+}
+
+// WorkingTree records the working tree as a commit of all of it would: tracked
+// files as they are on disk, and untracked ones that are neither ignored nor
+// credentials, within submodules too. Files that a sparse checkout leaves out
+// are kept.
+func (r *Repo) WorkingTree(ctx context.Context) (Work, error) {
 	if r.Bare {
-		return "", usage.Errorf("%s has no working tree: name a commit with --head", r.Root)
+		return Work{}, usage.Errorf("%s has no working tree: name a commit with --head", r.Root)
 	}
 	s, err := r.snapshot(ctx, r.dirs)
 	if err != nil {
-		return "", fmt.Errorf("reading the working tree: %w", err)
+		return Work{}, fmt.Errorf("reading the working tree: %w", err)
 	}
-	return s.tree, nil
+	return s.Work, nil
 }
 
 // withIndex makes git use a whole, plain index in dir.
@@ -43,11 +51,11 @@ func (g runner) withIndex(dir string) runner {
 type snapshot struct {
 	git  runner
 	root string
-	tree string
+	Work
 
 	assumed, skipped []string // files that git has been told not to look at
 	nested           []string // folders that are checkouts of other repositories
-	untrackedNested  []string // pathspecs that leave out those with no entry yet
+	unwanted         []string // untracked files and folders that git add is to pass over
 }
 
 func (r *Repo) snapshot(ctx context.Context, l layout) (*snapshot, error) {
@@ -71,14 +79,17 @@ func (r *Repo) snapshot(ctx context.Context, l layout) (*snapshot, error) {
 	if err := s.update(ctx, s.skipped, "--no-skip-worktree", "--stdin"); err != nil {
 		return nil, err
 	}
-	if _, err := s.git.run(ctx, append([]string{"add", "--all", "--no-ignore-errors", "--"}, s.untrackedNested...)...); err != nil {
+	if err := s.add(ctx); err != nil {
 		return nil, err
 	}
 	var links []string
 	for _, path := range s.nested {
-		sha, err := r.snapshotNested(ctx, filepath.Join(l.root, path))
+		sha, withheld, err := r.snapshotNested(ctx, filepath.Join(l.root, path))
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", path, err)
+		}
+		for _, name := range withheld {
+			s.Withheld = append(s.Withheld, join(path, name))
 		}
 		links = append(links, "160000 "+sha+"\t"+path)
 	}
@@ -86,7 +97,7 @@ func (r *Repo) snapshot(ctx context.Context, l layout) (*snapshot, error) {
 		return nil, err
 	}
 	// A partial clone would otherwise download every file that it lacks.
-	s.tree, err = s.git.line(ctx, "write-tree", "--missing-ok")
+	s.Tree, err = s.git.line(ctx, "write-tree", "--missing-ok")
 	r.objects.add(dir)
 	return s, err
 }
@@ -130,7 +141,10 @@ func (s *snapshot) survey(ctx context.Context) error {
 		if tag == '?' {
 			if path, ok := strings.CutSuffix(rest, "/"); ok {
 				s.nested = append(s.nested, path)
-				s.untrackedNested = append(s.untrackedNested, ":(exclude,literal)"+path)
+				s.unwanted = append(s.unwanted, path)
+			} else if isCredential(s.root, rest) {
+				s.Withheld = append(s.Withheld, rest)
+				s.unwanted = append(s.unwanted, rest)
 			}
 			continue
 		}
@@ -148,6 +162,16 @@ func (s *snapshot) survey(ctx context.Context) error {
 	return nil
 }
 
+// add records every file but the unwanted ones, which are never read.
+func (s *snapshot) add(ctx context.Context) error {
+	var pathspecs strings.Builder
+	for _, path := range s.unwanted {
+		pathspecs.WriteString(":(exclude,literal)" + path + "\x00")
+	}
+	_, err := s.git.feed(ctx, pathspecs.String(), "add", "--all", "--no-ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
+	return err
+}
+
 func (s *snapshot) update(ctx context.Context, lines []string, options ...string) error {
 	if len(lines) == 0 {
 		return nil
@@ -157,25 +181,26 @@ func (s *snapshot) update(ctx context.Context, lines []string, options ...string
 }
 
 // snapshotNested returns a commit that holds the checkout at dir as it is: its
-// HEAD when nothing has changed, and otherwise one that is made up.
-func (r *Repo) snapshotNested(ctx context.Context, dir string) (string, error) {
+// HEAD when nothing has changed, and otherwise one that is made up. It also
+// returns the credentials that were left out.
+func (r *Repo) snapshotNested(ctx context.Context, dir string) (sha string, withheld []string, err error) {
 	l, err := locate(ctx, r.git.in(dir))
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if l.root != dir {
-		return "", usage.Errorf("its .git is not a repository's: run git submodule update --init, or remove it")
+		return "", nil, usage.Errorf("its .git is not a repository's: run git submodule update --init, or remove it")
 	}
 	s, err := r.snapshot(ctx, l)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	r.objects.add(l.common)
 	head, _ := s.git.run(ctx, "rev-parse", "HEAD", "HEAD^{tree}", "--") // a new repository has none
-	if ids := strings.Fields(head); len(ids) >= 2 && ids[1] == s.tree {
-		return ids[0], nil
+	if ids := strings.Fields(head); len(ids) >= 2 && ids[1] == s.Tree {
+		return ids[0], s.Withheld, nil
 	}
-	commit := fmt.Sprintf("tree %s\nauthor %s\ncommitter %[2]s\n\nworking tree\n", s.tree, nobody)
-	sha, err := s.git.feed(ctx, commit, "hash-object", "-w", "-t", "commit", "--stdin")
-	return strings.TrimSpace(sha), err
+	commit := fmt.Sprintf("tree %s\nauthor %s\ncommitter %[2]s\n\nworking tree\n", s.Tree, nobody)
+	sha, err = s.git.feed(ctx, commit, "hash-object", "-w", "-t", "commit", "--stdin")
+	return strings.TrimSpace(sha), s.Withheld, err
 }

@@ -1,7 +1,10 @@
 package git
 
 import (
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +16,7 @@ func onDisk(t *testing.T, src *testkit.Repo) files {
 	t.Helper()
 	before := fingerprint(src.Dir)
 	r := open(t, src.Dir)
-	got := contents(t, r, must(r.WorkingTree(t.Context())))
+	got := contents(t, r, must(r.WorkingTree(t.Context())).Tree)
 	equal(t, "the user's files", fingerprint(src.Dir), before)
 	return got
 }
@@ -82,4 +85,29 @@ func TestWorkingTreeSeesEditInTheInstantOfTheIndex(t *testing.T) {
 	write("2")
 	check(os.Chtimes(src.Dir+"/.git/index", then, then))
 	equal(t, "working tree", onDisk(t, src), files{"a": "2"})
+}
+
+func TestWorkingTreeWithholdsUntrackedCredentials(t *testing.T) {
+	t.Parallel()
+	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nbm90IGEga2V5\n-----END OPENSSH PRIVATE KEY-----\n"
+	src := testkit.NewRepo(t)
+	kept := files{"tests/fixture.pem": key, "tracked.env": "1"}
+	src.Commit(kept)
+	maps.Copy(kept, files{
+		"staged.key": "1", ".env.example": "A=", "token.c": "1", "src/secrets/table.h": "1", "env/bin/activate": "1",
+		"pem.go": `const header = "-----BEGIN RSA PRIVATE KEY-----"`, "vendor/lib/a.c": "1",
+	})
+	secret := files{
+		".env": "A=1", "svc/.env.local": "A=1", "magpie.env": "A=1", "private-key.pem": key, "deploy [1]": key, ".aws/config": "1",
+		"account.json": `{"private_key": "-----BEGIN PRIVATE KEY-----\nbm90\n"}`, "ID_RSA": "1", ".netrc": "1",
+		"notes": "hf_" + strings.Repeat("x", 34) + "\n", "vendor/lib/.env": "A=1",
+	}
+	src.Write(kept)
+	src.Write(secret)
+	src.Git("add", "--intent-to-add", "staged.key")
+	src.Git("-C", "vendor/lib", "init", "--quiet")
+
+	equal(t, "working tree", onDisk(t, src), kept)
+	withheld := must(open(t, src.Dir).WorkingTree(t.Context())).Withheld
+	equal(t, "withheld", slices.Sorted(slices.Values(withheld)), slices.Sorted(maps.Keys(secret)))
 }
