@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	neturl "net/url"
@@ -77,7 +78,8 @@ func (g runner) fetch(ctx context.Context, url string, options []string, specs .
 	return nil
 }
 
-// remoteURL returns where the repository came from, or "" if that is not known.
+// remoteURL returns where the repository came from, or "" if that is not known. As
+// for git, that is the remote that the current branch tracks, and otherwise origin.
 func (r *Repo) remoteURL(ctx context.Context) string {
 	r.mu.Lock()
 	url := r.fetchURL
@@ -85,16 +87,18 @@ func (r *Repo) remoteURL(ctx context.Context) string {
 	if url != "" {
 		return url
 	}
-	remotes, _ := r.git.run(ctx, "config", "--null", "--get-regexp", `^remote\..*\.url$|^magpie\.fetched$`)
-	for _, remote := range records(remotes) {
-		switch key, value, _ := strings.Cut(remote, "\n"); {
-		case key == fetchedKey:
-			return value
-		case url == "", key == "remote.origin.url":
-			url = value
+	out, _ := r.git.run(ctx, "config", "--null", "--get-regexp", `^remote\..*\.url$|^branch\..*\.remote$|^magpie\.fetched$`)
+	settings := map[string]string{}
+	for _, record := range records(out) {
+		key, value, _ := strings.Cut(record, "\n")
+		settings[key] = value
+		if strings.HasPrefix(key, "remote.") {
+			url = cmp.Or(url, value)
 		}
 	}
-	return url
+	branch, _ := r.Branch(ctx) // with none, nothing is tracked
+	tracked := settings["branch."+branch+".remote"]
+	return cmp.Or(settings[fetchedKey], settings["remote."+tracked+".url"], settings["remote.origin.url"], url)
 }
 
 // fromHere reports whether the repository was made on this machine, or cloned

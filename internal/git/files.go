@@ -17,39 +17,73 @@ type module struct {
 	path, tree string
 	files      []tree.File
 	attributes []string // the blobs of its .gitattributes files
+	// idle is the result of [Repo.idleModules], once that is known.
+	idle map[string]bool
 }
 
 type lister struct {
 	repo    *Repo
 	exclude []string
+	// enters reports whether the submodule at a path is to be listed.
+	enters  func(path string) bool
 	seen    budget
 	modules []*module
+	// unopened holds the submodules that were not entered, each with a slash after its path.
+	unopened []tree.File
+}
+
+// list walks the module whose tree has the given id, and which is at dir.
+func (r *Repo) list(ctx context.Context, id, dir string, enters func(path string) bool) (*lister, error) {
+	top := &module{path: dir, tree: id}
+	l := &lister{repo: r, enters: enters, modules: []*module{top}}
+	l.exclude, _ = r.settings()
+	return l, l.walk(ctx, top, id, dir)
+}
+
+// files returns the files of all the modules, sorted by path.
+func (l *lister) files(ctx context.Context) ([]tree.File, error) {
+	files := l.unopened
+	for _, m := range l.modules {
+		files = append(files, m.files...)
+	}
+	slices.SortFunc(files, func(a, b tree.File) int { return strings.Compare(a.Path, b.Path) })
+	return files, l.repo.relink(ctx, files)
 }
 
 // Files lists a tree as a full checkout would hold it, less what
 // [Repo.Exclude] leaves out. It may download submodules and LFS files.
 func (r *Repo) Files(ctx context.Context, id string) ([]tree.File, error) {
-	top := &module{tree: id}
-	l := lister{repo: r, modules: []*module{top}}
-	l.exclude, _ = r.settings()
-	if err := l.walk(ctx, top, id, ""); err != nil {
+	l, err := r.list(ctx, id, "", func(string) bool { return true })
+	if err != nil {
 		return nil, err
 	}
-	if err := r.prefetch(ctx, id, blobsOf(top.files)); err != nil {
+	if err := r.prefetch(ctx, id, blobsOf(l.modules[0].files)); err != nil {
 		return nil, err
 	}
-	var files []tree.File
 	for _, m := range l.modules {
-		if err := r.measure(ctx, m.files); err != nil {
+		if err := r.checkOut(ctx, m); err != nil {
 			return nil, err
 		}
-		if err := r.replacePointers(ctx, m); err != nil {
-			return nil, err
-		}
-		files = append(files, m.files...)
 	}
-	slices.SortFunc(files, func(a, b tree.File) int { return strings.Compare(a.Path, b.Path) })
-	return files, nil
+	return l.files(ctx)
+}
+
+// checkOut makes the module's files describe what a checkout would write.
+func (r *Repo) checkOut(ctx context.Context, m *module) error {
+	c, err := r.readAttributes(ctx, m)
+	if err != nil {
+		return err
+	}
+	if err := r.refuseFilters(ctx, m, c); err != nil {
+		return err
+	}
+	if err := r.convert(ctx, m, c); err != nil {
+		return err
+	}
+	if err := r.measure(ctx, m.files); err != nil {
+		return err
+	}
+	return r.replacePointers(ctx, m, c)
 }
 
 func (l *lister) walk(ctx context.Context, m *module, id, dir string) error {
@@ -73,18 +107,29 @@ func (l *lister) walk(ctx context.Context, m *module, id, dir string) error {
 		case excludesAll(l.exclude, path):
 		case e.mode == folderMode:
 			err = l.walk(ctx, m, e.id, path)
+		case !l.enters(path):
+			l.unopened = append(l.unopened, tree.File{Path: path + "/"})
 		default:
-			sub := &module{path: path}
-			l.modules = append(l.modules, sub)
-			if sub.tree, err = l.repo.submodule(ctx, path, e.id); err == nil {
-				err = l.walk(ctx, sub, sub.tree, path)
-			}
+			err = l.submodule(ctx, m, path, e.id)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// submodule lists the commit of m's submodule at path, unless a checkout would not.
+func (l *lister) submodule(ctx context.Context, m *module, path, sha string) (err error) {
+	if l.repo.idleModules(ctx, m)[path] {
+		return ctx.Err()
+	}
+	sub := &module{path: path}
+	l.modules = append(l.modules, sub)
+	if sub.tree, err = l.repo.submodule(ctx, path, sha); err != nil {
+		return err
+	}
+	return l.walk(ctx, sub, sub.tree, path)
 }
 
 // excludesAll reports whether the patterns leave out dir, and no negated one

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha1"
@@ -54,8 +53,8 @@ func parsePointer(text string) (p pointer, ok bool) {
 }
 
 // replacePointers makes each LFS file of m describe its real content.
-func (r *Repo) replacePointers(ctx context.Context, m *module) error {
-	pointers, err := r.findPointers(ctx, m)
+func (r *Repo) replacePointers(ctx context.Context, m *module, c *checkout) error {
+	pointers, err := r.findPointers(ctx, m, c)
 	if err != nil || len(pointers) == 0 {
 		return err
 	}
@@ -86,16 +85,12 @@ func (r *Repo) replacePointers(ctx context.Context, m *module) error {
 }
 
 // findPointers returns the pointers among the files of m, by path.
-func (r *Repo) findPointers(ctx context.Context, m *module) (map[string]pointer, error) {
-	if uses, err := r.usesLFS(ctx, m); err != nil || !uses {
-		return nil, err
-	}
-	small := slices.DeleteFunc(slices.Clone(m.files), func(f tree.File) bool {
-		return f.Mode == tree.Symlink || f.Size >= maxPointer || f.Size <= int64(len(pointerVersion))
+func (r *Repo) findPointers(ctx context.Context, m *module, c *checkout) (map[string]pointer, error) {
+	marked := slices.DeleteFunc(slices.Clone(m.files), func(f tree.File) bool {
+		return c.of[f.Path].filter != "lfs" || f.Size >= maxPointer || f.Size <= int64(len(pointerVersion))
 	})
-	marked, err := r.markedLFS(ctx, m, small)
-	if err != nil {
-		return nil, err
+	if len(marked) == 0 {
+		return nil, nil
 	}
 	pointers := map[string]pointer{}
 	return pointers, r.Read(ctx, marked, func(f tree.File, content io.Reader) error {
@@ -105,48 +100,6 @@ func (r *Repo) findPointers(ctx context.Context, m *module) (map[string]pointer,
 		}
 		return err
 	})
-}
-
-func (r *Repo) usesLFS(ctx context.Context, m *module) (bool, error) {
-	for _, id := range m.attributes {
-		obj, err := r.objects.get(ctx, id, maxObject)
-		if err != nil {
-			return false, fmt.Errorf("reading .gitattributes: %w", err)
-		}
-		if bytes.Contains(obj.data, []byte("filter=lfs")) {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-// markedLFS returns the files to which the module's own tree gives the LFS
-// filter. Git before 2.40 reads attributes from an index, but not from a tree.
-func (r *Repo) markedLFS(ctx context.Context, m *module, files []tree.File) ([]tree.File, error) {
-	dir, err := r.tempDir()
-	if err != nil {
-		return nil, err
-	}
-	git := r.everywhere().withIndex(dir)
-	if _, err := git.run(ctx, "read-tree", "--no-recurse-submodules", m.tree); err != nil {
-		return nil, err
-	}
-	var paths strings.Builder
-	for _, f := range files {
-		paths.WriteString(strings.TrimPrefix(f.Path, join(m.path, "")) + "\x00")
-	}
-	out, err := git.feed(ctx, paths.String(), "check-attr", "--cached", "--stdin", "-z", "filter")
-	if err != nil {
-		return nil, err
-	}
-	var marked []tree.File
-	// Each file has three fields: its path, the attribute and the value.
-	for i, field := range records(out) {
-		if i%3 == 2 && field == "lfs" {
-			marked = append(marked, files[i/3])
-		}
-	}
-	return marked, nil
 }
 
 // fillIn replaces, and takes out of pointers, those whose content is in one of

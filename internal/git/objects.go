@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -83,6 +84,22 @@ func quote(s string) string {
 // everywhere returns a runner that sees all the objects that r does.
 func (r *Repo) everywhere() runner {
 	return r.git.with(alternates(r.objects.added()...))
+}
+
+// writer returns a runner that sees all the objects that r does, and writes new ones
+// to a temporary store, where r finds them.
+func (r *Repo) writer() (runner, error) {
+	dir, err := r.tempDir()
+	if err != nil {
+		return runner{}, err
+	}
+	store := filepath.Join(dir, "objects")
+	if err := os.Mkdir(store, 0o700); err != nil {
+		return runner{}, err
+	}
+	git := r.git.with("GIT_OBJECT_DIRECTORY="+store, alternates(append(r.objects.added(), r.dirs.common)...))
+	r.objects.add(dir)
+	return git, nil
 }
 
 // refresh drops what the helper remembers of the repository.

@@ -37,6 +37,27 @@ func (r *Repo) submodule(ctx context.Context, path, sha string) (string, error) 
 	return c.Tree, err
 }
 
+// idleModules returns the paths of m's submodules that a recursive clone leaves
+// empty, because they have update = none. One that the user has checked out all
+// the same is not among them.
+func (r *Repo) idleModules(ctx context.Context, m *module) map[string]bool {
+	if m.idle != nil || m.tree == "" {
+		return m.idle
+	}
+	// A malformed file makes no submodule idle, and is reported if a URL is needed.
+	settings, _ := r.readConfig(ctx, m.tree, ".gitmodules")
+	m.idle = map[string]bool{}
+	for key, value := range settings {
+		if section, ok := strings.CutSuffix(key, ".path"); ok && settings[section+".update"] == "none" {
+			path := join(m.path, strings.Trim(value, "/"))
+			if _, err := os.Lstat(filepath.Join(r.Root, path, ".git")); r.Bare || err != nil {
+				m.idle[path] = true
+			}
+		}
+	}
+	return m.idle
+}
+
 // addLocalModules makes readable the submodules that git keeps for the
 // repository, and the one that is checked out at path.
 func (r *Repo) addLocalModules(ctx context.Context, path string) {
