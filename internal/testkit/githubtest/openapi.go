@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -16,10 +17,22 @@ import (
 	"github.com/org/magpie-action/internal/testkit"
 )
 
+func descriptionPath() string { return testkit.ThirdParty("github-data", "openapi.json") }
+
+// skipIfUndescribed adds a skipped subtest when the description is absent, so
+// that the missing check shows while the rest of the test goes on.
+func skipIfUndescribed(tb testing.TB) {
+	if t, ok := tb.(*testing.T); ok && descriptionPath() == "" {
+		t.Run("OpenAPI", func(t *testing.T) {
+			t.Skip("skipped: calls are not checked against GitHub's OpenAPI description, since $MAGPIE_TEST_DATA has no github-data/openapi.json")
+		})
+	}
+}
+
 // description routes by GitHub's OpenAPI description. It is nil when the
 // third-party data is absent.
 var description = sync.OnceValues(func() (routers.Router, error) {
-	path := testkit.ThirdParty("github-data", "openapi.json")
+	path := descriptionPath()
 	if path == "" {
 		return nil, nil
 	}

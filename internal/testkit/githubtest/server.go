@@ -5,7 +5,8 @@
 // It keeps state, enforces the limits and permissions that GitHub does, and
 // misbehaves on request (see [Server.Inject]). A call to a route that it lacks
 // fails the test. When GitHub's OpenAPI description is among the third-party
-// test data, so does a request or a reply that departs from it.
+// test data, so does a request or a reply that departs from it. Otherwise the
+// test gets a skipped subtest named OpenAPI.
 package githubtest
 
 import (
@@ -83,6 +84,7 @@ func NewEnterprise(t testing.TB) *Server { return start(t, "/api/v3") }
 
 func start(t testing.TB, apiPath string) *Server {
 	t.Helper()
+	skipIfUndescribed(t)
 	s := &Server{
 		Repo:   testkit.NewRepo(t),
 		t:      t,
