@@ -28,6 +28,9 @@ func TestCommands(t *testing.T) {
 		{"/magpie accept fixes  x=0\nmore", Command{Verb: Accept, Reason: "fixes x=0"}, false},
 		{"> /magpie cancel\n\n/magpie status", Command{Verb: Status}, false},
 		{"```\n/magpie cancel\n```\n/magpie status\n/magpie help", Command{Verb: Status}, false},
+		{"1. ```\n   x\n   ```\n/magpie status", Command{Verb: Status}, false},
+		{"It`s slow.\n/magpie status", Command{Verb: Status}, false},
+		{"`add` is slow.\n/magpie compare `add`", Command{Verb: Compare, Kernels: []string{"add"}}, true},
 		{"```a``` <!-- a --> <code>b</code>\n/magpie status", Command{Verb: Status}, false},
 	} {
 		got, err := Parse(tt.body)
