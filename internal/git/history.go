@@ -60,14 +60,19 @@ func (r *Repo) Line(ctx context.Context, base, head string) ([]Link, error) {
 	return line, nil
 }
 
-func (r *Repo) links(ctx context.Context, args ...string) (links []Link, err error) {
+func (r *Repo) links(ctx context.Context, args ...string) ([]Link, error) {
 	// The fields are cut short by git, since a commit's subject has no limit.
 	out, err := r.git.run(ctx, slices.Concat([]string{"rev-list", "--format=%P%x00%<(80,trunc)%an%x00%<(200,trunc)%s%x00"}, args, []string{"--"})...)
+	return parseLinks(out), err
+}
+
+// parseLinks reads the output of the rev-list that [Repo.links] runs.
+func parseLinks(out string) (links []Link) {
 	for fields := range slices.Chunk(strings.Split(out, "\x00"), 3) {
 		// Git puts "commit" and the SHA ahead of the format.
 		if ids := strings.Fields(fields[0]); len(fields) == 3 && len(ids) > 1 {
 			links = append(links, Link{ids[1], ids[2:], strings.TrimSpace(fields[1]), strings.TrimSpace(fields[2])})
 		}
 	}
-	return links, err
+	return links
 }

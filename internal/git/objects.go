@@ -220,7 +220,7 @@ func parseHeader(line string) (object, error) {
 		return object{}, errAmbiguous
 	}
 	size, err := strconv.ParseInt(last, 10, 64)
-	if err != nil || len(fields) != 3 {
+	if err != nil || size < 0 || len(fields) != 3 || !isID(fields[0]) {
 		return object{}, fmt.Errorf("unexpected reply %q", line)
 	}
 	return object{id: fields[0], kind: fields[1], size: size}, nil

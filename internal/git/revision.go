@@ -34,18 +34,30 @@ func (r *Repo) commit(ctx context.Context, rev string) (c Commit, parents []stri
 	if err != nil {
 		return c, nil, err
 	}
-	c.SHA = obj.id
-	for line := range strings.Lines(string(obj.data)) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
-		case key == "tree" && c.Tree == "" && isID(value):
-			c.Tree = value
-		case key == "parent" && isID(value):
-			parents = append(parents, value)
-		case c.Tree != "":
-			return c, parents, nil
+	treeID, parents := parseCommit(string(obj.data))
+	if treeID == "" {
+		return c, nil, fmt.Errorf("commit %s is malformed", obj.id)
+	}
+	return Commit{obj.id, treeID}, parents, nil
+}
+
+// parseCommit reads a commit object as git does: the tree from the first line,
+// and the parents from the lines that follow it directly. The tree is empty if
+// the object is malformed.
+func parseCommit(text string) (treeID string, parents []string) {
+	for line := range strings.Lines(text) {
+		key, id, _ := strings.Cut(line, " ")
+		id, whole := strings.CutSuffix(strings.ToLower(id), "\n")
+		switch valid := whole && isID(id); {
+		case valid && key == "tree" && treeID == "":
+			treeID = id
+		case valid && key == "parent" && treeID != "":
+			parents = append(parents, id)
+		default:
+			return treeID, parents
 		}
 	}
-	return c, nil, fmt.Errorf("commit %s is malformed", c.SHA)
+	return "", nil
 }
 
 // isID reports whether s is a full SHA-1 or SHA-256.

@@ -131,14 +131,19 @@ func (s *snapshot) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return s.readIndex(out)
+}
+
+// readIndex sorts the files that ls-files listed into the snapshot's lists.
+func (s *snapshot) readIndex(out string) error {
 	exists := func(path string) bool {
 		_, err := os.Lstat(filepath.Join(s.root, path))
 		return err == nil
 	}
 	// A record is "? PATH" or "TAG MODE ID STAGE\tPATH".
 	for _, record := range records(out) {
-		tag, rest := record[0], record[2:]
-		if tag == '?' {
+		tag, rest, _ := strings.Cut(record, " ")
+		if tag == "?" {
 			if path, ok := strings.CutSuffix(rest, "/"); ok {
 				s.nested = append(s.nested, path)
 				s.unwanted = append(s.unwanted, path)
@@ -148,11 +153,14 @@ func (s *snapshot) survey(ctx context.Context) error {
 			}
 			continue
 		}
-		_, path, _ := strings.Cut(rest, "\t")
-		if tag >= 'a' {
+		_, path, ok := strings.Cut(rest, "\t")
+		if !ok {
+			return fmt.Errorf("git ls-files gave the unexpected record %q", record)
+		}
+		if tag >= "a" {
 			s.assumed = append(s.assumed, path)
 		}
-		if (tag == 'S' || tag == 's') && exists(path) {
+		if (tag == "S" || tag == "s") && exists(path) {
 			s.skipped = append(s.skipped, path)
 		}
 		if strings.HasPrefix(rest, "160000") && exists(path+"/.git") {
