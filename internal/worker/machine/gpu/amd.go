@@ -25,7 +25,7 @@ func (a amdSMI) rows(ctx context.Context, args ...string) ([]gjson.Result, error
 	if wrapped := value.Get("gpu_data"); wrapped.IsArray() {
 		value = wrapped
 	}
-	return slices.DeleteFunc(value.Array(), func(row gjson.Result) bool { return !row.Get("gpu").Exists() }), err
+	return slices.DeleteFunc(value.Array(), func(row gjson.Result) bool { return !row.Get("gpu").Exists() || row.Get("gpu").Int() < 0 }), err
 }
 
 func (a amdSMI) list(ctx context.Context) ([]Device, error) {

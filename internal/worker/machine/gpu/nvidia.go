@@ -113,7 +113,7 @@ func (n *nvidiaSMI) device(line string) (Device, bool) {
 			d.Throttle = append(d.Throttle, r.reason)
 		}
 	}
-	return d, err == nil
+	return d, err == nil && index >= 0
 }
 
 func addApps(devices []Device, apps string) {

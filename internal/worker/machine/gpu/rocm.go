@@ -20,7 +20,7 @@ func (r rocmSMI) list(ctx context.Context) ([]Device, error) {
 	var devices []Device
 	nodes := map[int]string{}
 	for key, card := range value.Map() {
-		if slot, err := strconv.Atoi(strings.TrimPrefix(key, "card")); err == nil {
+		if slot, err := strconv.Atoi(strings.TrimPrefix(key, "card")); err == nil && slot >= 0 {
 			d := rocmDevice(card)
 			d.Index, d.slot, d.Driver = slot, slot, pick(value, "system.Driver version")
 			devices, nodes[slot] = append(devices, d), pick(card, "Node ID")
@@ -34,9 +34,10 @@ func (r rocmSMI) list(ctx context.Context) ([]Device, error) {
 	// This table has no JSON form.
 	users, _ := r.run(ctx, "--showpidgpus")
 	for _, m := range regexp.MustCompile(`PID (\d+) is using \d+ DRM device\(s\):\s*\n([\d ]+)`).FindAllStringSubmatch(users, -1) {
+		pid := int(number(m[1]))
 		for slot := range strings.FieldsSeq(m[2]) {
-			if d := bySlot(devices, int(number(slot))); d != nil {
-				d.Processes = append(d.Processes, Process{PID: int(number(m[1]))})
+			if d := bySlot(devices, int(number(slot))); d != nil && pid > 0 {
+				d.Processes = append(d.Processes, Process{PID: pid})
 			}
 		}
 	}

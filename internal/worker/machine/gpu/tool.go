@@ -27,28 +27,31 @@ const (
 // A tool is a vendor's program. Its path is empty if it is not installed.
 type tool struct {
 	name, path string
-	env        []string
+	// run returns what the tool printed even if it failed, because one broken
+	// device fails a query that the others answer.
+	run func(ctx context.Context, args ...string) (string, error)
 }
 
 func find(env environ.Env, name string) tool {
-	return tool{name, env.LookPath(name, "/"), env.List()}
+	path, vars := env.LookPath(name, "/"), env.List()
+	return tool{name, path, func(ctx context.Context, args ...string) (string, error) {
+		return output(ctx, name, &proc.Spec{
+			Path: path, Argv: append([]string{path}, args...), Dir: "/",
+			Env: vars, Timeout: toolTimeout, Keep: maxToolOutput,
+		})
+	}}
 }
 
-// run returns what the tool printed even if it failed, because one broken
-// device fails a query that the others answer.
-func (t tool) run(ctx context.Context, args ...string) (string, error) {
-	r, err := proc.Run(ctx, &proc.Spec{
-		Path: t.path, Argv: append([]string{t.path}, args...), Dir: "/",
-		Env: t.env, Timeout: toolTimeout, Keep: maxToolOutput,
-	})
+func output(ctx context.Context, name string, spec *proc.Spec) (string, error) {
+	r, err := proc.Run(ctx, spec)
 	switch {
 	case err != nil:
 		return "", err
 	case r.TimedOut:
-		return "", fmt.Errorf("%s did not answer in %v", t.name, toolTimeout)
+		return "", fmt.Errorf("%s did not answer in %v", name, toolTimeout)
 	case !r.OK():
 		said := cmp.Or(plain.Line(string(bytes.TrimSpace(r.Tail))), "it gave no reason")
-		return string(r.Stdout), fmt.Errorf("%s failed: %s", t.name, plain.Truncate(said, 300))
+		return string(r.Stdout), fmt.Errorf("%s failed: %s", name, plain.Truncate(said, 300))
 	}
 	return string(r.Stdout), nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // machine returns an environment whose PATH holds the given scripts alone.
-func machine(t *testing.T, scripts map[string]string) environ.Env {
+func machine(t testing.TB, scripts map[string]string) environ.Env {
 	t.Helper()
 	dir := t.TempDir()
 	for name, body := range scripts {
