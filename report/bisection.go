@@ -76,12 +76,19 @@ func (b *Bisection) headline() string {
 	return fmt.Sprintf("The cause is among %s: %s%s", plain.Count(first.Suspects, "commit"), first.span(), more)
 }
 
-// span is in git's notation.
+// span is in git's notation. It goes in the headline, which is not escaped, so
+// it shows nothing but SHAs.
 func (f Finding) span() string {
-	if f.Doubt == "" {
-		return fmt.Sprintf("%.12s", f.Bad.SHA)
+	short := func(c Commit) string {
+		if !isSHA(c.SHA) {
+			return "unknown"
+		}
+		return fmt.Sprintf("%.12s", c.SHA)
 	}
-	return fmt.Sprintf("%.12s..%.12s", f.Good.SHA, f.Bad.SHA)
+	if f.Doubt == "" {
+		return short(f.Bad)
+	}
+	return short(f.Good) + ".." + short(f.Bad)
 }
 
 func (b *Bisection) bisectionSections() (all []section) {
