@@ -1,6 +1,7 @@
 package environ
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,22 +73,43 @@ func (e Env) Isolate(pass []string) Env {
 	return out
 }
 
-// volatile holds the variables that differ between two logins, or two jobs, on
-// one machine without bearing on what a build makes.
-var volatile = []string{
-	"_", "SHLVL", "PWD", "HOSTNAME", "TMPDIR", "TERM*", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LS_COLORS",
-	"TMUX*", "STY", "WINDOW*", "DISPLAY", "DBUS_*", "XDG_*", "VSCODE_*", "*SESSION*", "INVOCATION_ID", "JOURNAL_STREAM",
-	"SYSTEMD_*", "SLURM_*", "PBS_*", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "*_VISIBLE_DEVICES", "MAGPIE_*",
-}
-
-// Stable returns the part of e that can bear on a build.
-func (e Env) Stable() Env {
-	out := Env{}
-	for name, value := range e {
-		if !glob.AnyName(volatile, name) {
-			out[name] = value
+// SharedCaches lists the folders into which both sides' tools download.
+func (e Env) SharedCaches() (folders []string) {
+	for _, s := range shared {
+		if e[s.name] != "" {
+			folders = append(folders, e[s.name])
 		}
 	}
+	return folders
+}
+
+// session holds the variables that differ between two logins, or two jobs, on one
+// machine. Most programs know some of them, and make the same code whatever they hold.
+var session = []string{
+	"_", "SHLVL", "PWD", "HOSTNAME", "TMPDIR", "TERM", "TERM_PROGRAM*", "TERM_SESSION_ID", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES",
+	"LS_COLORS", "TMUX", "TMUX_*", "STY", "WINDOW", "WINDOWID", "WINDOWPATH", "DISPLAY", "DBUS_*", "XDG_*", "VSCODE_*", "INVOCATION_ID",
+	"JOURNAL_STREAM", "SYSTEMD_*", "SLURM_*", "PBS_*", "MAKELEVEL", "MFLAGS", "*_VISIBLE_DEVICES", "MAGPIE_ROOT", "MAGPIE_*_DIR",
+}
+
+// Stable returns e without the variables of the login or the job.
+func (e Env) Stable() Env {
+	out := e.With(nil)
+	maps.DeleteFunc(out, func(name, _ string) bool { return glob.AnyName(session, name) })
+	return out
+}
+
+// toolSettings holds the variables that compilers and build tools read although
+// no file of a build names them.
+var toolSettings = []string{
+	"*FLAGS*", "*PATH", "*_HOME", "*ROOT", "*_DIR", "*ARCH", "*_ARCH*", "CC", "CXX", "FC", "LD", "LD_*", "SOURCE_DATE_EPOCH",
+	"GCC_*", "CCC_*", "CCACHE_*", "NIX_*", "CMAKE_*", "SKBUILD_*", "CARGO_*", "RUST*", "CGO_*", "GOOS", "GOAMD64", "GOARM*",
+	"GOEXPERIMENT", "GOTOOLCHAIN", "GOWORK", "PYTHON*", "PIP_*", "UV_*", "TORCH_*", "CUDA*", "NVCC_*", "HIP*", "ROCM*", "*GPU_TARGETS",
+}
+
+// ForTools returns the part of e that bears on any build.
+func (e Env) ForTools() Env {
+	out := e.Stable()
+	maps.DeleteFunc(out, func(name, _ string) bool { return !glob.AnyName(toolSettings, name) })
 	return out
 }
 

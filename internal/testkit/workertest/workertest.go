@@ -23,7 +23,7 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// Files maps the paths of a tree to their contents.
+// Files maps the paths of a tree to their contents. One that starts with -> is a link.
 type Files map[string]string
 
 // With returns the files with more laid over them.
@@ -39,7 +39,12 @@ type Trees map[string]Files
 // Files implements [tree.Source]. A file's content serves as its hash.
 func (t Trees) Files(_ context.Context, id string) (files []tree.File, _ error) {
 	for _, path := range slices.Sorted(maps.Keys(t[id])) {
-		files = append(files, tree.File{Path: path, Mode: tree.Regular, Blob: "=" + t[id][path], Size: int64(len(t[id][path]))})
+		content, isLink := strings.CutPrefix(t[id][path], "->")
+		f := tree.File{Path: path, Mode: tree.Regular, Blob: "=" + content, Size: int64(len(content))}
+		if isLink {
+			f.Mode = tree.Symlink
+		}
+		files = append(files, f)
 	}
 	return files, nil
 }
@@ -107,7 +112,8 @@ func (w *Worker) Sides(base, head Files) [2]*side.Side {
 	w.t.Helper()
 	sides, _ := w.Lease(base, head)
 	for _, s := range sides {
-		Must(w.t, s.Prepare(w.t.Context(), nil))
+		_, err := s.Prepare(w.t.Context(), nil)
+		Must(w.t, err)
 	}
 	return sides
 }

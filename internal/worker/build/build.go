@@ -5,11 +5,12 @@
 // get that kernel's [Jobs]. A comparison then calls [Pair.Build], which reuses what
 // earlier runs built. A kernel that is analyzed is built afresh by [Solo.Build],
 // and variants that share a folder by [Variants]. A build that fails is no error:
-// its fault is in [Jobs.Result].
+// its fault is in [Jobs.Result], and [Blame] says whose it is.
 package build
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"runtime"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/named"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/side"
 	"github.com/org/magpie-action/internal/worker/workspace"
@@ -86,64 +88,110 @@ func (b *Builder) build(ctx context.Context) error {
 	for _, j := range jobs {
 		recipes[j.name] = j.recipe
 	}
-	if err := b.Side.Prepare(ctx, recipes); err != nil {
+	why, err := b.Side.Prepare(ctx, recipes)
+	if err != nil {
 		return err
 	}
-	reused := 0
-	for _, j := range jobs {
-		j.made = dir.Earlier(j.recipe)
-		j.reused = dir.Built(j.recipe)
-		if j.reused {
-			reused++
-		}
+	b.forget()
+	reused := len(jobs) - len(b.due())
+	switch {
+	case why != "":
+		b.say("building afresh: %s", why)
+	case reused > 0:
+		b.say("reusing %d of %d builds from an earlier run", reused, len(jobs))
+	case dir.Incremental():
+		b.say("building on what an earlier build left in ${MAGPIE_CACHE}")
 	}
-	if reused > 0 {
-		b.log.Say(worker.StageBuild, "%s: reusing %d of %d builds from an earlier run", b.Side.Name, reused, len(jobs))
-	}
-	if err := b.runAll(ctx); err != nil {
+	return b.try(ctx, maxLanes)
+}
+
+// afresh runs all the jobs in an emptied folder.
+func (b *Builder) afresh(ctx context.Context, why string, lanes int) error {
+	b.say("building afresh: %s", why)
+	if err := b.Side.Empty(ctx); err != nil {
 		return err
 	}
-	if reused > 0 && reused < len(jobs) && !dir.Intact() {
-		// The new builds have touched what the reused ones made.
-		for _, j := range jobs {
-			j.reused = false
-		}
-		if err := b.runAll(ctx); err != nil {
+	b.forget()
+	return b.try(ctx, lanes)
+}
+
+func (b *Builder) say(format string, args ...any) {
+	if len(b.jobs()) > 0 {
+		b.log.Say(worker.StageBuild, "%s: %s", b.Side.Name, fmt.Sprintf(format, args...))
+	}
+}
+
+// forget leaves the jobs with only what the folder knows of them.
+func (b *Builder) forget() {
+	for _, j := range b.jobs() {
+		j.reused = b.Side.Dir.Built(j.recipe)
+		j.made = b.Side.Dir.Earlier(j.recipe)
+		j.wrote = nil
+		j.fault = nil
+	}
+}
+
+func (b *Builder) due() Jobs {
+	return slices.DeleteFunc(b.jobs(), func(j *Job) bool { return !j.due() })
+}
+
+// try runs the jobs that are due, in at most so many lanes, and seals the folder.
+func (b *Builder) try(ctx context.Context, lanes int) error {
+	done := workspace.Builds{Made: map[string]workspace.Made{}, Commands: named.Commands{Env: b.Side.Env, Texts: b.Side.Given()}}
+	due := b.due()
+	if len(due) > 0 {
+		done.Watch = b.Side.Dir.WatchReads()
+		err := b.runAll(ctx, lanes)
+		if done.Watch.Stop(); err != nil {
 			return err
 		}
 	}
-	built := map[string]workspace.Made{}
-	for _, j := range jobs {
+	for _, j := range due {
+		done.Commands.Texts = append(done.Commands.Texts, j.texts()...)
+	}
+	for _, j := range b.jobs() {
 		if !j.failed() {
-			built[j.recipe] = j.made
+			done.Made[j.recipe] = j.made
 		}
 	}
-	return dir.Seal(built)
+	for _, j := range b.broken() {
+		j.failures++
+	}
+	done.Spoiled = b.spoiled()
+	why, err := b.Side.Dir.Seal(done)
+	if why != "" {
+		return b.afresh(ctx, why, lanes)
+	}
+	return err
+}
+
+// broken returns the jobs that failed, and not for want of another.
+func (b *Builder) broken() Jobs {
+	return slices.DeleteFunc(b.jobs(), func(j *Job) bool { return !j.failed() || slices.ContainsFunc(j.after, (*Job).failed) })
+}
+
+// spoiled reports whether a job has failed in a folder that is no longer as a new
+// one would be ahead of that job.
+func (b *Builder) spoiled() bool {
+	broken := b.broken()
+	return len(broken) > 0 && (slices.ContainsFunc(broken, func(j *Job) bool { return j.littered }) || !b.Side.Dir.Pristine())
 }
 
 // maxLanes bounds a side's parallel builds, each of which may be parallel itself.
 const maxLanes = 4
 
-func (b *Builder) runAll(ctx context.Context) error {
+func (b *Builder) runAll(ctx context.Context, atOnce int) error {
 	if err := b.runInTurn(ctx, b.shared); err != nil {
 		return err
 	}
 	lanes := splitLanes(b.own)
 	group, laneCtx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.NumCPU(), maxLanes))
+	group.SetLimit(min(runtime.NumCPU(), atOnce))
 	for _, lane := range lanes {
 		group.Go(func() error { return b.runInTurn(laneCtx, lane) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
-	}
-	if len(lanes) > 1 {
-		// Two builds may have met in a third folder, or run out of memory
-		// together. Only a build that fails alone is to blame.
-		again := slices.DeleteFunc(slices.Clone(b.own), func(j *Job) bool { return !j.failed() || j.fault.Hung })
-		if err := b.runInTurn(ctx, again); err != nil {
-			return err
-		}
 	}
 	for _, lane := range lanes {
 		failOverwritten(lane)
@@ -178,7 +226,7 @@ func (b *Builder) runInTurn(ctx context.Context, jobs Jobs) error {
 	for _, j := range jobs {
 		if i := slices.IndexFunc(j.after, (*Job).failed); i >= 0 {
 			j.fault = j.after[i].fault
-		} else if !j.reused {
+		} else if j.due() {
 			if err := b.run(ctx, j); err != nil {
 				return err
 			}
@@ -193,10 +241,12 @@ func (b *Builder) run(ctx context.Context, j *Job) error {
 		name = b.Side.Name + ": " + name
 	}
 	b.log.Status(worker.StageBuild, "%s", name)
+	began := b.Side.Dir.Now()
 	written := b.Side.Dir.Watch(j.Program.Dir, j.watch...)
 	out, err := j.Program.Run(ctx)
 	err = b.Side.Tidy(err)
 	if j.fault = program.AsFault(err); j.failed() {
+		j.littered = b.Side.Dir.ChangedSince(began)
 		b.log.Say(worker.StageBuild, "%s failed", name)
 		return nil
 	}

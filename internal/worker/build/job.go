@@ -3,9 +3,7 @@ package build
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/usage"
@@ -26,7 +24,8 @@ type Job struct {
 	name string
 	// recipe is a digest of all in the config that bears on what the job makes.
 	recipe string
-	after  []*Job // these must have succeeded
+	vars   map[string]string // its entry's env
+	after  []*Job            // these must have succeeded
 	// watch lists files outside its working folder that it may write.
 	watch []string
 
@@ -36,6 +35,10 @@ type Job struct {
 	// made adds to wrote the files that it wrote in earlier runs and left alone.
 	made  workspace.Made
 	fault *program.Fault
+	// failures counts the tries in which it failed, and littered means that the
+	// latest of them changed something in the side's folder.
+	failures int
+	littered bool
 }
 
 // Shared reports whether the job is a build that several kernels may name.
@@ -45,6 +48,21 @@ func (j *Job) Shared() bool { return j.Kernel == "" }
 func (j *Job) MakesVenv() bool { return j.recipe == venvRecipe }
 
 func (j *Job) failed() bool { return j.fault != nil }
+
+// due reports whether the job has yet to succeed in the folder as it now is.
+func (j *Job) due() bool { return !j.reused && (j.wrote == nil || j.failed()) }
+
+// texts returns all in the config by which the job may name a file or a variable.
+func (j *Job) texts() []string {
+	var texts []string
+	for _, text := range j.Program.Command.Texts() {
+		texts = append(texts, text, j.Program.Env.Expand(text))
+	}
+	for name, value := range j.vars {
+		texts = append(texts, value, j.Program.Env[name])
+	}
+	return texts
+}
 
 const venvRecipe = "venv"
 
@@ -129,7 +147,8 @@ func namedJob(s *side.Side, name string) (*Job, error) {
 	}
 	return &Job{
 		name:   "build " + name,
-		recipe: workspace.Digest(name, b.Command, b.WorkingDir, b.Env, b.Venv, toolchain(s, b.Env, b.Command)),
+		recipe: workspace.Digest(name, b.Command, b.WorkingDir, b.Env, b.Venv),
+		vars:   b.Env,
 		Program: &program.Program{
 			Role: program.Compile.As("builds."+name, "its timeout"), Command: b.Command, Dir: dir, Env: env, Timeout: b.Timeout,
 		},
@@ -147,20 +166,10 @@ func compileJob(e *side.Entry, cell config.Cell, shared Jobs) (*Job, error) {
 	}
 	return &Job{
 		Kernel: e.ID, name: report.JoinName(e.ID, cell.Name()), after: slices.Clone(shared),
-		recipe:  workspace.Digest(e.Compile, e.WorkingDir, e.Env, cell, needs, toolchain(e.Side, e.Env, e.Compile)),
+		recipe:  workspace.Digest(e.Compile, e.WorkingDir, e.Env, cell, needs),
+		vars:    e.Env,
 		Program: &program.Program{Role: program.Compile, Command: e.Compile, Dir: dir, Env: env, Timeout: e.CompileTimeout},
 	}, refuseSharedInstall(e.Compile, e.Venv())
-}
-
-// toolchain returns a digest of the tools that a build reaches by its own env
-// and by full paths.
-func toolchain(s *side.Side, vars map[string]string, c config.Command) string {
-	env := s.MachineEnv.Overlay(vars)
-	programs := slices.DeleteFunc(strings.Fields(env.Expand(c.Text())), func(word string) bool { return !filepath.IsAbs(word) })
-	if len(vars)+len(programs) == 0 {
-		return "" // the side's own digest covers it
-	}
-	return workspace.Toolchain(env, programs...)
 }
 
 // refuseSharedInstall stops what the config's loader only warns of.

@@ -28,6 +28,7 @@ func failOverwritten(lane Jobs) {
 		}
 		if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return final[name].Hash == j.wrote[name].Hash }) {
 			j.fault = overlapFault("a later compile_command replaced %s, which the one for %s made", strings.TrimPrefix(names[0], "src/"), j.name)
+			j.littered = true
 		}
 	}
 }
@@ -44,6 +45,7 @@ func failSkipped(jobs Jobs) {
 	for _, j := range jobs {
 		if sibling := writer[j.Kernel]; sibling != nil && j.wrote != nil && len(j.wrote) == 0 && !j.failed() {
 			j.fault = overlapFault("the compile_command for %s wrote nothing, so it would run what was built for %s", j.name, sibling.name)
+			j.littered = true
 		}
 	}
 }

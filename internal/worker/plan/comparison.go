@@ -61,7 +61,7 @@ func (c *Comparison) NoteBuilds() (err error) {
 				c.Log.Warn("%s: %s", k.Spec.ID(), why)
 			}
 		}
-		if *faults, err = build.Blame(&k.Spec, *faults); err != nil {
+		if *faults, err = c.Builders.Blame(&k.Spec, *faults); err != nil {
 			return err
 		}
 	}

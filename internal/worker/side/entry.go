@@ -111,3 +111,11 @@ func (s *Side) EnvWith(vars map[string]string, cell config.Cell, venv bool) envi
 	})
 	return env.Overlay(vars)
 }
+
+// Given returns the values of the variables that the user set for the side, or passed to it.
+func (s *Side) Given() (values []string) {
+	for _, name := range s.given {
+		values = append(values, s.Env[name])
+	}
+	return values
+}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/machine"
@@ -64,7 +65,7 @@ func LeaseOne(ctx context.Context, m *machine.Machine, task *worker.Task, trees 
 		}
 	}
 	s.Env = env.With(s.Dir.Env())
-	if err := s.Prepare(ctx, nil); err != nil {
+	if _, err := s.Prepare(ctx, nil); err != nil {
 		return nil, errors.Join(err, s.Dir.Release())
 	}
 	return s, nil
@@ -78,9 +79,14 @@ func (s *Side) lease(ctx context.Context, m *machine.Machine, task *worker.Task,
 	}
 	s.Builds = s.spec.Builds
 	s.MachineEnv = m.Env.Overlay(s.spec.Env)
+	for _, name := range slices.Sorted(maps.Keys(s.MachineEnv)) {
+		if _, set := s.spec.Env[name]; set || glob.AnyName(task.PassEnv, name) {
+			s.given = append(s.given, name)
+		}
+	}
 	s.Dir, err = m.Store.Lease(workspace.Claim{
 		Project: task.Project, Change: task.Change, Role: role, Shared: shared,
-		Files: files, Toolchain: workspace.Toolchain(s.MachineEnv),
+		Files: files, Env: s.MachineEnv, Given: s.given,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("getting a folder for %s: %w", s.Name, err)

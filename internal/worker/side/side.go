@@ -52,6 +52,8 @@ type Side struct {
 
 	spec  worker.Side
 	trees tree.Source
+	// given lists the variables that the user set for the side, or passed to it.
+	given []string
 	// importDirs lists the folders of the tree that Python should import from.
 	importDirs []string
 }
@@ -60,9 +62,17 @@ type Side struct {
 func (s *Side) Tree() string { return s.spec.Tree }
 
 // Prepare writes out the side's files, as [workspace.Dir.Prepare] describes.
-func (s *Side) Prepare(ctx context.Context, recipes map[string]string) error {
-	if err := s.Dir.Prepare(ctx, s.trees, recipes); err != nil {
-		return fmt.Errorf("writing out the files of %s: %w", s.Name, err)
+func (s *Side) Prepare(ctx context.Context, recipes map[string]string) (why string, err error) {
+	if why, err = s.Dir.Prepare(ctx, s.trees, recipes); err != nil {
+		return "", fmt.Errorf("writing out the files of %s: %w", s.Name, err)
+	}
+	return why, nil
+}
+
+// Empty leaves the side's folder with its tree alone.
+func (s *Side) Empty(ctx context.Context) error {
+	if err := s.Dir.Empty(ctx, s.trees); err != nil {
+		return fmt.Errorf("emptying the folder of %s: %w", s.Name, err)
 	}
 	return nil
 }

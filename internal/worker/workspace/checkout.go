@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/org/magpie-action/internal/tree"
 )
 
@@ -51,26 +53,43 @@ func (d *Dir) checkout(ctx context.Context, source tree.Source) error {
 		}
 		keep[folder] = entry{Stamp: stamp{Dir: true}}
 	}
-	if aged, err := d.writeAll(ctx, source, missing); err != nil || !aged {
-		return err
-	}
-	// A build in the cache would not notice a library that looks so old.
-	return d.emptyCache()
+	return d.writeAll(ctx, source, missing)
 }
 
-// writeAll reports whether any of the files was compiled code.
-func (d *Dir) writeAll(ctx context.Context, source tree.Source, files []tree.File) (aged bool, err error) {
-	err = source.Read(ctx, files, func(f tree.File, content io.Reader) error {
+func (d *Dir) writeAll(ctx context.Context, source tree.Source, files []tree.File) error {
+	return source.Read(ctx, files, func(f tree.File, content io.Reader) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		start := make([]byte, 4)
 		n, _ := io.ReadFull(content, start) // a failure shows again in reading the rest
 		compiled := f.Mode != tree.Symlink && slices.Contains(compiledMagic, string(start[:n]))
-		aged = aged || compiled
 		return d.write(f, io.MultiReader(bytes.NewReader(start[:n]), content), compiled)
 	})
-	return aged, err
+}
+
+// touchSources dates the sources as if they had just been written. A cache outside
+// the folder that goes by paths and times, as uv's does, then knows none of them.
+func (d *Dir) touchSources() error {
+	for _, f := range d.sources {
+		if f.Mode == tree.Symlink {
+			continue
+		}
+		name := filepath.Join(srcDir, f.Path)
+		info, err := os.Lstat(d.Abs(name))
+		if err == nil && !info.ModTime().Equal(longAgo) {
+			err = unix.Utimes(d.Abs(name), nil)
+		}
+		e := d.listing[name]
+		if err == nil {
+			e.Stamp, err = stampOf(d.Abs(name))
+		}
+		if err != nil {
+			return err
+		}
+		d.listing[name] = e
+	}
+	return nil
 }
 
 // compiledMagic holds the first bytes of ELF, ar and Mach-O files. A tree has

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
 )
 
@@ -32,13 +33,21 @@ var sealed = []string{srcDir, homeDir, tmpDir, venvDir}
 type Dir struct {
 	Path string
 
-	lock    *flock.Flock
+	lock *flock.Flock
+	// sources, env and given are as the folder was claimed.
 	sources []tree.File
+	env     environ.Env
+	given   []string
+	// recipes is as [Dir.Prepare] got it.
+	recipes map[string]string
 	want    record
 	record  record
 	listing listing
-	// made holds what each recipe has made here, as last sealed.
-	made map[string]Made
+	history history
+	// began is when the latest builds of this run did, or zero.
+	began int64
+	// hashed counts the reads of built files that are not the builds' own.
+	hashed tally
 
 	// host is set for a folder that [Dir.Guest] made.
 	host *Dir
@@ -77,99 +86,6 @@ func (d *Dir) Env() map[string]string {
 	return env
 }
 
-// Prepare readies the folder for the builds in recipes, which maps each one's
-// name to a digest of its entry. Either the folder is put back to how earlier
-// builds of the same tree left it, or it holds the tree and nothing else.
-func (d *Dir) Prepare(ctx context.Context, source tree.Source, recipes map[string]string) error {
-	old := readRecord(d.Path)
-	keepCache := d.trustsCache(old, recipes)
-	d.record = d.want
-	d.record.Tree, d.record.Size, d.record.Used = "", old.Size, time.Now()
-	d.record.Recipes, d.record.Built = maps.Clone(recipes), map[string]bool{}
-	if err := d.saveRecord(); err != nil {
-		return err
-	}
-	d.listing = load[listing](filepath.Join(d.Path, listingFile))
-	d.made = load[map[string]Made](filepath.Join(d.Path, madeFile))
-	if !keepCache {
-		if err := d.emptyCache(); err != nil {
-			return err
-		}
-		return d.checkout(ctx, source)
-	}
-
-	maps.Copy(d.record.Recipes, old.Recipes)
-	if old.sameBuild(d.want) {
-		if whole, err := d.Reset(ctx, source); whole || err != nil {
-			maps.Copy(d.record.Built, old.Built)
-			return err
-		}
-	}
-	return d.checkout(ctx, source)
-}
-
-// trustsCache reports whether a build folder in the cache can be built on.
-// Build tools notice new sources. They miss new compilers and flags, new
-// defaults for options that they have stored, and output that a kill cut short.
-func (d *Dir) trustsCache(old record, recipes map[string]string) bool {
-	for name, recipe := range recipes {
-		if was, ok := old.Recipes[name]; ok && was != recipe {
-			return false
-		}
-	}
-	return old.Tree != "" && old.Project == d.want.Project && old.Toolchain == d.want.Toolchain &&
-		old.BuildFiles == d.want.BuildFiles && old.Programs.intact(d.list(cacheDir))
-}
-
-func (d *Dir) emptyCache() error {
-	path := filepath.Join(d.Path, cacheDir)
-	if err := removeAll(path); err != nil {
-		return err
-	}
-	return os.Mkdir(path, 0o755)
-}
-
-// Built reports whether a recipe is already built for this tree.
-func (d *Dir) Built(recipe string) bool { return d.record.Built[recipe] }
-
-// Intact reports whether all that [Dir.Prepare] left is unchanged.
-func (d *Dir) Intact() bool { return d.listing.intact(d.list(sealed...)) }
-
-// Seal records the folder as it now is, with the recipes that have been built
-// and what each made.
-func (d *Dir) Seal(built map[string]Made) error {
-	now := d.list(sealed...)
-	if !d.listing.intact(now) {
-		clear(d.record.Built)
-	}
-	for name, e := range now {
-		if was := d.listing[name]; was.Stamp == e.Stamp {
-			now[name] = was
-		}
-	}
-	d.listing = now
-	if err := save(filepath.Join(d.Path, listingFile), now); err != nil {
-		return err
-	}
-	made := map[string]Made{}
-	for recipe := range d.made {
-		if left := d.Earlier(recipe); len(left) > 0 {
-			made[recipe] = left
-		}
-	}
-	for recipe := range built {
-		made[recipe] = built[recipe]
-		d.record.Built[recipe] = true
-	}
-	d.made = made
-	if err := save(filepath.Join(d.Path, madeFile), made); err != nil {
-		return err
-	}
-	d.record.Tree, d.record.Programs = d.want.Tree, d.list(cacheDir).programs()
-	d.record.Size = d.size(now)
-	return d.saveRecord()
-}
-
 // Grown lists the files that have appeared or changed since the folder was
 // sealed, which is where a JIT or an autotuner keeps its work.
 func (d *Dir) Grown() []string {
@@ -205,7 +121,7 @@ func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err er
 		name := filepath.Join(srcDir, f.Path)
 		return d.listing[name].Blob == "" || keep[name].Blob != ""
 	})
-	if _, err := d.writeAll(ctx, source, changed); err != nil {
+	if err := d.writeAll(ctx, source, changed); err != nil {
 		return false, err
 	}
 	return true, save(filepath.Join(d.Path, listingFile), d.listing)

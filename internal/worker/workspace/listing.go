@@ -74,13 +74,6 @@ func (l listing) intact(now listing) bool {
 	return true
 }
 
-// programs returns the part of l that can be executed.
-func (l listing) programs() listing {
-	out := maps.Clone(l)
-	maps.DeleteFunc(out, func(_ string, e entry) bool { return !e.Stamp.Program })
-	return out
-}
-
 // newFiles returns, in order, the files of l that before lacks or has otherwise.
 func (l listing) newFiles(before listing) []string {
 	var names []string

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 // Made holds the files that a build wrote, by their path from the side's folder,
@@ -32,7 +33,7 @@ func (m Made) Same(other Made) bool {
 // incremental build does not write those files again, and a reused one writes none.
 func (d *Dir) Earlier(recipe string) Made {
 	left := Made{}
-	for name, p := range d.made[recipe] {
+	for name, p := range d.history.Made[recipe] {
 		if now, err := stampOf(d.Abs(name)); err == nil && now == p.Stamp {
 			left[name] = p
 		}
@@ -51,6 +52,7 @@ func (d *Dir) Watch(dir string, files ...string) (made func() Made) {
 		m, now := Made{}, d.list(folders...)
 		for _, name := range now.newFiles(before) {
 			s := now[name].Stamp
+			d.hashed.add(name)
 			m[name] = Product{Hash: hashFile(d.Abs(name)), Program: s.Program, Cached: strings.HasPrefix(name, cacheDir), Stamp: s}
 		}
 		return m
@@ -80,4 +82,17 @@ func hashFile(path string) string {
 		return ""
 	}
 	return hex.EncodeToString(h.Sum(nil))
+}
+
+// A tally counts names. Goroutines may share it.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts = orNew(t.counts)
+	t.counts[name]++
 }

@@ -15,7 +15,7 @@ const (
 	lockFile    = "lock"
 	recordFile  = "record"
 	listingFile = "listing"
-	madeFile    = "made"
+	historyFile = "history"
 )
 
 // A record says what a folder holds. One that is missing or damaged reads as
@@ -27,16 +27,8 @@ type record struct {
 	// change to the folder until it is sealed, so a killed build is not reused.
 	Tree      string
 	Toolchain string
-	// BuildFiles is a digest of the tree's build scripts.
-	BuildFiles string
-	// Programs lists those in the cache folder, as the builds left them.
-	Programs listing
-	// Recipes maps each build that ever ran here to a digest of its entry.
-	Recipes map[string]string
-	// Built is the set of recipes that are built for Tree.
-	Built map[string]bool
-	Size  int64
-	Used  time.Time
+	Size      int64
+	Used      time.Time
 }
 
 func (r record) sameBuild(o record) bool {

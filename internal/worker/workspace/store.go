@@ -2,8 +2,9 @@
 // side, and decides what may be reused from earlier runs.
 //
 // A caller opens the [Store], leases a [Dir] for each side, prepares it, builds
-// in it and seals it. A sealed folder is reused only if every file in it is
-// still as the build left it. Timings are never kept.
+// in it under a [Watch], and seals it. A sealed folder is reused only if what its
+// builds made is unaltered, and what they read or name is unchanged. Timings are
+// never kept.
 package workspace
 
 import (
@@ -14,12 +15,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
 
+	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -97,36 +98,37 @@ type Claim struct {
 	Role string
 	// Shared lets other changes reuse the build. It is for a base that runs
 	// none of head's commands. Shared and unshared folders never mix.
-	Shared    bool
-	Files     []tree.File
-	Toolchain string
+	Shared bool
+	Files  []tree.File
+	// Env is the side's environment, and Given lists the variables in it that the user set.
+	Env   environ.Env
+	Given []string
 }
 
 // Lease returns a folder that no other run is using: one that already holds
 // this build if there is one, and otherwise the one that this change had last.
 func (s *Store) Lease(c Claim) (*Dir, error) {
-	want := record{Project: c.Project, Shared: c.Shared, Tree: Digest(c.Files), Toolchain: c.Toolchain}
-	want.BuildFiles = Digest(slices.DeleteFunc(slices.Clone(c.Files), func(f tree.File) bool { return !isBuildFile(f.Path) }))
+	want := record{Project: c.Project, Shared: c.Shared, Tree: Digest(c.Files), Toolchain: toolchain(c.Env, c.Given)}
 	if c.Shared {
 		for _, name := range s.names() {
 			if !strings.HasPrefix(name, c.Role) || !readRecord(filepath.Join(s.dir, name)).sameBuild(want) {
 				continue
 			}
-			if d, err := s.tryLease(name, c.Files, want); d != nil || err != nil {
+			if d, err := s.tryLease(name, c, want); d != nil || err != nil {
 				return d, err
 			}
 		}
 	}
 	for n := 0; ; n++ {
 		name := c.Role + "-" + Digest(c.Project, c.Change, c.Shared, n)[:16]
-		if d, err := s.tryLease(name, c.Files, want); d != nil || err != nil {
+		if d, err := s.tryLease(name, c, want); d != nil || err != nil {
 			return d, err
 		}
 	}
 }
 
 // tryLease returns nil if another run has the folder.
-func (s *Store) tryLease(name string, files []tree.File, want record) (*Dir, error) {
+func (s *Store) tryLease(name string, c Claim, want record) (*Dir, error) {
 	// Eviction removes lock files, so it must not fall between opening one and
 	// locking it.
 	guard := flock.New(filepath.Join(s.dir, guardFile))
@@ -143,7 +145,7 @@ func (s *Store) tryLease(name string, files []tree.File, want record) (*Dir, err
 	if ok, err := lock.TryLock(); !ok {
 		return nil, err
 	}
-	return &Dir{Path: path, lock: lock, sources: files, want: want}, nil
+	return &Dir{Path: path, lock: lock, sources: c.Files, env: c.Env, given: c.Given, want: want}, nil
 }
 
 // Digest returns a hex hash of values, which must be fit for JSON.

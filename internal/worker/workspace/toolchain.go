@@ -3,30 +3,24 @@ package workspace
 import (
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/org/magpie-action/internal/environ"
-	"github.com/org/magpie-action/internal/glob"
 )
 
-// tools are the programs whose upgrade changes what a build makes.
-var tools = []string{
-	"cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "as", "ld",
-	"nvcc", "ptxas", "hipcc", "amdclang++", "go", "rustc", "python3", "cmake",
-}
+// installed holds paths that change when a driver, a GPU toolkit or a system
+// library is installed, which a build may find without having named it before.
+var installed = []string{"/etc/ld.so.cache", "/opt/rocm/.info/version", "/usr/local/cuda/version.json", "/usr/include", "/usr/local/include"}
 
-// toolFiles change when a driver, a GPU toolkit or a system library does.
-var toolFiles = []string{"/etc/ld.so.cache", "/opt/rocm/.info/version", "/usr/local/cuda/version.json"}
-
-// Toolchain returns a digest that changes with the compilers that env reaches,
-// with the further programs named, or with env itself. It runs no program. Installing any program in a folder of
-// PATH changes it too, which errs on the side of building again.
-func Toolchain(env environ.Env, programs ...string) string {
-	paths := append(filepath.SplitList(env["PATH"]), toolFiles...)
-	for _, tool := range slices.Concat(tools, programs, []string{env["CC"], env["CXX"], env["CUDACXX"]}) {
-		paths = append(paths, env.LookPath(tool, "/"))
+// toolchain returns a digest that changes when a program, a library or a Python
+// package is installed where env reaches it, or with the variables that bear on
+// any build. It runs no program.
+func toolchain(env environ.Env, given []string) string {
+	paths := slices.Clone(installed)
+	for _, dir := range filepath.SplitList(env["PATH"]) {
+		packages, _ := filepath.Glob(filepath.Join(dir, "../lib/python3*/*-packages"))
+		paths = append(append(paths, dir), packages...)
 	}
 	var states []string
 	for _, p := range paths {
@@ -34,14 +28,10 @@ func Toolchain(env environ.Env, programs ...string) string {
 			states = append(states, fmt.Sprint(p, " ", info.Size(), " ", info.ModTime().UnixNano()))
 		}
 	}
+	settings := env.ForTools()
+	for _, name := range given {
+		settings[name] = env[name]
+	}
 	driver, _ := os.ReadFile("/proc/driver/nvidia/version")
-	return Digest(states, driver, env.Stable())
+	return Digest(states, driver, settings)
 }
-
-// buildFiles hold the options and the flags of a build.
-var buildFiles = []string{
-	"CMakeLists.txt", "*.cmake", "CMake*Presets.json", "*akefile", "*.mk", "meson.build", "meson*options*",
-	"configure*", "setup.py", "setup.cfg", "pyproject.toml",
-}
-
-func isBuildFile(name string) bool { return glob.AnyName(buildFiles, path.Base(name)) }

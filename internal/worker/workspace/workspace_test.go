@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
 )
 
@@ -66,13 +67,23 @@ func lease(t *testing.T, s *Store, c Claim, source texts) *Dir {
 func build(t *testing.T, s *Store, c Claim, source texts) (*Dir, bool) {
 	t.Helper()
 	d := lease(t, s, c, source)
-	must(t, d.Prepare(t.Context(), source, map[string]string{"k": "recipe"}))
+	prepare(t, d, source, map[string]string{"k": "recipe"})
 	reused := d.Built("recipe")
+	done := Builds{Made: map[string]Made{"recipe": {}}}
 	if !reused {
+		done.Watch = d.WatchReads()
 		write(t, d, "src/built")
+		done.Watch.Stop()
 	}
-	must(t, d.Seal(map[string]Made{"recipe": {}}))
+	_, err := d.Seal(done)
+	must(t, err)
 	return d, reused
+}
+
+func prepare(t *testing.T, d *Dir, source texts, recipes map[string]string) {
+	t.Helper()
+	_, err := d.Prepare(t.Context(), source, recipes)
+	must(t, err)
 }
 
 func write(t *testing.T, d *Dir, name string) {
@@ -98,7 +109,7 @@ func TestReuse(t *testing.T) {
 		"the same":        {sharedBase, sharedBase, true},
 		"another change":  {sharedBase, Claim{Project: "p", Change: "2", Role: "base", Shared: true}, true},
 		"another project": {sharedBase, Claim{Project: "q", Change: "1", Role: "base", Shared: true}, false},
-		"other tools":     {sharedBase, Claim{Project: "p", Change: "1", Role: "base", Shared: true, Toolchain: "new"}, false},
+		"other tools":     {sharedBase, Claim{Project: "p", Change: "1", Role: "base", Shared: true, Env: environ.Env{"CC": "new"}}, false},
 		"after head":      {Claim{Project: "p", Change: "1", Role: "head"}, sharedBase, false},
 		"after borrowing": {Claim{Project: "p", Change: "1", Role: "base"}, sharedBase, false},
 	} {
@@ -125,7 +136,7 @@ func TestKilledBuildIsNotReused(t *testing.T) {
 	d, _ := build(t, s, sharedBase, one)
 	must(t, d.Release())
 	d = lease(t, s, sharedBase, one)
-	must(t, d.Prepare(t.Context(), one, map[string]string{"k2": "other"}))
+	prepare(t, d, one, map[string]string{"k2": "other"})
 	write(t, d, "src/half-built")
 	must(t, d.lock.Close()) // all that a kill does
 
@@ -136,7 +147,7 @@ func TestKilledBuildIsNotReused(t *testing.T) {
 }
 
 func TestDamagedRecordsOnlyCostABuild(t *testing.T) {
-	for _, name := range []string{recordFile, listingFile} {
+	for _, name := range []string{recordFile, listingFile, historyFile} {
 		s := newStore(t)
 		d, _ := build(t, s, sharedBase, one)
 		must(t, d.Release())
@@ -165,32 +176,25 @@ func TestWhatRunsLeaveIsRemoved(t *testing.T) {
 	}
 }
 
-func TestCheckoutTouchesOnlyWhatChanged(t *testing.T) {
+func TestCheckoutGivesTheNewTreeAlone(t *testing.T) {
 	s := newStore(t)
 	d, _ := build(t, s, sharedBase, texts{"same": "x", "edited": "old", "gone/f": "x", "turns": "->same", "to/file": "x"})
-	before := d.listing["src/same"]
-	write(t, d, "cache/object")
+	write(t, d, "cache/left")
 	must(t, d.Release())
 
 	d, _ = build(t, s, sharedBase, texts{"same": "x", "edited": "new", "turns/folder": "x", "to": "x"})
-	if got := files(d); got != "cache/object src/built src/edited src/same src/to src/turns/folder" {
+	if got := files(d); got != "src/built src/edited src/same src/to src/turns/folder" {
 		t.Errorf("files: %s", got)
 	}
-	if text, _ := os.ReadFile(filepath.Join(d.Root(), "edited")); string(text) != "new" || d.listing["src/same"] != before {
-		t.Errorf("edited holds %q, and same went from %v to %v", text, before, d.listing["src/same"])
-	}
-
-	// New flags make what is in the cache folder doubtful.
-	must(t, d.Prepare(t.Context(), one, map[string]string{"k": "new flags"}))
-	if strings.Contains(files(d), "cache/") {
-		t.Errorf("files: %s", files(d))
+	if text, _ := os.ReadFile(filepath.Join(d.Root(), "edited")); string(text) != "new" || !d.IsSource(filepath.Join(d.Root(), "same")) {
+		t.Errorf("edited holds %q, and same is %v", text, d.listing["src/same"])
 	}
 }
 
 func TestCheckoutStaysInside(t *testing.T) {
 	outside := t.TempDir()
 	for _, source := range []texts{{"../x": "x"}, {"link": "->" + outside, "link/x": "x"}} {
-		err := lease(t, newStore(t), sharedBase, source).Prepare(t.Context(), source, nil)
+		_, err := lease(t, newStore(t), sharedBase, source).Prepare(t.Context(), source, nil)
 		if written, _ := os.ReadDir(outside); err == nil || len(written) > 0 {
 			t.Errorf("%v gave %v, and wrote %v", source, err, written)
 		}
@@ -255,19 +259,5 @@ func TestTurns(t *testing.T) {
 			t.Errorf("holding %+v and asking for %+v gave %v", tt.held, tt.asked, err)
 		}
 		done()
-	}
-}
-
-func TestToolchainFollowsTheCompiler(t *testing.T) {
-	cc := filepath.Join(t.TempDir(), "mycc")
-	env := map[string]string{"CC": cc, "TERM": "xterm"}
-	must(t, os.WriteFile(cc, []byte("v1"), 0o755))
-	before := Toolchain(env)
-	if env["TERM"] = "dumb"; Toolchain(env) != before {
-		t.Error("it depends on the terminal")
-	}
-	must(t, os.WriteFile(cc, []byte("v1.1"), 0o755))
-	if Toolchain(env) == before {
-		t.Error("it does not depend on the compiler")
 	}
 }

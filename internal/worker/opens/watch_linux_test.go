@@ -1,0 +1,58 @@
+package opens
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestCountsWhatACommandOpens(t *testing.T) {
+	dir := t.TempDir()
+	sh := func(line string) {
+		t.Helper()
+		cmd := exec.Command("sh", "-ec", line)
+		cmd.Dir = dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	sh("mkdir sub; touch twice unread sub/deep target; ln -s target link")
+	in := func(name string) string { return filepath.Join(dir, name) }
+	flat, deep := Folders(dir, in("absent")), Trees(dir)
+	sh("cat twice twice sub/deep link; ls -l unread; echo >written")
+	want := Counts{in("twice"): 2, in("target"): 1, in("written"): 0}
+	if diff := cmp.Diff(want, flat.Stop()); diff != "" {
+		t.Error(diff)
+	}
+	want[in("sub/deep")] = 1
+	if diff := cmp.Diff(want, deep.Stop()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestLostEventsLeaveNothingKnown(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "f")
+	if err := os.WriteFile(file, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	w := Folders(filepath.Dir(file))
+	w.stopReading()
+	for range queueLimit(t) {
+		_, _ = os.ReadFile(file)
+	}
+	if got := w.Stop(); got != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
+func queueLimit(t *testing.T) (events int) {
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	if _, err := fmt.Sscan(string(text), &events); err != nil || events > 1<<17 {
+		t.Skipf("the queue holds %q events", text)
+	}
+	return events
+}
