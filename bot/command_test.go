@@ -126,7 +126,7 @@ func TestCompareCannotPassForServing(t *testing.T) {
 	r.Repo.Commit(files{"magpie.yaml": bottest.Project()["magpie.yaml"] + "benchmarks:\n  llm: {model: tiny, server_command: 'false'}\n"})
 	p := r.Open(harmless)
 	r.Settle()
-	r.has(r.want(p.SHA, "failure").Output.Summary, "llm", "failed")
+	r.has(r.want(p.SHA, "failure").Output.Summary, "llm", "both sides fail alike")
 	r.do(r.CommentEvent(1, "maintainer", "/magpie compare"))
 	r.has(r.want(p.SHA, "failure failure").Output.Summary, "gemm/fwd", "leaves it out")
 }

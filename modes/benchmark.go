@@ -16,7 +16,7 @@ func benchmark(ctx context.Context, j *job) (*report.Report, error) {
 		return nil, err
 	}
 	if _, err := os.Stat(s.Dir.Root()); err != nil {
-		s.Dir.Roam(".") // the caller's folder is on another machine
+		s.Dir.Roam(s.Env["TMPDIR"]) // the caller's folder is on another machine
 	}
 	spec := j.task.Kernels[0]
 	k, err := batch.Add(ctx, spec, s.Named(spec.ID()))

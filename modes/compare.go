@@ -2,6 +2,7 @@ package modes
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/org/magpie-action/internal/worker"
@@ -54,6 +55,9 @@ func buildBoth(ctx context.Context, j *job, shareBase, gatingOnly bool) (*plan.C
 	if err := c.Add(ctx, task.Kernels...); err != nil {
 		return nil, err
 	}
+	if err := j.machine.RequireGPUs(ctx, task); err != nil {
+		return nil, err
+	}
 	done, err := j.machine.TurnToBuild(ctx)
 	if err != nil {
 		return nil, err
@@ -97,14 +101,22 @@ func measureBoth(ctx context.Context, c *plan.Comparison, more func(*measure.Ben
 	if err != nil {
 		return nil, err
 	}
+	var unjudged []error
 	for _, k := range c.Kernels {
-		cases := k.Measure.Cases(c.Log)
-		info, err := k.Explain(ctx, cases)
+		found, err := k.Measure.Outcome(ctx, c.Log)
+		if err != nil {
+			return nil, err
+		}
+		info, err := k.Explain(ctx, found)
 		if err != nil {
 			return nil, err
 		}
 		rep.Kernels = append(rep.Kernels, info)
-		rep.Cases = append(rep.Cases, cases...)
+		rep.Cases = append(rep.Cases, found.Cases...)
+		unjudged = append(unjudged, found.Unjudged)
+	}
+	if err := errors.Join(unjudged...); err != nil {
+		rep.Error = err.Error()
 	}
 	return rep, nil
 }

@@ -21,7 +21,8 @@ import (
 )
 
 // Run carries out the task, calling emit from one goroutine at a time. The
-// report has its cases, kernels, node and warnings filled in.
+// report has its cases, kernels, node and warnings filled in, and its error if some
+// kernel could be neither passed nor blamed.
 func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) (*report.Report, error) {
 	mode := map[string]func(context.Context, *job) (*report.Report, error){
 		worker.Compare:   compare,

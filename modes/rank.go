@@ -94,7 +94,11 @@ func compareVariants(ctx context.Context, j *job, m rank.Match, base, head *anal
 		if _, err := measure.WarmUp(ctx, c.ToMeasure(), c.Builders, j.log); err != nil {
 			return rank.Outcome{}, err
 		}
-		cases = k.Cases(j.log)
+		found, err := k.Outcome(ctx, j.log)
+		if err != nil {
+			return rank.Outcome{}, err
+		}
+		cases = found.Cases
 	} else {
 		rep, err := measureBoth(ctx, c, nil)
 		if err != nil {

@@ -58,7 +58,7 @@ func tally(rows []row, decimals int) []string {
 		}
 	}
 	nouns := map[class]string{
-		classRegression: "regression", classAccepted: "accepted regression",
+		classRegression: "regression", classAccepted: "accepted regression", classAcceptedChange: "accepted change",
 		classUnheeded: "report-only regression", classImprovement: "improvement",
 	}
 	adjectives := map[class]Verdict{

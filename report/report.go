@@ -113,10 +113,9 @@ type Case struct {
 	Exact bool `json:"exact,omitempty"`
 	// ReportOnly cases block only when they have failed.
 	ReportOnly bool `json:"report_only,omitempty"`
-	// Held marks a case for which head ran by base's commands, because the change
-	// edits how the kernel is tested or measured. It can be accepted even if it failed.
+	// Held marks a case from the second comparison that [Kernel.HeldTo] describes.
 	Held bool `json:"held,omitempty"`
-	// Accepted is set on a regression that a maintainer has let through.
+	// Accepted is set on a case that a maintainer has let through: see [Report.Acceptable].
 	Accepted *Acceptance `json:"accepted,omitempty"`
 
 	// Others are the benchmark's other metrics, which are shown and not judged.
@@ -166,6 +165,12 @@ type Kernel struct {
 	ChangedFiles []string `json:"changed_files,omitempty"`
 	// ChangedKeys lists the keys of its entry that head changed.
 	ChangedKeys []string `json:"changed_keys,omitempty"`
+	// HeldTo says what both sides had in common in a second comparison, if the
+	// change edits how the kernel is tested or measured.
+	HeldTo []string `json:"held_to,omitempty"`
+	// CheckedBy lists what checked head's answers. It is empty if nothing did, and
+	// nil if head never ran.
+	CheckedBy []string `json:"checked_by,omitzero"`
 	// BaseCached means that base's build was reused from an earlier run.
 	BaseCached bool `json:"base_cached,omitempty"`
 	// Resources compares the device functions of a HIP or CUDA kernel.
@@ -176,6 +181,13 @@ type Kernel struct {
 	BaseLog string `json:"base_log,omitempty"`
 	HeadLog string `json:"head_log,omitempty"`
 }
+
+// The ways in which answers are checked, as [Kernel.CheckedBy] has them.
+const (
+	CheckTestcase    = "testcase"
+	CheckOutputs     = "outputs"
+	CheckFailPattern = "fail_pattern"
+)
 
 // A Calibration says what a machine can resolve for one kernel.
 type Calibration struct {
@@ -203,7 +215,7 @@ type Policy struct {
 	FalseAlarmRate float64 `json:"false_alarm_rate"`
 	MaxPairs       int     `json:"max_pairs"`
 	MaxSeconds     float64 `json:"max_seconds"`
-	// Each On field is "warn" or "fail".
+	// Each On field is "warn" or "fail", and OnChanged may be "hold".
 	OnInconclusive string `json:"on_inconclusive"`
 	OnRemoved      string `json:"on_removed"`
 	OnChanged      string `json:"on_changed"`

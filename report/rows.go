@@ -15,7 +15,8 @@ const (
 	classBlockedRemoval
 	classRegression
 	classAccepted
-	classUnheeded // a regression in a report-only case
+	classAcceptedChange // any other case that has been accepted
+	classUnheeded       // a regression in a report-only case
 	classInconclusive
 	classUnmeasured
 	classRemoved
@@ -26,6 +27,9 @@ const (
 )
 
 func (r *Report) classOf(c *Case) class {
+	if c.Accepted != nil && c.Verdict != Regression && r.Acceptable(c) {
+		return classAcceptedChange
+	}
 	switch c.Verdict {
 	case Failed:
 		return classFailed
@@ -94,6 +98,8 @@ func (c *Case) harm() float64 {
 	}
 	return ratio
 }
+
+func (w row) accepted() bool { return w.class == classAccepted || w.class == classAcceptedChange }
 
 // quiet reports whether there is nothing to say about the case.
 func (w row) quiet() bool { return w.class == classOK && len(w.Warnings) == 0 }
@@ -171,7 +177,7 @@ func (cols columns) cells(w row) cells {
 	switch {
 	case w.ReportOnly:
 		out.verdict += " (report only)"
-	case w.class == classAccepted:
+	case w.accepted():
 		out.verdict += " (accepted)"
 	}
 	return out

@@ -49,18 +49,30 @@ func (r *Report) Decide() {
 // effect returns the verdict that c alone would give the report.
 func (r *Report) effect(c *Case) Verdict {
 	switch {
+	case c.Accepted != nil && r.Acceptable(c):
+		return Pass
 	case c.Verdict == Failed:
 		return Failed
 	case c.ReportOnly, r.Mode == modeRank && (c.Verdict == Regression || c.Verdict == Removed):
 		return Pass
 	case c.Verdict == Removed && r.Policy.OnRemoved == onFail:
 		return Failed
-	case c.Verdict == Regression && c.Accepted == nil:
+	case c.Verdict == Regression:
 		return Regression
 	case c.Verdict == Inconclusive, c.Verdict == Unmeasured:
 		return Inconclusive
 	}
 	return Pass
+}
+
+// Acceptable reports whether the case blocks, and a maintainer may let it through:
+// a regression, a removal, or head's failure by commands that it has replaced. A
+// failure by head's own commands cannot be accepted.
+func (r *Report) Acceptable(c *Case) bool {
+	if c.Verdict == Failed {
+		return c.Held
+	}
+	return !c.ReportOnly && (c.Verdict == Regression || c.Verdict == Removed && r.Policy.OnRemoved == onFail)
 }
 
 // Count returns how many cases have the verdict v.

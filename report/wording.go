@@ -60,17 +60,32 @@ func capped[T any](v voice, items []T, noun string, word func(T) string) []strin
 
 // cautions are what a reader must know before trusting the numbers.
 func (v voice) cautions() []string {
-	effect := "so the sides may not do the same work"
-	if v.Policy.OnChanged == onFail {
-		effect = "and " + v.name("on_changed") + " is set to fail"
-	}
-	lines := capped(v, v.changedKernels(), "changed kernel", func(k Kernel) string {
-		return fmt.Sprintf("This change edits the entry of %s (%s), %s.", v.name(k.ID), v.names(k.ChangedKeys), effect)
-	})
+	edited := slices.DeleteFunc(slices.Clone(v.Kernels), func(k Kernel) bool { return len(k.ChangedKeys)+len(k.HeldTo) == 0 })
+	edited = slices.CompactFunc(edited, func(a, b Kernel) bool { return a.ID == b.ID }) // one for each target
+	lines := capped(v, edited, "changed kernel", v.edit)
 	if v.Policy.Source == "head" && v.Mode != modeCalibrate && v.Base.SHA != "" {
 		lines = append(lines, "The policy comes from this change itself, not from the target branch.")
 	}
 	return lines
+}
+
+// edit says what came of a change to how a kernel is tested or measured.
+func (v voice) edit(k Kernel) string {
+	what := "the benchmark of " + v.name(k.ID)
+	if len(k.ChangedKeys) > 0 {
+		what = fmt.Sprintf("the entry of %s (%s)", v.name(k.ID), v.names(k.ChangedKeys))
+	}
+	switch {
+	case len(k.ChangedKeys) > 0 && v.Policy.OnChanged == onFail:
+		return fmt.Sprintf("This change edits %s, and %s is set to fail.", what, v.name("on_changed"))
+	case len(k.HeldTo) == 0:
+		return fmt.Sprintf("This change edits %s, so the sides may not do the same work.", what)
+	}
+	result := "Head passed that."
+	if slices.ContainsFunc(v.Cases, func(c Case) bool { return c.Kernel == k.ID && c.Held && v.Acceptable(&c) }) {
+		result = "Head did not pass that. If the edit is meant, a maintainer can accept it."
+	}
+	return fmt.Sprintf("This change edits %s, so both sides were also run with %s. %s", what, v.prose(strings.Join(k.HeldTo, ", ")), result)
 }
 
 func (v voice) warnings() []string { return capped(v, v.Warnings, "warning", v.prose) }
@@ -89,7 +104,7 @@ func (v voice) notes(rows []row) []string {
 	var g groups[note]
 	for _, w := range rows {
 		name := onTarget(w.ID(), w.Target)
-		if w.class == classAccepted {
+		if w.accepted() {
 			g.add(note{cmp.Or(w.Accepted.By, "a maintainer"), w.Accepted.Reason}, name)
 		}
 		texts := slices.Clone(w.Warnings)
@@ -185,6 +200,9 @@ func (v voice) facts(commit func(string) string) []fact {
 	for _, text := range v.clocks() {
 		facts = append(facts, fact{"timing", text})
 	}
+	for _, text := range v.checks() {
+		facts = append(facts, fact{"answers", text})
+	}
 	switch {
 	case len(v.Kernels)+len(v.Cases) == 0:
 	case v.single() && v.Seconds > 0:
@@ -279,6 +297,29 @@ func (v voice) clocks() []string {
 			return how
 		}
 		return v.names(c.names) + ": " + how
+	})
+}
+
+// checks says what checked each kernel's answers.
+func (v voice) checks() []string {
+	words := map[string]string{CheckTestcase: "the testcase", CheckOutputs: "comparing outputs with base's", CheckFailPattern: "a fail pattern"}
+	var g groups[string]
+	for _, k := range v.Kernels {
+		var by []string
+		for _, check := range k.CheckedBy {
+			by = append(by, cmp.Or(words[check], v.name(check)))
+		}
+		if len(by) > 0 {
+			g.add("checked by "+strings.Join(by, " and "), k.ID)
+		} else if k.CheckedBy != nil {
+			g.add("not checked", k.ID)
+		}
+	}
+	return capped(v, g.list, "check", func(c group[string]) string {
+		if len(c.names) == len(v.Kernels) {
+			return c.key
+		}
+		return v.names(c.names) + ": " + c.key
 	})
 }
 

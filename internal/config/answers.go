@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/org/magpie-action/internal/read/tensor"
@@ -22,6 +23,9 @@ type Output struct {
 	DType tensor.DType `json:",omitempty"`
 	// Atol and Rtol go before the kernel's. This Atol applies to integers too.
 	Atol, Rtol *float64 `json:",omitempty"`
+	// Unlisted is no key of the file. It marks an output of the policy's that the
+	// change takes off the list, and so need not be there.
+	Unlisted bool `json:",omitempty"`
 }
 
 // Correctness is the block of that name, which serves every kernel of a file.
@@ -66,8 +70,24 @@ func (a *Answers) inherit(c Correctness) {
 	a.EqualNaN, a.CompareOutputs = cmp.Or(a.EqualNaN, c.EqualNaN), cmp.Or(a.CompareOutputs, c.CompareOutputs)
 }
 
-// HoldTo replaces what is policy with the target branch's.
-func (a *Answers) HoldTo(policy Answers) { *a = policy }
+// HeldTo returns what both sides of a comparison are held to, if a is head's: the
+// policy's settings, with the outputs that head adds, since those can only find more.
+func (a Answers) HeldTo(policy, base Answers) Answers {
+	lists := func(in Answers, o Output) bool {
+		return slices.ContainsFunc(in.Outputs, func(other Output) bool { return other.Path == o.Path })
+	}
+	held := policy
+	held.Outputs = slices.Clone(policy.Outputs)
+	for i, o := range held.Outputs {
+		held.Outputs[i].Unlisted = lists(base, o) && (!lists(a, o) || !a.Compares())
+	}
+	for _, o := range a.Outputs {
+		if !lists(policy, o) && !lists(base, o) {
+			held.Outputs = append(held.Outputs, o)
+		}
+	}
+	return held
+}
 
 func readRtol(v value) float64 {
 	rtol := v.amount()

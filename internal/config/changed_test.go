@@ -71,7 +71,7 @@ func TestChangedKeys(t *testing.T) {
 		}
 	}
 	for _, same := range []string{
-		"type: HIP", "timeout: 600s", "env: {}", "paths: []", "bench_format: auto", "working_dir: ./", "equal_nan: false", "compare_outputs: true",
+		"timeout: 600s", "env: {}", "paths: []", "bench_format: auto", "working_dir: ./", "equal_nan: false", "compare_outputs: true",
 	} {
 		if got := ChangedKeys(base, file(builds, same), "k"); got != nil {
 			t.Errorf("%s changed %v", same, got)

@@ -53,6 +53,8 @@ type Build struct {
 type Kernel struct {
 	ID   string
 	Type string // cpu, hip, cuda, triton or pytorch; for a benchmark, cpu or gpu
+	// TypeGiven means that Type is from the file, and not the default.
+	TypeGiven bool `json:",omitempty" key:"type"`
 	// Paths holds globs from the repository's root. With none, every change
 	// selects the kernel.
 	Paths       []string
@@ -150,7 +152,7 @@ type Gate struct {
 	FalseAlarmRate float64 // for the whole pull request
 	MaxPairs       int
 	MaxTime        time.Duration // of measuring, for each kernel
-	// Each On field is "warn" or "fail".
+	// Each On field is "warn" or "fail", and OnChanged may be [Hold].
 	OnInconclusive string
 	OnRemoved      string
 	OnChanged      string

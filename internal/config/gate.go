@@ -12,6 +12,9 @@ import (
 	"github.com/org/magpie-action/internal/read/harness"
 )
 
+// Hold is the value of on_changed that also holds head to base's commands.
+const Hold = "hold"
+
 // DefaultGate returns the policy of a file that has no gate block.
 func DefaultGate() Gate {
 	return Gate{
@@ -21,7 +24,7 @@ func DefaultGate() Gate {
 		MaxTime:        20 * time.Minute,
 		OnInconclusive: "warn",
 		OnRemoved:      "fail",
-		OnChanged:      "warn",
+		OnChanged:      Hold,
 		Serving:        defaultServingGate(),
 	}
 }
@@ -66,7 +69,7 @@ func gateFields(g *Gate) fields {
 		"max_time":         set(&g.MaxTime, value.duration),
 		"on_inconclusive":  set(&g.OnInconclusive, action),
 		"on_removed":       set(&g.OnRemoved, action),
-		"on_changed":       set(&g.OnChanged, action),
+		"on_changed":       set(&g.OnChanged, oneOf(Hold, "warn", "fail")),
 		"serving":          set(&g.Serving, readServingGate),
 		"rules":            set(&g.Rules, listOf(readRule)),
 	}

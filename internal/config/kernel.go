@@ -59,7 +59,7 @@ func readKernel(v value, builds map[string]Build) Kernel {
 	before := v.l.refusals
 	got := v.fields(fields{
 		"id":               set(&k.ID, value.label),
-		"type":             set(&k.Type, readType),
+		"type":             func(v value) { k.Type, k.TypeGiven = readType(v), true },
 		"paths":            set(&k.Paths, readPaths),
 		"source_files":     set(&k.SourceFiles, listOf(value.trimmed)),
 		"working_dir":      set(&k.WorkingDir, value.trimmed),

@@ -49,7 +49,7 @@ func TestEveryKey(t *testing.T) {
 			Env: map[string]string{"MAX_JOBS": "8"}, Venv: true, Timeout: 90 * time.Minute,
 		}},
 		Kernels: []Kernel{{
-			ID: "sgemm", Type: "cpu", Paths: []string{"sgemm/**", "!sgemm/*.md"}, SourceFiles: []string{"sgemm/sgemm.c"},
+			ID: "sgemm", Type: "cpu", TypeGiven: true, Paths: []string{"sgemm/**", "!sgemm/*.md"}, SourceFiles: []string{"sgemm/sgemm.c"},
 			WorkingDir: "sgemm",
 			Compile:    Command{{Shell: "cc -O3 -o sgemm sgemm.c"}},
 			Testcase:   Command{{Argv: []string{"./sgemm", "--check", "1024"}}},
@@ -59,7 +59,7 @@ func TestEveryKey(t *testing.T) {
 			Env:        map[string]string{"OMP_NUM_THREADS": "1", "CHECK": "no"},
 			CPUs:       2, FailPattern: "failed!", Timeout: 90 * time.Second, CompileTimeout: 5 * time.Minute,
 		}, {
-			ID: "attention", Type: "triton", Builds: []string{"lib"},
+			ID: "attention", Type: "triton", TypeGiven: true, Builds: []string{"lib"},
 			Bench:       Command{{Argv: []string{"python3", "warm.py"}}, {Argv: []string{"python3", "bench.py"}}},
 			BenchOutput: "out/*.csv",
 			Output: harness.Options{
@@ -113,7 +113,7 @@ func TestDefaults(t *testing.T) {
 		Lines: map[string]int{"kernel": 1},
 		Gate: Gate{
 			Threshold: 0.05, FalseAlarmRate: 0.01, MaxPairs: 200, MaxTime: 20 * time.Minute,
-			OnInconclusive: "warn", OnRemoved: "fail", OnChanged: "warn", Serving: ServingGate{MaxStarts: 80, MaxTime: 6 * time.Hour},
+			OnInconclusive: "warn", OnRemoved: "fail", OnChanged: "hold", Serving: ServingGate{MaxStarts: 80, MaxTime: 6 * time.Hour},
 		},
 		Ray: &Ray{},
 	}

@@ -69,6 +69,13 @@ func (k *Kernel) UsesRunner() bool {
 	return p.Target != nil || len(k.SourceFiles) > 0
 }
 
+// HasModelToCompare reports whether the kernel is measured by a command of its own,
+// and may still have a model whose outputs the built-in runner can compare.
+func (k *Kernel) HasModelToCompare() bool {
+	hasSource := len(k.SourceFiles) > 0 && strings.HasSuffix(k.SourceFiles[0], ".py")
+	return k.isPython() && !k.UsesRunner() && k.Answers.Compares() && (k.Python.Target != nil || hasSource)
+}
+
 // checkPython reports the runner's keys where they cannot work or have no effect.
 func checkPython(got map[string]value, k *Kernel) {
 	target, given := got["bench_target"]

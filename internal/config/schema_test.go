@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
@@ -179,7 +180,7 @@ func TestSchemaStatesTheDefaults(t *testing.T) {
 			continue
 		}
 		absent, given := mustParse(t, toJSON(t, p.with(nil))), mustParse(t, toJSON(t, p.with(*p.schema.Default)))
-		if diff := cmp.Diff(absent, given); diff != "" {
+		if diff := cmp.Diff(absent, given, cmpopts.IgnoreFields(Kernel{}, "TypeGiven")); diff != "" {
 			t.Errorf("%s (-loader +schema):\n%s", p.path, diff)
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
@@ -25,10 +26,11 @@ func (c *change) entries(id string) worker.Kernel {
 	if !inBase {
 		base = head
 	}
+	editsOutputs := !reflect.DeepEqual(base.Answers, head.Answers)
 	if rules, ok := c.policy.Kernel(id); ok {
 		rules = c.Framework.Inherit(c.policy.Inherit(rules))
-		base.Answers.HoldTo(rules.Answers)
-		head.Answers.HoldTo(rules.Answers)
+		head.Answers = head.Answers.HeldTo(rules.Answers, base.Answers)
+		base.Answers = head.Answers
 		base.FailPattern = rules.FailPattern
 		head.FailPattern = rules.FailPattern
 		base.Output.Metrics = rules.Output.Metrics
@@ -40,7 +42,7 @@ func (c *change) entries(id string) worker.Kernel {
 		base.Serving = new(*base.Serving)
 		base.Serving.Loads = head.Serving.Loads
 	}
-	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase}
+	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase, EditsOutputs: editsOutputs}
 }
 
 // lendBuilds gives base those of head's builds that a borrowed entry needs. A build

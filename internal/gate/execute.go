@@ -24,8 +24,8 @@ type jobResult struct {
 	err    error
 }
 
-// execute runs the task on every target, and adds what was found to the report.
-func (c *change) execute(ctx context.Context, task *worker.Task) error {
+// execute runs the task on every target, and adds what was found to rep.
+func (c *change) execute(ctx context.Context, task *worker.Task, trees tree.Source, rep *report.Report) error {
 	if err := c.checkBudget(task); err != nil {
 		return err
 	}
@@ -40,11 +40,11 @@ func (c *change) execute(ctx context.Context, task *worker.Task) error {
 		return err
 	}
 	shareFalseAlarms(jobs)
-	results, err := c.runJobs(ctx, jobs)
+	results, err := c.runJobs(ctx, jobs, trees)
 	if err != nil {
 		return err
 	}
-	return merge(c.rep, results)
+	return merge(rep, results)
 }
 
 // checkBudget refuses, before anything is built, a comparison that could never
@@ -80,7 +80,7 @@ func shareFalseAlarms(jobs []place.Job) {
 // runJobs runs all the jobs at once. A usage error stops the others, and is
 // returned. Any other stays in its job's result, since what the others find is
 // still worth having.
-func (c *change) runJobs(ctx context.Context, jobs []place.Job) ([]jobResult, error) {
+func (c *change) runJobs(ctx context.Context, jobs []place.Job, trees tree.Source) ([]jobResult, error) {
 	var mu sync.Mutex
 	progress := func(e worker.Event) {
 		mu.Lock()
@@ -91,7 +91,7 @@ func (c *change) runJobs(ctx context.Context, jobs []place.Job) ([]jobResult, er
 	group, ctx := errgroup.WithContext(ctx)
 	for i, job := range jobs {
 		group.Go(func() error {
-			rep, err := runJob(ctx, job, c.repo, progress)
+			rep, err := runJob(ctx, job, trees, progress)
 			if err != nil && job.Target != "" {
 				err = fmt.Errorf("target %s: %w", job.Target, err)
 			}

@@ -14,6 +14,7 @@ package gate
 import (
 	"context"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/org/magpie-action/internal/git"
@@ -63,7 +64,7 @@ func conclude(ctx context.Context, rep *report.Report, err error) error {
 	case usage.Is(err):
 		return err
 	case err != nil:
-		rep.Error = err.Error()
+		rep.Error = strings.TrimSpace(err.Error() + "\n" + rep.Error)
 	}
 	rep.Seconds = time.Since(rep.Started).Seconds()
 	rep.Decide()
@@ -104,5 +105,8 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 	}
 	repo.Exclude(c.policy.Exclude)
 	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
-	return c.execute(ctx, task)
+	if rep.Mode == worker.Compare {
+		return c.executeAndHold(ctx, task)
+	}
+	return c.execute(ctx, task, c.repo, c.rep)
 }

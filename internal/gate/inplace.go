@@ -79,18 +79,18 @@ func (c *change) executeInPlace(ctx context.Context, task *worker.Task) error {
 	}
 	repo, err := git.Open(ctx, dir, c.GitEnv)
 	if err != nil {
-		return c.execute(ctx, task) // it needs no repository
+		return c.execute(ctx, task, c.repo, c.rep) // it needs no repository
 	}
 	defer repo.Close()
 	c.repo = repo
 	// A repository with no commit has no SHA to report, which is no fault.
 	if c.head, err = repo.Resolve(ctx, "HEAD"); err != nil || repo.Bare {
-		return c.execute(ctx, task)
+		return c.execute(ctx, task, c.repo, c.rep)
 	}
 	c.rep.Head.SHA = c.head.SHA
 	if opts.Ray == nil || !relocate(task, dir, repo.Root) {
 		c.rep.Head.Dirty = repo.Dirty(ctx, c.resultGlobs())
-		return c.execute(ctx, task)
+		return c.execute(ctx, task, c.repo, c.rep)
 	}
 	if task.Head.Tree, err = c.workingTree(ctx); err != nil {
 		return err
@@ -101,7 +101,7 @@ func (c *change) executeInPlace(ctx context.Context, task *worker.Task) error {
 	task.Analysis.Dir = repo.Prefix
 	repo.Exclude(slices.Concat(c.policy.Exclude, c.resultGlobs()))
 	repo.TrustSubmodules(c.head.Tree)
-	return c.execute(ctx, task)
+	return c.execute(ctx, task, c.repo, c.rep)
 }
 
 // resultGlobs matches, from the repository's root, the result folders of earlier

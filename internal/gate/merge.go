@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/org/magpie-action/report"
 )
@@ -21,6 +22,9 @@ func merge(rep *report.Report, results []jobResult) error {
 			if !slices.ContainsFunc(failures, func(err error) bool { return err.Error() == r.err.Error() }) {
 				failures = append(failures, r.err)
 			}
+		}
+		if !strings.Contains(rep.Error, found.Error) {
+			rep.Error = strings.TrimSpace(rep.Error + "\n" + found.Error)
 		}
 		ids := kernelIDs(&r.Task)
 		for _, k := range selected {

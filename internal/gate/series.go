@@ -128,7 +128,7 @@ func (c *change) compareCommits(ctx context.Context, base, head string, fallback
 	}
 	// Base may run head's commands here, so no other change may reuse its build.
 	task.Project += " series " + task.Change
-	return c.execute(ctx, task)
+	return c.execute(ctx, task, c.repo, c.rep)
 }
 
 // readEntries gives each side its own config. What head lacks comes from fallback,

@@ -31,8 +31,11 @@ func (l *Local) Execute(ctx context.Context, task *worker.Task, trees tree.Sourc
 	return Process{
 		Executor: "local",
 		Command:  func(ctx context.Context) (*exec.Cmd, error) { return l.command(ctx, task) },
-		CleanUp:  proc.KillSession,
-		Remedy:   "magpie was replaced while it ran, so run it again",
+		CleanUp: func(pid int) {
+			proc.KillSession(pid)
+			_ = workspace.RestoreKept(false) // the next run tries again, and says why it cannot
+		},
+		Remedy: "magpie was replaced while it ran, so run it again",
 	}.Execute(ctx, task, trees, progress)
 }
 

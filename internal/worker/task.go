@@ -66,6 +66,10 @@ type Kernel struct {
 	Borrowed bool
 	// SourcesDiffer means that the change touches the kernel's paths.
 	SourcesDiffer bool
+	// EditsOutputs means that the change edits which outputs are compared, or how.
+	EditsOutputs bool `json:",omitempty"`
+	// CheckOnly has the kernel tested and warmed up, and not measured.
+	CheckOnly bool `json:",omitempty"`
 }
 
 // Analysis holds the settings of the modes [Analyze] and [Rank].

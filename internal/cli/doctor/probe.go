@@ -47,11 +47,12 @@ func (d *Doctor) roundTrip(ctx context.Context, pool place.Pool, task *worker.Ta
 	}
 	var missing []string
 	for _, c := range rep.Cases {
-		if c.Kernel == toolsKernel && c.Verdict == report.Failed {
-			missing = strings.Fields(c.Log)
-		} else if c.Verdict != report.OK {
+		if c.Verdict != report.OK {
 			d.record("round trip", Failed, "a trivial kernel was %s, %s %s: see that the worker's cache folder can be written and allows programs to run", c.Verdict, c.Reason, c.Log)
 			return
+		}
+		if tool, ok := strings.CutPrefix(c.Name, lacksPrefix); ok {
+			missing = append(missing, tool)
 		}
 	}
 	n := rep.Nodes[0]
@@ -80,10 +81,11 @@ func (d *Doctor) gpus(n report.Node) {
 	}
 }
 
-const toolsKernel = "tools"
+// lacksPrefix starts the name of the case that stands for a missing tool.
+const lacksPrefix = "lacks "
 
 // probeTask returns a task of trivial kernels that needs the same kind of node as
-// the file's kernels. Its second kernel prints the tools that the node lacks.
+// the file's kernels. Its second kernel prints a row for each tool that the node lacks.
 func probeTask(f *config.File) *worker.Task {
 	probe := config.Kernel{ID: "probe", Type: "cpu", Bench: config.Command{{Shell: "./probe"}}, Timeout: time.Minute}
 	for _, k := range f.Kernels {
@@ -93,9 +95,11 @@ func probeTask(f *config.File) *worker.Task {
 		}
 	}
 	tools := probe
-	tools.ID = toolsKernel
-	tools.Testcase = config.Command{{Shell: fmt.Sprintf(
-		`status=0; for t in %s; do command -v $t >/dev/null || { echo $t; status=1; }; done; exit $status`, strings.Join(toolsOf(f), " "))}}
+	tools.ID = "tools"
+	tools.Bench = config.Command{{Shell: fmt.Sprintf(
+		`printf '[{"name": "any", "unit": "s", "value": 1}'
+		for t in %s; do command -v $t >/dev/null || printf ', {"name": "%s%%s", "unit": "s", "value": 1}' $t; done
+		echo ']'`, strings.Join(toolsOf(f), " "), lacksPrefix)}}
 	side := worker.Side{Tree: "probe"}
 	return &worker.Task{
 		Mode: worker.Compare, Project: "magpie doctor", Base: side, Head: side, Gate: config.DefaultGate(), PassEnv: f.PassEnv,

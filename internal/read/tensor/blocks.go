@@ -17,6 +17,8 @@ type block struct {
 	base, head []byte
 	// index returns where in the tensors its element i is.
 	index func(i int) Index
+	// place returns how many elements come before it in base's file.
+	place func(i int) int64
 }
 
 // eachBlock passes every element of two like tensors to visit, once.
@@ -27,6 +29,7 @@ func eachBlock(ctx context.Context, base, head *Tensor, visit func(block)) error
 	size, total := base.DType.size(), base.Len()
 	first := int64(0)
 	b := block{index: func(i int) Index { return unravel(first+int64(i), base.Shape, base.fortran) }}
+	b.place = func(i int) int64 { return first + int64(i) }
 	b.base = make([]byte, min(total, blockLen)*size)
 	if b.head = b.base; head != base {
 		b.head = make([]byte, len(b.base))
@@ -72,6 +75,13 @@ func eachTile(ctx context.Context, base, head *Tensor, visit func(block)) error 
 		}
 		return at
 	}}
+	steps := strides(shape, base.fortran)
+	b.place = func(i int) (place int64) {
+		for d, at := range b.index(i) {
+			place += at * steps[d]
+		}
+		return place
+	}
 	scratch := make([]byte, blockLen*size)
 	for tile := int64(0); tile < tiles && ctx.Err() == nil; tile++ {
 		n := size

@@ -16,6 +16,10 @@ type Tolerance struct {
 	Abs, Rel *float64
 	// Integer is how far apart integers may be, to which the rest does not apply.
 	Integer float64
+	// Noise, if set, is what [Difference.Strays] is counted by. With Learn, the two
+	// tensors come from one program, and the elements that move are added to it.
+	Noise *Noise
+	Learn bool
 }
 
 // A Difference says how two tensors compare.
@@ -24,6 +28,8 @@ type Difference struct {
 	// Differing counts the elements that are out of tolerance. Those that are NaN
 	// on both sides, or the same infinity, are counted apart.
 	Differing, BothNaN, BothInf int64
+	// Strays counts those of Differing that are not in the tolerance's Noise.
+	Strays int64
 	// Gap is the greatest distance among the differing elements, and Spread among
 	// all. A value that is not finite is infinitely far from any other.
 	Gap, Spread float64
@@ -47,7 +53,7 @@ func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference
 	if !base.Like(head) {
 		return Difference{}, errors.New("the tensors differ in type or shape")
 	}
-	c := &comparison{format: base.DType.format(), worstAt: -1}
+	c := &comparison{format: base.DType.format(), worstAt: -1, noise: tol.Noise, learn: tol.Learn}
 	c.Abs = tol.Integer
 	compare, scaled := c.integers, false
 	if base.DType.IsFloat() {
@@ -68,6 +74,7 @@ func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference
 			scale, failure = c.magnitude(ctx, base)
 			c.Abs, scaled = max(c.Rel*scale, c.floor), false
 		}
+		c.place = b.place
 		compare(b)
 		if i := c.worstAt; i >= 0 {
 			c.Worst.Index, c.Worst.Base, c.Worst.Head = b.index(i), c.text(b.base, i), c.text(b.head, i)
@@ -80,8 +87,11 @@ func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference
 type comparison struct {
 	Difference
 	*format
-	b, h    []float64 // nil for integers
-	worstAt int       // in the current block, or -1
+	b, h    []float64         // nil for integers
+	worstAt int               // in the current block, or -1
+	place   func(i int) int64 // that of the current block
+	noise   *Noise
+	learn   bool
 }
 
 // countSpecials takes a block that is the same on both sides.
@@ -129,6 +139,12 @@ func (c *comparison) integers(data block) {
 func (c *comparison) note(i int, gap, allowed float64) {
 	if gap > c.Spread {
 		c.Spread = gap
+	}
+	if gap > allowed && (c.noise == nil || !c.noise.has(c.place(i))) {
+		c.Strays++
+	}
+	if c.learn && gap > movedShare*allowed {
+		c.noise.add(c.place(i))
 	}
 	if gap <= allowed {
 		return

@@ -64,10 +64,10 @@ func (k *Kernel) Check(ctx context.Context) error {
 	k.Correctness = Skipped("it has no testcase_command")
 	for _, c := range k.Plan.Measure.Commands {
 		b := c.Sides[side.Head]
-		name, run := c.Name, c.Warm
+		name, run := c.Name, c.RunOnce
 		switch {
 		case b.Testcase.Due():
-			name, run = b.Testcase.Name, c.Test
+			name, run = b.Testcase.Name, c.TestOnce
 		case k.benchmarkIsCheck(b):
 			// With --no-perf, output that cannot be read must not fail a test.
 			b.WallClock = k.batch.task.Analysis.NoPerf && !k.entry.UsesRunner()
@@ -75,7 +75,7 @@ func (k *Kernel) Check(ctx context.Context) error {
 			continue
 		}
 		k.batch.log.Say(worker.StageCheck, "%s", report.JoinName(k.Kernel, name))
-		err := run(ctx, side.Head)
+		err := run(ctx)
 		if k.Correctness.State == report.StageSkipped {
 			k.Correctness = Succeeded
 		}
@@ -105,7 +105,7 @@ func (k *Kernel) Time(ctx context.Context) error {
 		b := c.Sides[side.Head]
 		if b.First.Result == nil {
 			k.batch.log.Say(worker.StageMeasure, "%s", c.ID())
-			err := c.Warm(ctx, side.Head)
+			err := c.RunOnce(ctx)
 			if fault := program.AsFault(err); fault != nil && fault.Kind == report.FaultWrong {
 				k.Performance = Unreached
 				return k.Blame(&k.Correctness, c.Name, err)

@@ -46,7 +46,9 @@ func (s *Solo) Build(ctx context.Context) error {
 	}
 	failOverwritten(b.own)
 	failSkipped(b.own)
-	s.Fault = b.own.Result().Fault
+	if s.Fault = b.own.Result().Fault; s.Fault != nil {
+		s.Fault.Reason = b.Side.Relative(s.Fault.Reason)
+	}
 	return nil
 }
 

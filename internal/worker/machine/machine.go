@@ -30,6 +30,9 @@ type Machine struct {
 // Open returns this machine. passEnv is the config's pass_env.
 func Open(passEnv []string, log *worker.Reporter) (*Machine, error) {
 	store, err := workspace.Open()
+	if err == nil {
+		err = workspace.RestoreKept(true)
+	}
 	env := environ.Parse(os.Environ()).Clean(passEnv).Isolate(passEnv)
 	return &Machine{Env: env, Store: store, log: log}, err
 }

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
@@ -10,7 +11,7 @@ import (
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker"
-	"github.com/org/magpie-action/internal/worker/runner"
+	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/side"
 )
 
@@ -28,6 +29,10 @@ type Bench struct {
 	log      *worker.Reporter
 	// justEmptied means that no pair has run since the caches were emptied.
 	justEmptied bool
+	// latest is the latest pair, and midPair means that the sampler has had only
+	// its first side.
+	latest  sample
+	midPair bool
 }
 
 var _ sampler.Bench = (*Bench)(nil)
@@ -55,7 +60,7 @@ func NewBench(ctx context.Context, kernels []*Kernel, caches Caches, gate config
 				return nil, usage.Errorf("the selected kernels have more than the limit of %d cases: "+
 					"run fewer at a time with --kernel, or filter their benchmarks", MaxCases)
 			}
-			if len(shared) > 0 {
+			if len(shared) > 0 && !k.CheckOnly {
 				b.add(c.pair(shared), filled)
 			}
 		}
@@ -100,41 +105,78 @@ func (b *Bench) Measure(ctx context.Context) error {
 		return err
 	}
 	for i, p := range b.commands {
-		if outcomes[i] != nil {
+		if outcomes[i] == nil {
+			continue
+		}
+		if err := b.followUp(ctx, p); err == nil {
 			p.settle(outcomes[i])
+		} else if !errors.Is(err, sampler.ErrAbandon) {
+			return err
 		}
 	}
 	return nil
 }
 
-// Run implements [sampler.Bench].
-func (b *Bench) Run(ctx context.Context, i int, which side.Index, cases []int) ([]float64, time.Duration, error) {
-	return b.run(ctx, b.commands[i], which, cases, nil)
-}
-
-// RunAlone implements [sampler.Bench].
-func (b *Bench) RunAlone(ctx context.Context, i int, cases []int) ([]float64, time.Duration, error) {
-	defer b.commands[i].Seeds.retire()
-	return b.Run(ctx, i, head, cases)
-}
-
-// run pins the run to cpus, unless that is nil.
-func (b *Bench) run(ctx context.Context, p *pairedCommand, which side.Index, cases, cpus []int) ([]float64, time.Duration, error) {
-	if !p.Sides[which].warm {
-		if err := p.warmAgain(ctx); err != nil {
+// Run implements [sampler.Bench]. The call for a pair's first side runs both, so
+// that they can be repeated together.
+func (b *Bench) Run(ctx context.Context, i int, which side.Index, cases []int) (_ []float64, _ time.Duration, err error) {
+	if b.midPair = !b.midPair; b.midPair {
+		if b.latest, err = b.sample(ctx, b.commands[i], which, cases, nil); err != nil {
+			b.midPair = false
 			return nil, 0, err
 		}
 	}
+	return b.latest.values[which], b.latest.took[which], nil
+}
+
+// RunAlone implements [sampler.Bench]. A whole pair stands in for a run that fails.
+func (b *Bench) RunAlone(ctx context.Context, i int, cases []int) ([]float64, time.Duration, error) {
+	p := b.commands[i]
+	if p.Sides[head].warm {
+		b.justEmptied = false
+		took, err := p.runSide(ctx, head, cases, nil)
+		p.Seeds.retire()
+		fault := program.AsFault(err)
+		if err != nil && fault == nil {
+			return nil, 0, err
+		}
+		p.Sides[head].history.add(fault)
+		if err == nil {
+			var values []float64
+			for _, i := range p.wanted(cases) {
+				values = append(values, p.latest[head][i])
+			}
+			return values, took, nil
+		}
+	}
+	s, err := b.sample(ctx, p, head, cases, nil)
+	return s.values[head], s.took[head], err
+}
+
+// sample is [pairedCommand.sample], after a warm-up if the caches have been emptied.
+func (b *Bench) sample(ctx context.Context, p *pairedCommand, lead side.Index, cases, cpus []int) (sample, error) {
+	if !p.Sides[lead].warm {
+		if err := p.warm(ctx); err != nil {
+			return sample{}, err
+		}
+	}
 	b.justEmptied = false
-	result, err := p.run(ctx, which, runner.Round{Cases: p.rowsOf(which, cases), CPUs: cpus})
-	var values []float64
-	if err == nil {
-		values, err = p.take(which, result.Result, cases)
+	return p.sample(ctx, lead, cases, cpus)
+}
+
+// followUp runs further pairs of a command whose head has failed in some runs.
+func (b *Bench) followUp(ctx context.Context, p *pairedCommand) error {
+	lead := base
+	fault, err := p.followUp(p.Name, &p.Sides[base].history, &p.Sides[head].history, func() (bool, error) {
+		b.log.Status(worker.StageMeasure, "%s: finding out whether head fails more often than base", p.ID())
+		lead = 1 - lead
+		_, err := b.sample(ctx, p, lead, nil, nil)
+		return true, err
+	})
+	if fault != nil {
+		return p.blameHead(fault)
 	}
-	if err != nil {
-		return nil, 0, p.abandon(which, err)
-	}
-	return values, result.Took, nil
+	return err
 }
 
 // Refresh implements [sampler.Bench]. The caches belong to the sides, so the
@@ -149,11 +191,13 @@ func (b *Bench) Refresh(ctx context.Context, i int) error {
 		for _, p := range b.commands {
 			for _, s := range p.Sides {
 				s.warm = false
-				if s.Testcase != nil {
-					s.Testcase.done = false
+				for _, t := range []*Testcase{s.Testcase, s.Model} {
+					if t != nil {
+						t.done = false
+					}
 				}
 			}
 		}
 	}
-	return b.commands[i].warmAgain(ctx)
+	return b.commands[i].warm(ctx)
 }

@@ -85,19 +85,13 @@ func (b *Bench) calibrateKernel(ctx context.Context, k *Kernel, commands []*pair
 }
 
 func (b *Bench) probePair(ctx context.Context, p *probe, c *pairedCommand, first side.Index) error {
-	pairs := make([][2]float64, len(c.measured))
-	for _, which := range []side.Index{first, 1 - first} {
-		values, took, err := b.run(ctx, c, which, nil, p.cpus)
-		if err != nil {
-			return err
-		}
-		p.took += took
-		for j, v := range values {
-			pairs[j][which] = v
-		}
+	s, err := b.sample(ctx, c, first, nil, p.cpus)
+	if err != nil {
+		return err
 	}
-	for j, pair := range pairs {
-		p.samples[&c.measured[j]] = append(p.samples[&c.measured[j]], pair)
+	p.took += s.took[base] + s.took[head]
+	for j := range c.measured {
+		p.samples[&c.measured[j]] = append(p.samples[&c.measured[j]], [2]float64{s.values[base][j], s.values[head][j]})
 	}
 	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 
 	"github.com/org/magpie-action/internal/read/harness"
-	"github.com/org/magpie-action/internal/worker"
-	"github.com/org/magpie-action/internal/worker/outputs"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/report"
 )
@@ -43,14 +41,22 @@ func (c *Command) match() (shared []harness.Measurement) {
 	} else if s != nil {
 		baseFault = cmp.Or(s.fault, baseFault)
 	}
-	for _, row := range h.Failed {
-		c.cases = append(c.cases, k.FailedCase(report.JoinName(c.Name, row.Name), program.NoNumber(row.Reason)))
-	}
 	h.UseNamesOf(b)
 	h.UseUnitsOf(b)
 	inBase, inHead := byKey(b), byKey(h)
+	if (b.Format == harness.Wall) != (h.Format == harness.Wall) {
+		inBase, inHead = nil, nil // a whole process's time is not a kernel's, whatever their names
+	}
 	baseFailed, headFailed := reasons(b.Failed), reasons(h.Failed)
 	headSkipped := reasons(h.Skipped)
+	for _, row := range h.Failed {
+		failed := k.FailedCase(report.JoinName(c.Name, row.Name), program.NoNumber(row.Reason))
+		if _, ok := baseFailed[row.Name]; ok && !k.Borrowed {
+			failed.Verdict = report.Unmeasured
+			failed.Reason = "neither side has a valid number: " + row.Reason
+		}
+		c.cases = append(c.cases, failed)
+	}
 
 	// Which metrics gate is policy, so base's reading of its output decides.
 	for _, m := range b.Measurements {
@@ -63,6 +69,8 @@ func (c *Command) match() (shared []harness.Measurement) {
 			removed.Base = &m.Value
 			if reason, ok := headSkipped[m.Name]; ok {
 				removed.Reason = "head skipped it: " + reason
+			} else if h.Format == harness.Wall && b.Format != harness.Wall {
+				removed.Reason = "base prints its timings, and head is timed by the wall clock"
 			}
 			c.cases = append(c.cases, removed)
 		}
@@ -87,54 +95,4 @@ func (c *Command) match() (shared []harness.Measurement) {
 		c.cases = append(c.cases, added)
 	}
 	return shared
-}
-
-// Cases returns all of the kernel's cases, once its runs are over. It warns of
-// outputs whose comparison proves little.
-func (k *Kernel) Cases(log *worker.Reporter) []report.Case {
-	if k.Removed {
-		return []report.Case{k.bareCase("", report.Removed, "head's config no longer has this kernel")}
-	}
-	var cases []report.Case
-	// Commands that share a testcase share its faults and gaps, which are listed once.
-	listedFaults := map[*program.Fault]bool{}
-	listedGaps := map[outputs.Gap]bool{}
-	for _, c := range k.Commands {
-		cases = append(cases, c.cases...)
-		switch h := c.Sides[head]; {
-		case h == nil:
-			cases = append(cases, k.bareCase(c.Name, report.Removed, "head's matrix no longer has it"))
-		case h.fault != nil && !listedFaults[h.fault]:
-			listedFaults[h.fault] = true
-			cases = append(cases, k.FailedCase(c.nameOfFault(), h.fault))
-		case c.Works():
-			gap, warning := c.Outputs.Gap(c.Name)
-			if warning != "" {
-				log.Warn("%s: %s", k.ID, warning)
-			}
-			if gap != nil && !listedGaps[*gap] {
-				listedGaps[*gap] = true
-				cases = append(cases, k.bareCase(report.JoinName(gap.Name, "outputs"), gap.Verdict, gap.Reason))
-			}
-		case h.works() && c.Outputs.Listed(head):
-			log.Warn("%s: base gave no outputs to compare with head's", k.ID)
-		}
-	}
-	if fault := k.Fault[head]; fault != nil && !listedFaults[fault] {
-		cases = append(cases, k.FailedCase("", fault))
-	}
-	return cases
-}
-
-// nameOfFault returns the matrix values that head's fault depends on. They are
-// fewer than the command's if a shared testcase found it.
-func (c *Command) nameOfFault() string {
-	h := c.Sides[head]
-	if wrong, name := c.Outputs.Wrong(); wrong == h.fault {
-		return name
-	}
-	if t := h.Testcase; t != nil && t.fault == h.fault {
-		return t.Name
-	}
-	return c.Name
 }

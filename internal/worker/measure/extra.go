@@ -21,6 +21,11 @@ type extraMetric struct {
 // shownRuns is how many runs make the median of a metric that is only shown.
 const shownRuns = 15
 
+// harmlessWork is the greatest difference in a harness's own count of work that is
+// let through, if it is also under a tenth of the threshold. A metric that the
+// config declares equal is exact, since it may be a checksum.
+const harmlessWork = 0.005
+
 func (m *extraMetric) countsWork() bool { return m.Better == harness.Equal }
 
 func (m *extraMetric) add(which side.Index, value float64) {
@@ -46,11 +51,15 @@ func (m *extraMetric) addTo(c *report.Case) {
 	}
 	// A count that varies on base gets as much room again on either side.
 	low, high := slices.Min(b), slices.Max(b)
+	room := high - low
+	if !m.Exact {
+		room = max(room, shown.Base*min(c.Threshold/10, harmlessWork))
+	}
 	reason := fmt.Sprintf("unequal work: %s is %.10g on head and %.10g on base", m.Metric, shown.Head, shown.Base)
 	switch {
-	case shown.Head < low-(high-low):
+	case shown.Head >= low-room && shown.Head <= high+room:
+	case shown.Head < low || m.Exact:
 		failAsWrong(c, reason)
-	case shown.Head <= high+(high-low):
 	case c.Verdict == report.Regression && outweighs(c, shown.Head/shown.Base):
 		c.Warnings = append(c.Warnings, reason)
 	default:

@@ -4,8 +4,9 @@
 // A [Kernel] has a [Command] for each cell of its matrix, and that has a runner on
 // each side. [WarmUp] runs the testcases, and each benchmark once to learn its
 // cases. [Bench.Measure] then runs the pairs that package sampler asks for, and
-// [Kernel.Cases] gives the outcome. A fault of the code under test becomes a case:
-// only bad config and failures of the machinery are errors.
+// [Kernel.Outcome] gives the cases. A run that fails is tried again, and a fault
+// that is then laid on head becomes a case. Only bad config and failures of the
+// machinery are errors.
 package measure
 
 import (
@@ -47,8 +48,23 @@ type Kernel struct {
 	// SlowStart means that a run costs too much to warm up a second time.
 	SlowStart bool
 
+	// CheckOnly stops after the warm-up, which gives the cases that failed or that
+	// one side lacks.
+	CheckOnly bool
+	// EditsOutputs means that head edits which outputs are compared, or how. It may
+	// then be mending a check that cannot work.
+	EditsOutputs bool
+
 	// Format is set to that of head's results, once it has given any.
 	Format string
+
+	// evidenceNeeded is what it takes to blame head for failing more than base.
+	evidenceNeeded float64
+	// failed means that head has been given up in some command.
+	failed bool
+	spent  time.Duration // in runs that worked
+	// notes holds warnings for the report.
+	notes []string
 }
 
 // A Command is one cell of a kernel's matrix.
@@ -73,40 +89,29 @@ func (c *Command) Works() bool { return c.Sides[base].works() && c.Sides[head].w
 // A Benchmark is what one side runs for a command.
 type Benchmark struct {
 	Runner runner.Runner
-	// SideName is how messages call the side.
-	SideName string
 	// Testcase is nil if there is none, or if it is itself what is measured.
 	Testcase *Testcase
+	// Model, if set, calls the model of a Python kernel that is measured by a
+	// command of its own, only to have the outputs compared.
+	Model *Testcase
 	// WallClock has the whole process timed, whatever it prints.
 	WallClock bool
 
-	// First is the first run that worked, which fixes the cases. It holds a nil
-	// result until there is one.
+	// First is the first run that worked, with any rows that the warm-up found
+	// later. It fixes the cases, and holds a nil result until there is one.
 	First runner.Result
+	// clockChosen means that the warm-up is over, and First is final.
+	clockChosen bool
+	history     history
 	// pace is how long the latest warm-up run took.
 	pace time.Duration
 	// warm means that it has been warmed up since the caches were last emptied.
-	warm  bool
+	warm bool
+	// fault is why the side has been given up, or nil.
 	fault *program.Fault
 }
 
 func (b *Benchmark) works() bool { return b != nil && b.First.Result != nil && b.fault == nil }
-
-// A Testcase is one side's test, which may cover several cells of a matrix.
-type Testcase struct {
-	// Name holds the matrix values that it depends on.
-	Name   string
-	Runner runner.Runner
-	// Seeds is shared with the other side's testcase.
-	Seeds *Seeds
-
-	// done means that it has run since the caches were last emptied.
-	done  bool
-	fault *program.Fault
-}
-
-// Due reports whether there is a testcase that is yet to run.
-func (t *Testcase) Due() bool { return t != nil && !t.done }
 
 // Seeds gives the runs of two sides the same series of seeds.
 type Seeds struct {

@@ -49,7 +49,7 @@ func (f *fake) Run(_ context.Context, round runner.Round) (runner.Result, error)
 			r.Measurements = append(r.Measurements, harness.Measurement{ID: id, Name: name, Metric: "tokens", Value: number(tokens), Better: harness.Equal})
 		}
 	}
-	return runner.Result{Result: r, Took: time.Millisecond}, err
+	return runner.Result{Result: r, Took: time.Millisecond, Narrowed: round.Cases != nil}, err
 }
 
 func number(text string) float64 {
@@ -66,6 +66,19 @@ func failing(rows string, from int) *fake {
 			return "", program.Crash("boom")
 		}
 		return rows, nil
+	}}
+}
+
+// once gives the rows in first, or crashes if there are none, and from then on gives rest.
+func once(first, rest string) *fake {
+	return &fake{rows: func(n int) (string, error) {
+		switch {
+		case n > 0:
+			return rest, nil
+		case first == "":
+			return "", program.Crash("boom")
+		}
+		return first, nil
 	}}
 }
 
@@ -94,7 +107,12 @@ func outcome(t *testing.T, k *measure.Kernel, c measure.Caches) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
-	return wt.Cases(k.Cases(log))
+	found, err := k.Outcome(t.Context(), log)
+	wt.Must(t, err)
+	if found.Unjudged != nil {
+		return "unjudged: " + found.Unjudged.Error()
+	}
+	return wt.Cases(found.Cases)
 }
 
 func TestVerdicts(t *testing.T) {
@@ -102,17 +120,24 @@ func TestVerdicts(t *testing.T) {
 		base, head *fake
 		want       string
 	}{
-		"each case":         {always("a=1 b=1 c=2"), always("a=1 b=2 c=1"), "k/a ok\nk/b regression\nk/c improvement"},
-		"one side only":     {always("a=1 b=1"), always("a=1 c=1"), "k/a ok\nk/b removed\nk/c added"},
-		"a row fails":       {always("a=1 b=1"), always("a=1 b=fail"), "k/a ok\nk/b failed no_number no valid number: it broke"},
-		"a row is mended":   {always("a=1 b=fail"), always("a=1 b=1"), "k/a ok\nk/b unmeasured no_number base is broken.*"},
-		"head is broken":    {always("a=1"), failing("", 0), "k failed crash boom.*"},
-		"base is broken":    {failing("", 0), always("a=1"), "k/a unmeasured crash base is broken: boom.*"},
-		"head breaks later": {always("a=1"), failing("a=1", 3), "k failed crash boom.*"},
-		"base breaks later": {failing("a=1", 3), always("a=1"), "error: base failed in k after it had worked.*"},
-		"less work":         {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
-		"more work":         {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},
-		"work not counted":  {always("a=1,50"), always("a=1"), "k/a failed wrong unequal work: head no longer reports tokens"},
+		"each case":             {always("a=1 b=1 c=2"), always("a=1 b=2 c=1"), "k/a ok\nk/b regression\nk/c improvement"},
+		"one side only":         {always("a=1 b=1"), always("a=1 c=1"), "k/a ok\nk/b removed\nk/c added"},
+		"a row fails":           {always("a=1 b=1"), always("a=1 b=fail"), "k/a ok\nk/b failed no_number no valid number: it broke"},
+		"a row is mended":       {always("a=1 b=fail"), always("a=1 b=1"), "k/a ok\nk/b unmeasured no_number base is broken.*"},
+		"head is broken":        {always("a=1"), failing("", 0), "k failed crash boom.*"},
+		"base is broken":        {failing("", 0), always("a=1"), "k/a unmeasured crash base is broken: boom.*"},
+		"head breaks later":     {always("a=1"), failing("a=1", 3), `k failed crash boom \(head failed in \d+ of \d+ runs, and base in 0 of \d+\)`},
+		"base breaks later":     {failing("a=1", 3), always("a=1"), "error: base failed in k after it had worked.*"},
+		"both are broken":       {failing("", 0), failing("", 0), "unjudged: k: both sides fail alike: boom.*"},
+		"base stumbles":         {once("", "a=1"), always("a=2"), "k/a regression"},
+		"head stumbles":         {always("a=1"), once("", "a=1"), "k/a ok"},
+		"base lacks a row once": {once("a=1", "a=1 b=1"), always("a=1 b=2"), "k/a ok\nk/b regression"},
+		"head fails a row once": {always("a=1 b=1"), once("a=1 b=fail", "a=1 b=1"), "k/a ok\nk/b ok"},
+		"both fail a row":       {always("a=1 b=fail"), always("a=1 b=fail"), "k/a ok\nk/b unmeasured no_number neither side has a valid number.*"},
+		"a harmless count":      {always("a=1,65536"), always("a=1,65534"), "k/a ok"},
+		"less work":             {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
+		"more work":             {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},
+		"work not counted":      {always("a=1,50"), always("a=1"), "k/a failed wrong unequal work: head no longer reports tokens"},
 	} {
 		t.Run(name, func(t *testing.T) { wt.Match(t, outcome(t, newKernel(c.base, c.head), &caches{}), c.want) })
 	}

@@ -2,13 +2,16 @@ package measure
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
 	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/internal/worker/runner"
 	"github.com/org/magpie-action/internal/worker/side"
 	"github.com/org/magpie-action/report"
 )
@@ -17,28 +20,32 @@ import (
 // run's result into the values that the sampler asked for.
 type pairedCommand struct {
 	*Command
-	// measured holds those cases. keys, ids and values are in its order.
+	// measured holds those cases. keys, ids and latest are in its order.
 	measured []report.Case
 	keys     []metricKey
 	ids      [2][]harness.ID // each side's id of the case's row
-	values   []float64       // of the latest run
+	latest   [2][]float64    // each side's value in its latest run, or NaN
 	index    map[metricKey]int
+	all      []int // every index
 
 	// extraMetrics holds the metrics that are not judged, and byRow lists them by
 	// the name of their row.
 	extraMetrics map[metricKey]*extraMetric
 	byRow        map[string][]*extraMetric
-	// failedAtFirst holds the rows that head failed in its first run, which are
+	// failedAtFirst holds the rows that each side failed in warm-up, which are
 	// cases already.
-	failedAtFirst map[string]string
+	failedAtFirst [2]map[string]string
+	// lateOnBase is the set of cases that base left out in warm-up and gave later.
+	lateOnBase map[metricKey]bool
 }
 
 // pair returns the command, ready to measure the metrics in shared.
 func (c *Command) pair(shared []harness.Measurement) *pairedCommand {
 	p := &pairedCommand{
-		Command: c, index: make(map[metricKey]int, len(shared)), values: make([]float64, len(shared)),
+		Command: c, index: make(map[metricKey]int, len(shared)), latest: [2][]float64{make([]float64, len(shared)), make([]float64, len(shared))},
 		extraMetrics: map[metricKey]*extraMetric{}, byRow: map[string][]*extraMetric{},
-		failedAtFirst: reasons(c.Sides[head].First.Failed),
+		lateOnBase:    map[metricKey]bool{},
+		failedAtFirst: [2]map[string]string{reasons(c.Sides[base].First.Failed), reasons(c.Sides[head].First.Failed)},
 	}
 	inHead := byKey(c.Sides[head].First.Result)
 	for i, b := range shared {
@@ -51,6 +58,7 @@ func (c *Command) pair(shared []harness.Measurement) *pairedCommand {
 		p.ids[base] = append(p.ids[base], b.ID)
 		p.ids[head] = append(p.ids[head], h.ID)
 		p.index[keyOf(b)] = i
+		p.all = append(p.all, i)
 	}
 	for _, m := range c.Sides[base].First.Measurements {
 		if !m.Gates {
@@ -81,45 +89,94 @@ func (p *pairedCommand) rowsOf(which side.Index, cases []int) (rows []harness.ID
 	return slices.Compact(rows) // the metrics of a row are next to each other
 }
 
-// take returns a run's value for each case at the given indices, or with nil for
-// all. The values are valid until the next call.
-func (p *pairedCommand) take(which side.Index, result *harness.Result, cases []int) ([]float64, error) {
+// A sample is one pair's values of the cases that were asked for, and its cost.
+type sample struct {
+	values [2][]float64
+	took   [2]time.Duration
+}
+
+// sample runs one pair, for the cases at the given indices, or with nil for all.
+// It pins the runs to cpus, unless that is nil. Where a run lacks some cases the
+// pair is repeated for those, so a case's two values always come from one attempt.
+func (p *pairedCommand) sample(ctx context.Context, lead side.Index, cases, cpus []int) (s sample, err error) {
+	wanted := p.wanted(cases)
+	s.values = [2][]float64{make([]float64, len(wanted)), make([]float64, len(wanted))}
+	got := make([]bool, len(wanted))
+	keep := func() (complete bool) {
+		complete = true
+		for n, i := range wanted {
+			if b, h := p.latest[base][i], p.latest[head][i]; !got[n] && !math.IsNaN(b) && !math.IsNaN(h) {
+				s.values[base][n], s.values[head][n] = b, h
+				got[n] = true
+			}
+			complete = complete && got[n]
+		}
+		return complete
+	}
+	err = p.runBenchmarks(pair{lead: lead, complete: keep, run: func(which side.Index) error {
+		took, err := p.runSide(ctx, which, cases, cpus)
+		s.took[which] += took
+		return err
+	}})
+	return s, err
+}
+
+// wanted returns cases, or every index for nil.
+func (p *pairedCommand) wanted(cases []int) []int {
+	if cases == nil {
+		return p.all
+	}
+	return cases
+}
+
+// runSide runs one side once, and puts its values in p.latest.
+func (p *pairedCommand) runSide(ctx context.Context, which side.Index, cases, cpus []int) (time.Duration, error) {
+	for i := range p.latest[which] {
+		p.latest[which][i] = math.NaN()
+	}
+	result, err := p.run(ctx, which, runner.Round{Cases: p.rowsOf(which, cases), CPUs: cpus})
+	if err != nil {
+		return 0, err
+	}
+	if !result.Narrowed {
+		cases = nil
+	}
+	return result.Took, p.take(which, result.Result, p.wanted(cases))
+}
+
+// take puts a run's values in p.latest. It returns a fault if one of the wanted
+// cases has none, or if a row has failed that worked at first.
+func (p *pairedCommand) take(which side.Index, result *harness.Result, wanted []int) error {
+	if which == head && len(wanted) < len(p.all) {
+		result.UseNamesOf(p.Sides[head].First.Result) // it may hold only some rows
+	}
 	result.UseNamesOf(p.Sides[base].First.Result)
 	result.UseUnitsOf(p.Sides[base].First.Result)
-	for i := range p.values {
-		p.values[i] = math.NaN()
-	}
 	for _, m := range result.Measurements {
 		if i, ok := p.index[keyOf(m)]; ok {
-			p.values[i] = m.Value
-		} else if s := p.extraMetrics[keyOf(m)]; s != nil {
-			s.add(which, m.Value)
+			p.latest[which][i] = m.Value
+		} else if extra := p.extraMetrics[keyOf(m)]; extra != nil {
+			extra.add(which, m.Value)
+		} else if which == base && m.Gates && len(p.lateOnBase) < MaxCases {
+			p.lateOnBase[metricKey{report.JoinName(p.Name, m.Name), m.Metric, m.Unit}] = true
 		}
-	}
-	values := p.values
-	if cases != nil {
-		values = values[:len(cases)]
-		for n, i := range cases {
-			values[n] = p.values[i] // n is at most i, so nothing unread is overwritten
-		}
-	}
-	missing := slices.IndexFunc(values, math.IsNaN)
-	if missing >= 0 && cases != nil {
-		missing = cases[missing]
 	}
 	for _, row := range result.Failed {
-		_, known := p.failedAtFirst[row.Name]
-		if which == head && !known || missing >= 0 && row.Name == p.keys[missing].name {
+		if _, known := p.failedAtFirst[which][row.Name]; !known {
 			reason := fmt.Sprintf("no valid number for %s in a later run: %s", report.JoinName(p.ID(), row.Name), row.Reason)
-			return nil, &program.Fault{Kind: report.FaultNoNumber, Reason: reason}
+			return &program.Fault{Kind: report.FaultNoNumber, Reason: reason}
 		}
 	}
-	if missing >= 0 {
-		c := &p.measured[missing]
-		return nil, program.NoNumber(fmt.Sprintf("a later run left out the %s of %s", c.Metric, c.ID()))
+	for _, i := range wanted {
+		if c := &p.measured[i]; math.IsNaN(p.latest[which][i]) {
+			return program.NoNumber(fmt.Sprintf("a later run left out the %s of %s", c.Metric, c.ID()))
+		}
 	}
-	return values, nil
+	return nil
 }
+
+// vanished is a gain so large that the work is more likely gone than faster.
+const vanished = 100
 
 // settle gives the measured cases their outcomes, and puts them ahead of the
 // command's other cases.
@@ -138,6 +195,43 @@ func (p *pairedCommand) settle(outcomes []sampler.Outcome) {
 		for _, s := range p.byRow[p.keys[i].name] {
 			s.addTo(c)
 		}
+		if c.Verdict == report.Improvement && c.Pairs > 0 && max(o.Base, o.Head) > vanished*min(o.Base, o.Head) && !c.Exact {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("head is over %d times as fast, so its work has probably been optimised away or skipped", vanished))
+		}
 	}
+	p.doubtAdded()
+	p.cases = append(p.cases, p.unequalRows()...)
 	p.cases = slices.Concat(p.measured, p.cases)
+}
+
+// doubtAdded reopens the cases that were taken for new, and that base has given since.
+func (p *pairedCommand) doubtAdded() {
+	for i := range p.cases {
+		if c := &p.cases[i]; c.Verdict == report.Added && p.lateOnBase[metricKey{c.Name, c.Metric, c.Unit}] {
+			c.Verdict = report.Inconclusive
+			c.Reason = "base reports it only in some runs, so it was not compared"
+		}
+	}
+}
+
+// unequalRows returns a failed case for each count that must match and does not,
+// on a row that has no case to carry it.
+func (p *pairedCommand) unequalRows() (cases []report.Case) {
+	hasCase := map[string]bool{}
+	for _, c := range slices.Concat(p.measured, p.cases) {
+		hasCase[c.Name] = true
+	}
+	for _, m := range p.Sides[base].First.Measurements {
+		extra := p.extraMetrics[keyOf(m)]
+		if extra == nil || !extra.countsWork() || hasCase[report.JoinName(p.Name, m.Name)] {
+			continue
+		}
+		c := p.Kernel.newCase(p.Name, m)
+		extra.addTo(&c)
+		if c.Verdict != "" {
+			c.Better, c.Others = "", nil
+			cases = append(cases, c)
+		}
+	}
+	return cases
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/sampler"
@@ -21,16 +22,27 @@ type Caches interface {
 	EmptyCaches(context.Context) error
 }
 
-// WarmUp tests every command and runs it once a side, to learn its cases. It
+// WarmUp tests every command and runs it on both sides, to learn its cases. It
 // reports whether that filled a side's caches.
 func WarmUp(ctx context.Context, kernels []*Kernel, caches Caches, log *worker.Reporter) (filled bool, err error) {
+	commands := 0
+	for _, k := range kernels {
+		commands += len(k.Commands)
+	}
 	for _, k := range kernels {
 		if k.Removed || k.Fault[head] != nil {
 			continue
 		}
+		k.evidenceNeeded = float64(commands) / k.Gate.FalseAlarmRate
 		log.Say(worker.StageCheck, "%s", k.ID)
 		for _, c := range k.Commands {
-			if err := c.warmUp(ctx, log); err != nil {
+			if c.Sides[head] == nil || k.Fault[head] != nil {
+				continue
+			}
+			log.Status(worker.StageCheck, "%s", c.ID())
+			if err := c.warmUp(ctx); errors.Is(err, harness.ErrConfig) {
+				return false, usage.Errorf("kernel %s: %w", k.ID, err)
+			} else if err != nil && !errors.Is(err, sampler.ErrAbandon) {
 				return false, err
 			}
 		}
@@ -42,10 +54,10 @@ func WarmUp(ctx context.Context, kernels []*Kernel, caches Caches, log *worker.R
 	// nothing of their pace.
 	for _, k := range kernels {
 		for _, c := range k.Commands {
-			if !c.Works() || k.SlowStart {
+			if !c.Works() || k.SlowStart || k.CheckOnly {
 				continue
 			}
-			if err := c.warmAgain(ctx); err != nil && !errors.Is(err, sampler.ErrAbandon) {
+			if err := c.warm(ctx); err != nil && !errors.Is(err, sampler.ErrAbandon) {
 				return false, err
 			}
 		}
@@ -53,142 +65,106 @@ func WarmUp(ctx context.Context, kernels []*Kernel, caches Caches, log *worker.R
 	return true, nil
 }
 
-// warmUp starts with head, because there is no call to run base when head is broken.
-func (c *Command) warmUp(ctx context.Context, log *worker.Reporter) error {
-	k := c.Kernel
-	for _, which := range []side.Index{head, base} {
-		b := c.Sides[which]
-		if b == nil || k.Fault[which] != nil {
-			return c.checkHeadAlone(ctx)
-		}
-		log.Status(worker.StageCheck, "%s: %s", b.SideName, c.ID())
-		err := c.Warm(ctx, which)
-		if errors.Is(err, harness.ErrConfig) {
-			if which == head {
-				return usage.Errorf("kernel %s: %w", k.ID, err)
-			}
-			// Refusing base's entry would also refuse the change that mends it.
-			err = unreadable(err)
-		}
-		if wrong, _ := c.Outputs.Wrong(); wrong != nil {
-			c.Sides[head].fault = wrong
-			return nil
-		}
-		if b.fault = program.AsFault(err); b.fault != nil {
-			if b.fault.Hung {
-				k.Fault[which] = b.fault // its other cells would each cost a timeout too
-			}
-			return c.checkHeadAlone(ctx)
-		}
-		if err != nil {
+// warmUp fixes the command's cases. The error is [sampler.ErrAbandon] if head fails.
+func (c *Command) warmUp(ctx context.Context) error {
+	if b := c.Sides[base]; b != nil {
+		b.fault = c.Kernel.Fault[base]
+	}
+	if err := c.warm(ctx); err != nil {
+		return err
+	}
+	// A row that one side lacks may be there in its next run.
+	for tries := 0; c.Works() && tries < c.triesForRows(); tries++ {
+		if err := c.warm(ctx); err != nil {
 			return err
 		}
 	}
-	c.agreeOnClock()
-	c.Sides[head].fault = c.Outputs.Dropped()
+	c.chooseClock()
+	if !c.Works() {
+		return c.blameHead(c.checkOutputsAlone(ctx))
+	}
+	if fault := c.Outputs.Dropped(); fault != nil {
+		return c.blameHead(fault)
+	}
 	return nil
 }
 
-// unreadable returns the fault of a side whose entry cannot read its output.
-func unreadable(err error) *program.Fault {
-	return &program.Fault{Kind: report.FaultNoNumber, Reason: err.Error()}
-}
-
-// checkHeadAlone ends the warm-up of a command that lacks a working side.
-func (c *Command) checkHeadAlone(ctx context.Context) error {
-	h := c.Sides[head]
-	if !h.works() {
-		return nil
-	}
-	err := c.checkOutputsAlone(ctx)
-	if h.fault = program.AsFault(err); h.fault != nil {
-		return nil
-	}
-	return err
-}
-
-// checkOutputsAlone checks head's outputs where base has none to hold them to.
-// The error is a [*program.Fault] if they fail.
-func (c *Command) checkOutputsAlone(ctx context.Context) error {
-	if err := c.Outputs.CheckAlone(ctx); err != nil {
+// warm runs the tests that are due, and then one pair of the benchmark.
+func (c *Command) warm(ctx context.Context) error {
+	if err := c.test(ctx); err != nil {
 		return err
 	}
-	if err := c.wrongOutputs(); err != nil {
+	return c.runBenchmarks(pair{lead: head, run: func(which side.Index) error {
+		result, err := c.run(ctx, which, runner.Round{WarmUp: true})
+		if err == nil {
+			c.Sides[which].noteWarmUp(result)
+		}
 		return err
-	}
-	// A broken base may predate an output, and then so may head.
-	if fault := c.Outputs.Unwritten(); fault != nil && (c.Sides[base] == nil || c.Kernel.Borrowed) {
-		return fault
-	}
-	return nil
+	}})
 }
 
-// wrongOutputs returns the fault in head's outputs, or nil.
-func (c *Command) wrongOutputs() error {
-	if fault, _ := c.Outputs.Wrong(); fault != nil {
-		return fault
-	}
-	return nil
-}
-
-// agreeOnClock times both sides from outside if one must be and the other may.
-func (c *Command) agreeOnClock() {
-	b, h := c.Sides[base], c.Sides[head]
-	if b.First.ClockOpen && h.First.ClockOpen && (b.WallClock || h.WallClock) {
-		for _, b := range c.Sides {
-			b.WallClock = true
-			b.First.Result = runner.WallClock(b.First.Took)
+// runBenchmarks runs p on the command's benchmarks, less a base that is broken. The
+// error is [sampler.ErrAbandon] if head fails.
+func (c *Command) runBenchmarks(p pair) error {
+	for which, b := range c.Sides {
+		if b != nil && b.fault == nil {
+			p.histories[which] = &b.history
 		}
 	}
+	return c.runPair(p)
 }
 
-// Test runs a side's testcase for the command, if that is due. The error is a
-// [*program.Fault] if it fails or has failed, or if head's outputs are wrong.
-func (c *Command) Test(ctx context.Context, which side.Index) error {
-	t := c.Sides[which].Testcase
-	if t == nil {
+// runPair runs p, and lays on each side the fault that it is given up for. The
+// error is [sampler.ErrAbandon] if head is.
+func (c *Command) runPair(p pair) error {
+	k, worked := c.Kernel, c.Works()
+	faults, err := k.runPair(p)
+	if errors.Is(err, errWrongOutputs) {
+		wrong, _ := c.Outputs.Wrong()
+		return c.blameHead(wrong)
+	}
+	b, h := faults[base], faults[head]
+	switch {
+	case err != nil:
+		return err
+	case b != nil && worked:
+		// That casts doubt on the machine, and so on every result.
+		return fmt.Errorf("base failed in %s after it had worked, so the machine or the benchmark is unreliable: %s", c.ID(), b.Error())
+	case b != nil:
+		c.giveUp(base, b)
+	}
+	if h == nil {
 		return nil
 	}
-	if t.Due() {
-		t.done = true
-		_, err := t.Runner.Run(ctx, runner.Round{Seed: t.Seeds.next(which), WarmUp: true})
-		if err == nil && c.Sides[base] == nil {
-			err = c.Outputs.CheckAlone(ctx)
-		}
-		if fault := program.AsFault(err); fault != nil {
-			t.fault = fault
-		} else if err != nil {
-			return err
-		}
+	if b == nil {
+		h = withCounts(h, p.histories[base], p.histories[head])
 	}
-	if t.fault != nil {
-		return t.fault
-	}
-	return c.wrongOutputs()
+	return c.blameHead(h)
 }
 
-// Warm runs a side's testcase and then its benchmark. A run of either side may
-// show head's outputs to be wrong, and then returns that fault.
-func (c *Command) Warm(ctx context.Context, which side.Index) error {
-	if err := c.Test(ctx, which); err != nil {
-		return err
+// giveUp lays a fault on one side of the command.
+func (c *Command) giveUp(which side.Index, fault *program.Fault) {
+	c.Sides[which].fault = fault
+	if fault.Hung {
+		c.Kernel.Fault[which] = fault // its other cells would each cost a timeout too
 	}
-	b := c.Sides[which]
-	result, err := c.run(ctx, which, runner.Round{WarmUp: true})
-	if err == nil && c.Sides[base] == nil {
-		err = c.checkOutputsAlone(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	b.warm = true
-	b.pace = result.Took
-	if b.First.Result == nil {
-		b.First = result
-		b.WallClock = result.Format == harness.Wall
-	}
-	return nil
 }
+
+// blameHead gives head up for the fault in err, and returns [sampler.ErrAbandon].
+// It returns an err that holds no fault as it is.
+func (c *Command) blameHead(err error) error {
+	fault := program.AsFault(err)
+	if fault == nil {
+		return err
+	}
+	c.giveUp(head, fault)
+	c.Kernel.failed = true
+	return sampler.ErrAbandon
+}
+
+// errWrongOutputs ends a pair in which head's outputs have turned out wrong. It is
+// no fault of the run that showed it, which may be base's.
+var errWrongOutputs = errors.New("head's outputs are wrong")
 
 // run runs a side's benchmark once, with the next seed.
 func (c *Command) run(ctx context.Context, which side.Index, round runner.Round) (runner.Result, error) {
@@ -196,36 +172,91 @@ func (c *Command) run(ctx context.Context, which side.Index, round runner.Round)
 	round.Seed = c.Seeds.next(which)
 	round.WallClock = b.WallClock
 	result, err := b.Runner.Run(ctx, round)
-	if err == nil {
-		err = c.wrongOutputs()
-	}
-	return result, err
+	return result, c.afterRun(which, b.First.Result != nil, result, err)
 }
 
-// warmAgain warms up a command that has worked before.
-func (c *Command) warmAgain(ctx context.Context) error {
-	for _, which := range []side.Index{head, base} {
-		if err := c.Warm(ctx, which); err != nil {
-			return c.abandon(which, err)
+// afterRun returns the error of a side's run as a pair takes it.
+func (c *Command) afterRun(which side.Index, hasWorked bool, result runner.Result, err error) error {
+	c.Kernel.spent += result.Took
+	// Only head's entry is refused, or else the change that mends base's would be too.
+	if errors.Is(err, harness.ErrConfig) && (which == base || hasWorked) {
+		return &program.Fault{Kind: report.FaultNoNumber, Reason: err.Error()}
+	}
+	if wrong, _ := c.Outputs.Wrong(); wrong != nil && (err == nil || program.AsFault(err) != nil) {
+		return errWrongOutputs
+	}
+	return err
+}
+
+// noteWarmUp adds to b.First the rows that only this run has a number for.
+func (b *Benchmark) noteWarmUp(result runner.Result) {
+	b.warm = true
+	b.pace = result.Took
+	first := b.First.Result
+	switch {
+	case b.clockChosen:
+	case first == nil || first.Format == harness.Wall:
+		b.First = result
+	case result.Format == first.Format:
+		result.UseNamesOf(first)
+		addRows(first, result.Result)
+	}
+}
+
+func addRows(to, from *harness.Result) {
+	has := map[string]bool{}
+	for _, m := range to.Measurements {
+		has[m.Name] = true
+	}
+	gained := map[string]bool{}
+	for _, m := range from.Measurements {
+		if !has[m.Name] {
+			gained[m.Name] = true
+			to.Measurements = append(to.Measurements, m)
 		}
 	}
-	return nil
+	isGained := func(row harness.Row) bool { return gained[row.Name] }
+	to.Failed = slices.DeleteFunc(to.Failed, isGained)
+	to.Skipped = slices.DeleteFunc(to.Skipped, isGained)
 }
 
-// abandon handles an error from a command that has worked before. Head is blamed
-// for its own, and the result is then [sampler.ErrAbandon]. One from base casts
-// doubt on the machine, and so on every result.
-func (c *Command) abandon(which side.Index, err error) error {
-	fault := program.AsFault(err)
-	if errors.Is(err, harness.ErrConfig) {
-		fault = unreadable(err)
+// triesForRows returns how many more warm-up pairs are worth running because one
+// side has a number for a row and the other has not.
+func (c *Command) triesForRows() int {
+	b, h := c.Sides[base].First.Result, c.Sides[head].First.Result
+	h.UseNamesOf(b)
+	tries := 0
+	for _, sides := range [][2]*harness.Result{{b, h}, {h, b}} {
+		has, lacks := sides[0], sides[1]
+		needed := map[string]int{} // by the row's name, if it is not 1
+		for _, row := range slices.Concat(lacks.Failed, lacks.Skipped) {
+			needed[row.Name] = 2 // a row that is absent is most often new or gone, but this one is neither
+		}
+		for _, m := range lacks.Measurements {
+			needed[m.Name] = 0
+		}
+		for _, m := range has.Measurements {
+			n, listed := needed[m.Name]
+			if !listed {
+				n = 1
+			}
+			tries = max(tries, n)
+		}
 	}
-	switch wrong, _ := c.Outputs.Wrong(); {
-	case fault == nil:
-		return err
-	case which == base && fault != wrong:
-		return fmt.Errorf("base failed in %s after it had worked, so the machine or the benchmark is unreliable: %w", c.ID(), fault)
+	return tries
+}
+
+// chooseClock settles, for a program that may print no number, whether its whole
+// process is timed. If base prints none, head's are not used either. If only head
+// prints none, it has lost base's cases.
+func (c *Command) chooseClock() {
+	if b, h := c.Sides[base], c.Sides[head]; c.Works() && b.First.ClockOpen && h.First.ClockOpen && b.First.Format == harness.Wall {
+		h.First.Result = runner.WallClock(h.First.Took)
 	}
-	c.Sides[head].fault = fault
-	return sampler.ErrAbandon
+	for _, b := range c.Sides {
+		if b.works() {
+			b.WallClock = b.First.Format == harness.Wall
+			b.clockChosen = true
+		}
+	}
 }

@@ -9,12 +9,16 @@
 package outputs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/runner"
 	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
 )
 
 // A Check compares the outputs of one program on base with those of its
@@ -27,20 +31,36 @@ type Check struct {
 	runners [2]*Runner
 	// compared is the set of outputs, by id, that have had elements compared.
 	compared map[int]bool
-	// noise holds how far base has been seen to differ from itself, by tensor.
-	noise map[tensorKey]float64
+	// noise holds how base has been seen to differ from itself, by tensor.
+	noise map[tensorKey]*noise
 	// digests counts the comparisons by the content of base's outputs.
 	digests map[string]int
 
 	// wrong is set once head's outputs are shown to be wrong.
 	wrong *program.Fault
-	// doubt says why a comparison could not tell whether they are.
-	doubt string
+	// doubt is the worst reason why a comparison could not tell whether they are.
+	doubt doubt
+}
+
+// A doubt is why some of head's outputs could not be judged.
+type doubt struct {
+	reason string
+	// whole means that it covers so much of an output that this was not compared.
+	whole bool
+	// noisy is the round in which base differed from itself, if that is the reason.
+	noisy *runner.Round
+}
+
+// noteDoubt keeps the first doubt, unless a later one covers more.
+func (c *Check) noteDoubt(d doubt) {
+	if c.doubt.reason == "" || d.whole && !c.doubt.whole {
+		c.doubt = d
+	}
 }
 
 // NewCheck returns a check that has no programs yet.
 func NewCheck(name string) *Check {
-	return &Check{Name: name, compared: map[int]bool{}, noise: map[tensorKey]float64{}, digests: map[string]int{}}
+	return &Check{Name: name, compared: map[int]bool{}, noise: map[tensorKey]*noise{}, digests: map[string]int{}}
 }
 
 // A Runner runs one side's program of a [Check]. A wrong answer is no error of a
@@ -121,9 +141,9 @@ func (r *Runner) Run(ctx context.Context, round runner.Round) (runner.Result, er
 		return r.Runner.Run(ctx, round)
 	}
 	r.forget()
-	result, files, err := r.runAndCollect(ctx, round)
-	if err != nil {
-		return result, err
+	result, files, runErr := r.runAndCollect(ctx, round)
+	if !endedWell(runErr) {
+		return result, runErr
 	}
 	r.latest = &run{round, files}
 	for _, f := range files {
@@ -131,11 +151,18 @@ func (r *Runner) Run(ctx context.Context, round runner.Round) (runner.Result, er
 	}
 	base, head := c.runners[side.Base], c.runners[side.Head]
 	if base == nil || head == nil || base.latest == nil || head.latest == nil || base.latest.round.Seed != head.latest.round.Seed {
-		return result, nil
+		return result, runErr
 	}
 	defer base.forget()
 	defer head.forget()
-	return result, c.compare(ctx, base.latest, head.latest)
+	return result, cmp.Or(c.compare(ctx, base.latest, head.latest), runErr)
+}
+
+// endedWell reports whether a run's outputs count. They do when only its timings
+// could not be read.
+func endedWell(err error) bool {
+	fault := program.AsFault(err)
+	return err == nil || fault != nil && fault.Kind == report.FaultNoNumber || errors.Is(err, harness.ErrConfig)
 }
 
 func (r *Runner) runAndCollect(ctx context.Context, round runner.Round) (runner.Result, files, error) {
@@ -145,11 +172,11 @@ func (r *Runner) runAndCollect(ctx context.Context, round runner.Round) (runner.
 	}
 	result, runErr := r.Runner.Run(ctx, round)
 	files, err := r.collect(kept)
-	if runErr != nil {
+	if !endedWell(runErr) {
 		files.close()
 		return result, nil, runErr
 	}
-	return result, files, r.entry.Side.Tidy(err)
+	return result, files, cmp.Or(r.entry.Side.Tidy(err), runErr)
 }
 
 // forget lets go of the files of a run that is still waiting to be compared.

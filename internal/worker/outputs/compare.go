@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
-	"github.com/org/magpie-action/internal/read/tensor"
+	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/runner"
 	"github.com/org/magpie-action/internal/worker/side"
@@ -15,24 +14,17 @@ import (
 
 // This file decides whether a difference between the sides is head's fault.
 
-const (
-	// baseReruns is how often base repeats a seed before head is blamed.
-	baseReruns = 3
-	// noiseRoom is how many times base's greatest difference from itself may
-	// still be noise. The greatest of a few runs understates that of hundreds.
-	noiseRoom = 4
-)
-
 // compare holds head's run to base's of the same seed.
 func (c *Check) compare(ctx context.Context, base, head *run) error {
 	reference := c.runners[side.Base]
-	found, err := reference.diff(ctx, base.files, head.files)
+	found, err := reference.diff(ctx, base.files, head.files, false)
 	if err != nil {
 		return err
 	}
 	for _, f := range base.files {
 		if f.invalid != nil {
-			c.doubt = cmp.Or(c.doubt, fmt.Sprintf("base's %s cannot be read: %v", f.finding("", nil).name(), f.invalid))
+			mended := head.files.find(f) != nil && head.files.find(f).invalid == nil
+			c.noteDoubt(doubt{reason: fmt.Sprintf("base's %s cannot be read: %v", f.finding("", nil).name(), f.invalid), whole: !mended})
 		}
 	}
 	var digests []uint32
@@ -40,8 +32,10 @@ func (c *Check) compare(ctx context.Context, base, head *run) error {
 		digests = append(digests, f.diff.Digest)
 		c.compared[f.key.id] = c.compared[f.key.id] || f.Elements > 0
 		if f.diff.BothNaN > 0 && !reference.entry.Answers.AllowsNaN() {
-			c.doubt = cmp.Or(c.doubt, fmt.Sprintf("%s is NaN on both sides in %d of %d elements: mend base, or set equal_nan: true if that is right",
-				f.name(), f.diff.BothNaN, f.Elements))
+			c.noteDoubt(doubt{
+				reason: fmt.Sprintf("%s is NaN on both sides in %d of %d elements: mend base, or set equal_nan: true if that is right", f.name(), f.diff.BothNaN, f.Elements),
+				whole:  f.covers(f.diff.BothNaN),
+			})
 		}
 	}
 	if len(found) > 0 {
@@ -50,28 +44,30 @@ func (c *Check) compare(ctx context.Context, base, head *run) error {
 		}
 		c.digests[fmt.Sprint(digests)]++
 	}
-	return c.blame(ctx, base, slices.DeleteFunc(found, (*finding).agrees))
+	return c.blame(ctx, base, head, slices.DeleteFunc(found, (*finding).agrees))
 }
 
 // blame fails head for the differences, unless base differs as much from itself.
-func (c *Check) blame(ctx context.Context, base *run, differences []*finding) error {
-	if len(differences) == 0 {
-		return nil
-	}
-	isNoise := func(f *finding) bool { return f.Kind == "values" && f.diff.Gap <= noiseRoom*c.noise[f.key] }
+func (c *Check) blame(ctx context.Context, base, head *run, differences []*finding) error {
+	isNoise := func(f *finding) bool { return c.noise[f.key].explains(f) }
 	unexplained := slices.DeleteFunc(slices.Clone(differences), isNoise)
-	for range baseReruns {
-		if len(unexplained) == 0 || slices.ContainsFunc(unexplained, func(f *finding) bool { return f.Kind != "values" }) {
-			break
-		}
+	for reruns := 0; c.worthRerun(unexplained, reruns); reruns++ {
 		if err := c.measureNoise(ctx, base); err != nil {
 			return err
 		}
-		unexplained = slices.DeleteFunc(unexplained, isNoise)
+		// Which of head's elements are strays depends on what the rerun has shown.
+		found, err := c.runners[side.Base].diff(ctx, base.files, head.files, false)
+		if err != nil {
+			return err
+		}
+		differences = slices.DeleteFunc(found, (*finding).agrees)
+		unexplained = slices.DeleteFunc(slices.Clone(differences), isNoise)
 	}
 	if len(unexplained) == 0 {
-		f := slices.MaxFunc(differences, func(a, b *finding) int { return cmp.Compare(c.noise[a.key], c.noise[b.key]) })
-		c.doubt = noiseAdvice(f, c.noise[f.key])
+		slices.SortFunc(differences, func(a, b *finding) int { return cmp.Compare(c.noise[b.key].spread, c.noise[a.key].spread) })
+		for _, f := range differences {
+			c.noteDoubt(doubt{reason: c.noise[f.key].advice(f), whole: f.covers(f.diff.Differing), noisy: &base.round})
+		}
 		return nil
 	}
 	worst := slices.MaxFunc(unexplained, func(a, b *finding) int { return cmp.Compare(a.badness(), b.badness()) })
@@ -82,42 +78,70 @@ func (c *Check) blame(ctx context.Context, base *run, differences []*finding) er
 	if worst.key.id == callResultsID {
 		c.wrong.Reason += callHint(unexplained)
 	}
-	if noise := c.noise[worst.key]; noise > 0 {
-		c.wrong.Reason += fmt.Sprintf("; base differs from itself by only %.2g", noise)
+	switch n := c.noise[worst.key]; {
+	case n == nil || n.spread == 0:
+	case worst.diff.Gap > noiseRoom*n.spread:
+		c.wrong.Reason += fmt.Sprintf("; base differs from itself by only %.2g", n.spread)
+	default:
+		c.wrong.Reason += "; base differs from itself in only " + plain.Count(int(n.differing), "element")
 	}
 	return nil
 }
 
-// measureNoise repeats a run of base, and notes how far the two differ.
+// worthRerun reports whether another run of base might explain the findings.
+func (c *Check) worthRerun(unexplained []*finding, reruns int) bool {
+	return len(unexplained) > 0 && !slices.ContainsFunc(unexplained, func(f *finding) bool {
+		limit := quietReruns
+		if n := c.noise[f.key]; n != nil && n.differing > 0 {
+			limit = noisyReruns
+		}
+		return f.Kind != "values" || reruns >= limit
+	})
+}
+
+// measureNoise repeats a run of base, and notes how the two differ. A run that
+// fails shows nothing.
 func (c *Check) measureNoise(ctx context.Context, base *run) error {
 	reference := c.runners[side.Base]
 	_, again, err := reference.runAndCollect(ctx, base.round)
-	if fault := program.AsFault(err); fault != nil {
-		// Wrapped, the fault would be laid on whichever side ran last.
-		return fmt.Errorf("base failed after it had worked with the same seed, so the machine or the kernel is unreliable: %s", fault.Error())
-	} else if err != nil {
-		return err
-	}
 	defer again.close()
-	found, err := reference.diff(ctx, base.files, again)
-	for _, f := range found {
-		c.noise[f.key] = max(c.noise[f.key], f.diff.Spread)
+	if endedWell(err) {
+		_, err = reference.diff(ctx, base.files, again, true)
+	}
+	if program.AsFault(err) != nil {
+		return nil
 	}
 	return err
 }
 
-func noiseAdvice(f *finding, noise float64) string {
-	text := fmt.Sprintf("base is not deterministic: with one seed, its %s ", f.name())
-	if math.IsInf(noiseRoom*noise, 0) {
-		return text + "is finite in some runs and not in others"
+// followsSeed reports whether r's outputs are the same for two runs of the round,
+// and others for another seed.
+func (r *Runner) followsSeed(ctx context.Context, round runner.Round) (bool, error) {
+	other := round
+	other.Seed = runner.Seed("after", int(round.Seed))
+	var runs []files
+	for _, round := range []runner.Round{round, round, other} {
+		_, written, err := r.runAndCollect(ctx, round)
+		defer written.close()
+		if program.AsFault(err) != nil {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		runs = append(runs, written)
 	}
-	step := math.Pow(10, math.Floor(math.Log10(noiseRoom*noise)))
-	where := ""
-	if !tensor.DType(f.DType).IsFloat() {
-		where = " on its entry in outputs"
+	same, errSame := r.diff(ctx, runs[0], runs[1], false)
+	changed, errChanged := r.diff(ctx, runs[0], runs[2], false)
+	if err := cmp.Or(errSame, errChanged); err != nil || len(same) != len(changed) {
+		return false, err
 	}
-	return text + fmt.Sprintf("moves by up to %.2g, and head is about as close; draw every input from %s, or set atol: %.2g%s",
-		noise, runner.SeedVar, math.Ceil(noiseRoom*noise/step)*step, where)
+	for i, f := range same {
+		// A head that writes zeros in a noisy tensor is steady too.
+		if n := r.check.noise[f.key]; !f.agrees() || n != nil && f.covers(n.differing) && !f.covers(changed[i].diff.Differing) {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // checkAlone fails the latest run for outputs that are unreadable, empty or not finite.
@@ -139,7 +163,7 @@ func (r *Runner) checkAlone(ctx context.Context) error {
 	if r.entry.Answers.AllowsNaN() {
 		return nil
 	}
-	found, err := r.diff(ctx, r.latest.files, r.latest.files)
+	found, err := r.diff(ctx, r.latest.files, r.latest.files, false)
 	for _, f := range found {
 		if n := f.diff.BothNaN + f.diff.BothInf; n > 0 {
 			r.check.wrong = program.Wrong("%s is NaN or infinite in %d of %d elements; set equal_nan: true if that is right", f.name(), n, f.Elements)

@@ -29,6 +29,11 @@ type finding struct {
 
 func (f *finding) agrees() bool { return f.Kind == "" }
 
+// covers reports whether so many elements are too much of the tensor to excuse.
+func (f *finding) covers(elements int64) bool {
+	return float64(elements) > uncheckedShare*float64(f.Elements)
+}
+
 // badness ranks findings, with what cannot be compared first.
 func (f *finding) badness() float64 {
 	if f.Kind != "values" {
@@ -62,8 +67,8 @@ func (f *file) finding(kind string, t *tensor.Tensor) *finding {
 
 // diff compares the files of some run, theirs, with those of one of r's own, at
 // r's tolerances. What only theirs has is passed over, unless it is an input that
-// the call changed.
-func (r *Runner) diff(ctx context.Context, ours, theirs files) ([]*finding, error) {
+// the call changed. With rerun, theirs are base's too, and add to the check's noise.
+func (r *Runner) diff(ctx context.Context, ours, theirs files, rerun bool) ([]*finding, error) {
 	var all []*finding
 	for _, b := range ours {
 		switch h := theirs.find(b); {
@@ -75,7 +80,7 @@ func (r *Runner) diff(ctx context.Context, ours, theirs files) ([]*finding, erro
 			f.Head = h.invalid.Error()
 			all = append(all, f)
 		default:
-			found, err := diffFiles(ctx, b, h, r.entry.Answers.Tolerance(b.Output))
+			found, err := r.diffFiles(ctx, b, h, rerun)
 			if err != nil {
 				return nil, fmt.Errorf("comparing %v: %w", b, err)
 			}
@@ -85,7 +90,7 @@ func (r *Runner) diff(ctx context.Context, ours, theirs files) ([]*finding, erro
 	return all, nil
 }
 
-func diffFiles(ctx context.Context, ours, theirs *file, tol tensor.Tolerance) (all []*finding, err error) {
+func (r *Runner) diffFiles(ctx context.Context, ours, theirs *file, rerun bool) (all []*finding, err error) {
 	left := map[string]*tensor.Tensor{}
 	for _, t := range theirs.tensors {
 		left[t.Name] = t
@@ -102,7 +107,7 @@ func diffFiles(ctx context.Context, ours, theirs *file, tol tensor.Tolerance) (a
 			f.Kind = "shape"
 			f.Base, f.Head = b.Shape.String(), h.Shape.String()
 		default:
-			if f.diff, err = tensor.Compare(ctx, b, h, tol); err != nil {
+			if f.diff, err = r.check.diffTensors(ctx, f.key, b, h, r.entry.Answers.Tolerance(ours.Output), rerun); err != nil {
 				return nil, err
 			}
 			f.Elements = b.Len()
@@ -124,4 +129,19 @@ func diffFiles(ctx context.Context, ours, theirs *file, tol tensor.Tolerance) (a
 		}
 	}
 	return all, nil
+}
+
+func (c *Check) diffTensors(ctx context.Context, key tensorKey, ours, theirs *tensor.Tensor, tol tensor.Tolerance, rerun bool) (tensor.Difference, error) {
+	if rerun && c.noise[key] == nil {
+		c.noise[key] = &noise{}
+	}
+	n := c.noise[key]
+	if n != nil {
+		tol.Noise, tol.Learn = &n.elements, rerun
+	}
+	d, err := tensor.Compare(ctx, ours, theirs, tol)
+	if rerun {
+		n.add(d)
+	}
+	return d, err
 }

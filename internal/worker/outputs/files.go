@@ -76,7 +76,7 @@ func (r *Runner) clear() (kept map[string]fs.FileInfo, err error) {
 	found, err := r.matches()
 	kept = map[string]fs.FileInfo{}
 	for path := range found {
-		if info, failure := os.Stat(path); failure == nil && r.entry.Side.InPlace {
+		if info, failure := os.Stat(path); failure == nil && r.entry.Side.Dir.Open() {
 			kept[path] = info
 		} else if failure := os.Remove(path); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)

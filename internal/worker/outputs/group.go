@@ -12,7 +12,7 @@ import (
 )
 
 // A Group lists, for each side, the programs that may write one command's
-// outputs: its testcase, if it has one, and then its benchmark. The zero Group has
+// outputs: its tests, if it has any, and its benchmark. The zero Group has
 // nothing to compare.
 type Group [2][]*Runner
 
@@ -27,11 +27,15 @@ func (g Group) find(test func(*Check) bool) *Check {
 }
 
 // listed returns the outputs that a side's programs may write between them.
-func (g Group) listed(which side.Index) []*output {
-	if len(g[which]) == 0 {
-		return nil
+func (g Group) listed(which side.Index) (all []*output) {
+	for _, r := range g[which] {
+		for _, o := range r.outputs {
+			if !slices.ContainsFunc(all, func(other *output) bool { return other.id == o.id }) {
+				all = append(all, o)
+			}
+		}
 	}
-	return g[which][len(g[which])-1].outputs
+	return all
 }
 
 func (g Group) wrote(which side.Index, o *output) bool {
@@ -71,10 +75,10 @@ func (g Group) CheckAlone(ctx context.Context) error {
 	return nil
 }
 
-// Unwritten returns a fault if head has not written one of its own outputs.
+// Unwritten returns a fault if head has not written one of its outputs.
 func (g Group) Unwritten() *program.Fault {
 	for _, o := range g.listed(side.Head) {
-		if o.id != callResultsID && !g.wrote(side.Head, o) {
+		if o.id != callResultsID && !o.Unlisted && !g.wrote(side.Head, o) {
 			return program.Wrong("it wrote no file that matches outputs, %s", o.Path)
 		}
 	}
@@ -99,37 +103,57 @@ type Gap struct {
 	Name    string
 	Verdict report.Verdict
 	Reason  string
+	// Unchecked means that an output was as good as not compared, and that head is
+	// not mending that.
+	Unchecked bool
 }
 
 // Gap returns nil if all of head's outputs agreed with base's. The warning, if
-// not empty, says why that proves little. cell is the command's name.
-func (g Group) Gap(cell string) (gap *Gap, warning string) {
-	if c := g.find(func(c *Check) bool { return c.doubt != "" }); c != nil {
-		return &Gap{c.Name, report.Inconclusive, c.doubt}, ""
+// not empty, says why that proves little. cell is the command's name, and edited
+// means that head changes how outputs are compared.
+func (g Group) Gap(ctx context.Context, cell string, edited bool) (gap *Gap, warning string, err error) {
+	keep := func(next *Gap) {
+		if gap == nil || next.Unchecked && !gap.Unchecked {
+			gap = next
+		}
+	}
+	for _, r := range g[side.Head] {
+		d := &r.check.doubt
+		if d.whole && d.noisy != nil && !edited {
+			mends, err := r.followsSeed(ctx, *d.noisy)
+			if err != nil {
+				return nil, "", err
+			}
+			if d.noisy = nil; mends {
+				*d = doubt{reason: "base's outputs do not follow " + runner.SeedVar + " and head's do, so there is nothing to compare with"}
+			}
+		}
+		if d.reason != "" {
+			keep(&Gap{r.check.Name, report.Inconclusive, d.reason, d.whole && !edited})
+		}
 	}
 	for _, o := range g.listed(side.Head) {
-		var reason string
+		missing := &Gap{Name: cell, Verdict: report.Unmeasured, Unchecked: !o.Unlisted}
 		switch inBase, inHead := g.wrote(side.Base, o), g.wrote(side.Head, o); {
-		case g.compared(o):
-			continue
-		case o.id == callResultsID && !inHead:
-			warning = "its sources ran as scripts, so no outputs were compared: add a bench_target"
-			continue
+		case g.compared(o), o.id == callResultsID && !inHead, gap != nil && inBase && inHead:
+			continue // the second is a source with no model, which asks for no comparison
 		case o.id == callResultsID && inBase:
-			reason = "nothing was compared: " + noResult
+			missing.Reason = "nothing was compared: " + noResult
+			missing.Unchecked = !edited
 		case inHead && inBase:
-			reason = fmt.Sprintf("%v was not compared: it is empty, or the sides write it from different commands", o)
+			missing.Reason = fmt.Sprintf("%v was not compared: it is empty, or the sides write it from different commands", o)
 		case inHead:
-			reason = fmt.Sprintf("nothing to compare with: base did not write %v", o)
+			missing.Reason = fmt.Sprintf("nothing to compare with: base did not write %v", o)
+			missing.Unchecked = false
 		default:
-			reason = fmt.Sprintf("nothing was compared: neither side wrote %v", o)
+			missing.Reason = fmt.Sprintf("nothing was compared: neither side wrote %v", o)
 		}
-		return &Gap{cell, report.Unmeasured, reason}, warning
+		keep(missing)
 	}
-	if g.find((*Check).ignoresSeed) != nil {
+	if gap == nil && g.find((*Check).ignoresSeed) != nil {
 		warning = "its outputs were the same for every seed, so a stored answer would pass: draw its inputs at random, from " + runner.SeedVar
 	}
-	return nil, warning
+	return gap, warning, nil
 }
 
 // ignoresSeed reports whether base has given the same outputs for every seed.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -76,8 +77,11 @@ func compare(t *testing.T, base, head values) string {
 			return fault.Reason
 		}
 	}
-	gap, warning := g.Gap("cell")
-	if gap != nil {
+	gap, warning, err := g.Gap(t.Context(), "cell", false)
+	wt.Must(t, err)
+	if gap != nil && gap.Unchecked {
+		return "unchecked: " + gap.Reason
+	} else if gap != nil {
 		return fmt.Sprint(gap.Verdict, ": ", gap.Reason)
 	}
 	return cmp.Or(warning, "agree")
@@ -101,9 +105,9 @@ func TestCompare(t *testing.T) {
 		"another shape":        {right, func(s float32) []float32 { return []float32{s} }, "wrong answer: .*shape.*"},
 		"head writes none":     {right, none, "wrong answer: .*y.bin.*"},
 		"base writes none":     {none, right, "unmeasured: nothing to compare with: base did not write y.bin"},
-		"neither writes":       {none, none, "unmeasured: nothing was compared: neither side wrote y.bin"},
-		"base is racy":         {racy, racy, "inconclusive: base is not deterministic.*"},
-		"NaN on both":          {nan, nan, "inconclusive: y.bin is NaN on both sides in 1 of 3.*"},
+		"neither writes":       {none, none, "unchecked: nothing was compared: neither side wrote y.bin"},
+		"base is racy":         {racy, racy, "unchecked: base is not deterministic.*"},
+		"NaN on both":          {nan, nan, "unchecked: y.bin is NaN on both sides in 1 of 3.*"},
 		"no use of the seed":   {fixed, fixed, "its outputs were the same for every seed.*"},
 	} {
 		t.Run(name, func(t *testing.T) { wt.Match(t, compare(t, c.base, c.head), c.want) })
@@ -137,5 +141,49 @@ func TestHeadAlone(t *testing.T) {
 		wt.Must(t, g.CheckAlone(t.Context()))
 		fault, _ := g.Wrong()
 		wt.Match(t, cmp.Or(fault, g.Unwritten()), want)
+	}
+}
+
+// wide returns a program that writes 4,096 values which follow the seed, and then
+// lets spoil change them.
+func wide(spoil func(y []float32)) values {
+	return func(seed float32) []float32 {
+		y := make([]float32, 4096)
+		for i := range y {
+			y[i] = 1 + float32((int(seed)*31+i*7)%97)/97
+		}
+		spoil(y)
+		return y
+	}
+}
+
+func TestNoiseExcusesOnlyTheNoisyElements(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	sound := func([]float32) {}
+	zeros := func(y []float32) { clear(y) }
+	oneRace := func(y []float32) { y[7] = 100 * random.Float32() }
+	rovingRace := func(y []float32) { y[random.IntN(len(y))] += 5 }
+	unseeded := func(y []float32) {
+		for i := range y {
+			y[i] = 1 + random.Float32()
+		}
+	}
+	for name, c := range map[string]struct {
+		base, head func([]float32)
+		want       string
+	}{
+		"one race on both":       {oneRace, oneRace, "inconclusive: base is not deterministic.*"},
+		"a roving race on both":  {rovingRace, rovingRace, "inconclusive: base is not deterministic.*"},
+		"zeros behind one race":  {oneRace, zeros, "wrong answer: .* 4096 of 4096 .*; base differs from itself in only 1 element"},
+		"zeros behind a roving":  {rovingRace, zeros, "wrong answer: .*"},
+		"one more wrong element": {oneRace, func(y []float32) { oneRace(y); y[9] = 0 }, "wrong answer: .* 2 of 4096 .*"},
+		"inputs ignore the seed": {unseeded, unseeded, "unchecked: base is not deterministic.*"},
+		"zeros behind those":     {unseeded, zeros, "unchecked: base is not deterministic.*"},
+		"head starts to use it":  {unseeded, sound, "inconclusive: base's outputs do not follow MAGPIE_SEED and head's do.*"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			random = rand.New(rand.NewPCG(1, 2))
+			wt.Match(t, compare(t, wide(c.base), wide(c.head)), c.want)
+		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
@@ -67,7 +68,10 @@ type Kernel struct {
 func (p *Planner) Plan(ctx context.Context, spec worker.Kernel) (*Kernel, error) {
 	k := &Kernel{
 		Spec: spec, planner: p,
-		Measure:  &measure.Kernel{ID: spec.ID(), Gate: p.Gate, Borrowed: spec.Borrowed, Removed: spec.Head == nil},
+		Measure: &measure.Kernel{
+			ID: spec.ID(), Gate: p.Gate, Borrowed: spec.Borrowed, Removed: spec.Head == nil,
+			CheckOnly: spec.CheckOnly, EditsOutputs: spec.EditsOutputs,
+		},
 		commands: map[string]*measure.Command{}, code: map[*measure.Command]*explain.Cell{}, checks: map[string]*check{},
 	}
 	if spec.Head == nil {
@@ -144,8 +148,13 @@ func (k *Kernel) TimesTestcase() bool {
 
 // Explain returns the kernel's entry in the report of a comparison, with why its
 // cases moved. They have their verdicts by then.
-func (k *Kernel) Explain(ctx context.Context, cases []report.Case) (info report.Kernel, err error) {
+func (k *Kernel) Explain(ctx context.Context, found measure.Outcome) (info report.Kernel, err error) {
+	cases := found.Cases
 	info = report.Kernel{ID: k.Spec.ID(), Format: k.Measure.Format, TimedTestcase: k.TimesTestcase(), BaseCached: k.baseReused}
+	info.CheckedBy = k.checkedBy(found)
+	if k.ranScripts(found) && k.Spec.Head.Answers.Compares() {
+		k.planner.Log.Warn("%s: its sources ran as scripts, so no outputs were compared: add a bench_target", info.ID)
+	}
 	var cells []*explain.Cell
 	for _, c := range k.Measure.Commands {
 		if c.Works() {
@@ -161,6 +170,34 @@ func (k *Kernel) Explain(ctx context.Context, cases []report.Case) (info report.
 	return info, err
 }
 
+// checkedBy lists what stood between a wrong head and a pass. It is nil for a
+// kernel that head did not get to run.
+func (k *Kernel) checkedBy(found measure.Outcome) []string {
+	e := k.Spec.Head
+	if e == nil || k.Jobs[side.Head].Result().Fault != nil {
+		return nil
+	}
+	checks := []string{}
+	if len(e.Testcase) > 0 && !e.CompileOnly() || k.ranScripts(found) {
+		checks = append(checks, report.CheckTestcase) // a Triton script is its own test
+	}
+	if found.Compared {
+		checks = append(checks, report.CheckOutputs)
+	}
+	if e.FailPattern != "" {
+		checks = append(checks, report.CheckFailPattern)
+	}
+	return checks
+}
+
+// ranScripts reports whether the Python runner found no model to call, and ran a
+// Triton kernel's sources as programs.
+func (k *Kernel) ranScripts(found measure.Outcome) bool {
+	e := k.Spec.Head
+	return e != nil && e.UsesRunner() && e.Type == "triton" && e.Python.Target == nil && !found.Compared &&
+		slices.ContainsFunc(k.Measure.Commands, (*measure.Command).Works)
+}
+
 // Runners returns a side's testcases and benchmarks, each once, in the order of
 // the kernel's cells.
 func (k *Kernel) Runners(which side.Index) (runners []runner.Runner) {
@@ -170,9 +207,11 @@ func (k *Kernel) Runners(which side.Index) (runners []runner.Runner) {
 		if b == nil {
 			continue
 		}
-		if !listed[b.Testcase] {
-			listed[b.Testcase] = true
-			runners = append(runners, b.Testcase.Runner)
+		for _, t := range []*measure.Testcase{b.Testcase, b.Model} {
+			if !listed[t] {
+				listed[t] = true
+				runners = append(runners, t.Runner)
+			}
 		}
 		runners = append(runners, b.Runner)
 	}

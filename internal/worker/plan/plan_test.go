@@ -109,9 +109,10 @@ func TestBuildsReachTheReport(t *testing.T) {
 	wt.Must(t, c.Builders.Build(t.Context()))
 	wt.Must(t, c.NoteBuilds())
 	k := c.Kernels[0]
-	cases := k.Measure.Cases(w.Log)
-	wt.Match(t, wt.Cases(cases), "k failed build did not build.*")
-	info, err := k.Explain(t.Context(), cases)
+	found, err := k.Measure.Outcome(t.Context(), w.Log)
+	wt.Must(t, err)
+	wt.Match(t, wt.Cases(found.Cases), "k failed build did not build.*")
+	info, err := k.Explain(t.Context(), found)
 	wt.Must(t, err)
 	wt.Match(t, info.HeadLog, `\$ compile_command\nin k.c\n`)
 }

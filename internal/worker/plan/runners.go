@@ -39,7 +39,7 @@ type testcase struct {
 // addBenchmark gives the command this side's benchmark for the cell.
 func (s *kernelSide) addBenchmark(c *measure.Command, cell config.Cell) (err error) {
 	s.code[c].Code[s.which] = &explain.Code{Entry: s.entry, Cell: cell, Jobs: s.Jobs[s.which]}
-	b := &measure.Benchmark{SideName: s.entry.Side.Name}
+	b := &measure.Benchmark{}
 	if len(s.entry.Testcase) > 0 && (len(s.entry.Bench) > 0 || s.entry.UsesRunner()) && !s.entry.CompileOnly() {
 		t, err := s.testcase(cell)
 		if err != nil {
@@ -47,6 +47,11 @@ func (s *kernelSide) addBenchmark(c *measure.Command, cell config.Cell) (err err
 		}
 		b.Testcase = t.Testcase
 		c.Outputs[s.which] = append(c.Outputs[s.which], t.checked)
+	}
+	if s.entry.HasModelToCompare() && s.planner.Builders[side.Base] != nil {
+		if b.Model, err = s.model(c, cell); err != nil {
+			return err
+		}
 	}
 	if b.Runner, err = s.runner(c, cell); err == nil {
 		c.Sides[s.which] = b
@@ -96,11 +101,32 @@ func (s *kernelSide) python(c *measure.Command, cell config.Cell, reader runner.
 		return nil, err
 	}
 	r.OnCPU = func() {
-		if len(s.planner.Machine.Node.GPUs) > 0 {
+		if s.which == side.Head && len(s.planner.Machine.Node.GPUs) > 0 {
 			s.planner.Log.Warn("%s: it was timed on the CPU, although this machine has a GPU: unset TRITON_INTERPRET, or install a PyTorch that sees the GPU", s.Measure.ID)
 		}
 	}
 	return s.checked(c, cell, r, r.Outputs)
+}
+
+// model returns the test that calls the model of a Python kernel which the Python
+// runner does not measure.
+func (s *kernelSide) model(c *measure.Command, cell config.Cell) (*measure.Testcase, error) {
+	r, err := python.NewCaller(s.entry, cell)
+	if err != nil {
+		return nil, err
+	}
+	// The files under outputs are for the entry's own commands to write.
+	kernel, entry := *s.entry.Kernel, *s.entry
+	kernel.Answers.Outputs = nil
+	entry.Kernel = &kernel
+	caller := *s
+	caller.entry = &entry
+	wrapped, seeds, err := caller.join(&measure.Seeds{Key: s.seedKey("model", cell)}, cell, r, r.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	c.Outputs[s.which] = append(c.Outputs[s.which], wrapped)
+	return &measure.Testcase{Name: cell.Name(), Runner: wrapped, Seeds: seeds}, nil
 }
 
 // transcript returns the file for all that a program prints.

@@ -41,6 +41,16 @@ var _ runner.Runner = (*Runner)(nil)
 // New returns the runner for one cell of an entry. What it prints goes to the
 // file transcript, if that is set.
 func New(e *side.Entry, cell config.Cell, reader runner.Reader, transcript string) (*Runner, error) {
+	return newRunner(e, cell, reader, transcript, false)
+}
+
+// NewCaller returns a runner that only calls the entry's model, for its outputs.
+// If the entry has no model, it does nothing.
+func NewCaller(e *side.Entry, cell config.Cell) (*Runner, error) {
+	return newRunner(e, cell, runner.Reader{}, "", true)
+}
+
+func newRunner(e *side.Entry, cell config.Cell, reader runner.Reader, transcript string, callOnly bool) (*Runner, error) {
 	const start = `import os; exec(compile(os.environ.pop("MAGPIE_RUNNER"), "<magpie runner>", "exec"))`
 	p, err := e.Program(program.Bench.As("the Python runner", "timeout"), config.Command{{Argv: []string{"python3", "-c", start}}}, cell)
 	if err != nil {
@@ -49,6 +59,10 @@ func New(e *side.Entry, cell config.Cell, reader runner.Reader, transcript strin
 	spec, err := newSpec(e, p.Dir, p.Env)
 	if err != nil {
 		return nil, err
+	}
+	if callOnly {
+		spec.untimed()
+		p.FailPattern = nil // it is for what the entry's own commands print
 	}
 	encoded, err := json.Marshal(spec)
 	if err != nil {
@@ -64,7 +78,9 @@ func New(e *side.Entry, cell config.Cell, reader runner.Reader, transcript strin
 		p.Timeout, p.TimeoutKey = limit, "latency.timeout_seconds"
 	}
 	r := &Runner{}
-	if r.Command, err = runner.NewCommand(e, cell, p, reader, spec.Scripts); err != nil {
+	if callOnly {
+		r.Command = runner.NewTestcase(e, cell, p)
+	} else if r.Command, err = runner.NewCommand(e, cell, p, reader, spec.Scripts); err != nil {
 		return nil, err
 	}
 	if e.Answers.Compares() {

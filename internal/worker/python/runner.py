@@ -375,6 +375,8 @@ def main() -> None:
         sys.path[:0] = SPEC["pythonpath"]
         paths = [*SPEC["pythonpath"], os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    if SPEC.get("if_model") and not has_model(find_source(SPEC["sources"][0])):
+        return
     if SPEC.get("scripts") and not has_model(find_source(SPEC["sources"][0])):
         for places in SPEC["sources"]:
             if places[0].endswith(".py") or places is SPEC["sources"][0]:

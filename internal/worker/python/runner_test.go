@@ -173,3 +173,22 @@ func TestExamples(t *testing.T) {
 		})
 	}
 }
+
+func TestModelIsComparedBesideACommandOfItsOwn(t *testing.T) {
+	testkit.Heavy(t, "torch")
+	const timed = `echo '[{"unit": "s", "value": 1}]'`
+	for _, c := range []struct{ name, key, base, head, want string }{
+		{"a testcase", "testcase_command", model("return x @ self.w"), model("return x @ self.w * 2"), "k failed: wrong answer: output of .*"},
+		{"a benchmark", "bench_command", model("return x @ self.w"), model("return (self.w.T @ x.T).T"), "k timed"},
+		{"head has no model", "bench_command", model("return x @ self.w"), "", "k failed: wrong answer: head did not write .*"},
+		{"neither has one", "testcase_command", "", "x = 1", "k timed"},
+		{"base's cannot be called", "bench_command", model("raise OSError"), model("return x"), "k timed\nwarning: k: its model's outputs were not compared.*"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			repo := testkit.NewRepo(t)
+			repo.Commit(map[string]string{"k.py": c.base + "\n", "magpie.yaml": "kernel:\n  id: k\n  type: pytorch\n  source_files: [k.py]\n  " + c.key + ": |\n    " + timed})
+			repo.Write(map[string]string{"k.py": c.head + "\n"})
+			expect(t, compare(t, repo), c.want)
+		})
+	}
+}

@@ -19,6 +19,8 @@ type spec struct {
 	PythonPath    []string `json:"pythonpath,omitempty"`
 	// Scripts runs the sources as programs, unless the first has a model.
 	Scripts bool `json:"scripts,omitempty"`
+	// IfModel does nothing unless the first source has a model.
+	IfModel bool `json:"if_model,omitempty"`
 	// TrustOutput keeps a script from failing by the words that it prints.
 	TrustOutput bool `json:"trust_output,omitempty"`
 
@@ -60,4 +62,14 @@ func newSpec(e *side.Entry, dir string, env environ.Env) (*spec, error) {
 		s.PythonPath = append(s.PythonPath, e.Side.Own(env.Expand(written)))
 	}
 	return s, nil
+}
+
+// untimed has the runner make as few calls as give outputs, and run no script.
+func (s *spec) untimed() {
+	s.Scripts = false
+	s.IfModel = s.Callable == ""
+	s.WarmupIters = new(0)
+	s.EstimateReps = 1
+	s.Retries = 2
+	s.RepMillis = 1e-6
 }

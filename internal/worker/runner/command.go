@@ -53,7 +53,9 @@ func NewCommand(e *side.Entry, cell config.Cell, p *program.Program, reader Read
 	reader.Options.Roots = []string{e.Side.Dir.Root(), e.Side.Dir.Path}
 	c = &Command{side: e.Side, cell: cell.Name(), program: p, env: p.Env, reader: reader}
 	if e.BenchOutput != "" {
-		c.output, err = e.Side.Locate("bench_output", e.BenchOutput, p.Dir, p.Env)
+		const seed = "\x00" // stands in until there is one
+		c.output, err = e.Side.Locate("bench_output", e.BenchOutput, p.Dir, p.Env.With(map[string]string{SeedVar: seed}))
+		c.output = strings.ReplaceAll(c.output, seed, "${"+SeedVar+"}")
 	} else {
 		c.clockOpen = mayPrintNothing && cmp.Or(reader.Options.Format, harness.Auto) == harness.Auto
 	}
@@ -61,23 +63,35 @@ func NewCommand(e *side.Entry, cell config.Cell, p *program.Program, reader Read
 }
 
 // Run implements [Runner].
-func (c *Command) Run(ctx context.Context, round Round) (Result, error) {
-	if err := c.removeOutput(); err != nil {
-		return Result{}, err
+func (c *Command) Run(ctx context.Context, round Round) (_ Result, err error) {
+	if round.Seed != c.seed {
+		c.seed = round.Seed
+		c.program.SetEnv(c.seededEnv().With(c.RunEnv))
+	}
+	if c.output != "" {
+		// No run's result may be taken for another's, or appended to.
+		restore, keepErr := c.side.Dir.Keep(c.outputPattern())
+		if keepErr != nil {
+			return Result{}, keepErr
+		}
+		defer func() {
+			if failure := errors.Join(c.removeOutput(), restore()); failure != nil {
+				err = failure
+			}
+		}()
+		if err := c.removeOutput(); err != nil {
+			return Result{}, err
+		}
 	}
 	out, err := c.start(ctx, round)
 	if err != nil {
 		return Result{}, c.side.Tidy(err)
 	}
 	result, err := c.read(round, out)
-	return Result{Result: result, Took: out.Took, ClockOpen: c.clockOpen}, errors.Join(c.side.Tidy(err), c.removeOutput())
+	return Result{Result: result, Took: out.Took, ClockOpen: c.clockOpen}, c.side.Tidy(err)
 }
 
 func (c *Command) start(ctx context.Context, round Round) (program.Output, error) {
-	if round.Seed != c.seed {
-		c.seed = round.Seed
-		c.program.SetEnv(c.seededEnv().With(c.RunEnv))
-	}
 	if round.CPUs != nil {
 		own := c.program.CPUs
 		c.program.CPUs = round.CPUs
@@ -129,7 +143,7 @@ func (c *Command) parse(stdout []byte, options harness.Options) (*harness.Result
 	if c.output == "" {
 		return harness.Read(stdout, options)
 	}
-	files, err := c.side.Dir.Glob(c.output)
+	files, err := c.side.Dir.Glob(c.outputPattern())
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("it wrote no file that matches bench_output, %s", c.output)
 	}
@@ -139,13 +153,13 @@ func (c *Command) parse(stdout []byte, options harness.Options) (*harness.Result
 	return harness.ReadFiles(files, options)
 }
 
-// removeOutput sees to it that no run's result is taken for another's, or
-// appended to.
+// outputPattern returns c.output with the seed filled in.
+func (c *Command) outputPattern() string {
+	return environ.Env{SeedVar: strconv.FormatInt(c.seed, 10)}.Expand(c.output)
+}
+
 func (c *Command) removeOutput() error {
-	if c.output == "" {
-		return nil
-	}
-	files, err := c.side.Dir.Glob(c.output)
+	files, err := c.side.Dir.Glob(c.outputPattern())
 	for _, file := range files {
 		if failure := os.Remove(file); !errors.Is(failure, os.ErrNotExist) {
 			err = errors.Join(err, failure)

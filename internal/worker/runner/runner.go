@@ -36,7 +36,7 @@ type Round struct {
 	// Seed is for drawing inputs. Both runs of a pair get the same one.
 	Seed int64
 	// Cases lists the rows that are still undecided, or is nil for all. A runner
-	// reports either just those or all of its rows.
+	// that can leave out the others says so in [Result.Narrowed]. None does yet.
 	Cases []harness.ID
 	// WarmUp marks a run whose numbers are not judged. Only there may a runner
 	// settle how it reads its output.
@@ -52,6 +52,8 @@ type Result struct {
 	*harness.Result
 	// Took is the run's cost in device time.
 	Took time.Duration
+	// Narrowed means that only the rows in [Round.Cases] were run.
+	Narrowed bool
 	// ClockOpen means that the config leaves open whether to judge the numbers
 	// that the program prints, or the time of its whole process.
 	ClockOpen bool

@@ -100,7 +100,8 @@ func (d *Dir) Grown() []string {
 func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err error) {
 	now, keep := d.list(sealed...), maps.Clone(d.listing)
 	if d.host != nil {
-		return true, d.prune(now, keep) // its builds are in the host's folder
+		// Its builds are in the host's folder.
+		return true, d.prune(now, listing{homeDir: {}, tmpDir: {}})
 	}
 	for name, e := range d.listing {
 		if got, ok := now[name]; ok && got.Stamp == e.Stamp {

@@ -46,14 +46,7 @@ func (d *Dir) top() string { return cmp.Or(d.host, d).Path }
 // folder's commands may use. A wildcard passes over those that came with the
 // tree, which may be inputs.
 func (d *Dir) Glob(pattern string) ([]string, error) {
-	// The folder's own path may hold characters that mean something in a pattern.
-	top := string(os.PathSeparator)
-	for _, dir := range []string{d.top(), d.Root()} {
-		if strings.HasPrefix(pattern, dir+string(os.PathSeparator)) {
-			top = dir
-		}
-	}
-	pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, top), string(os.PathSeparator))
+	top, pattern := d.splitPattern(pattern)
 	names, err := doublestar.Glob(os.DirFS(top), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
 	var files []string
 	for _, name := range names {
@@ -67,3 +60,19 @@ func (d *Dir) Glob(pattern string) ([]string, error) {
 	}
 	return files, err
 }
+
+// splitPattern parts an absolute pattern into a folder and a pattern from there.
+// The side's own path may hold characters that mean something in a pattern.
+func (d *Dir) splitPattern(pattern string) (top, rest string) {
+	const sep = string(os.PathSeparator)
+	top = sep
+	for _, dir := range []string{d.top(), d.Root()} {
+		if strings.HasPrefix(pattern, dir+sep) {
+			top = dir
+		}
+	}
+	return top, strings.TrimPrefix(strings.TrimPrefix(pattern, top), sep)
+}
+
+// Open reports whether the folder's commands may use any path, and so the user's own files.
+func (d *Dir) Open() bool { return d.place.open }

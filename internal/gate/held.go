@@ -1,0 +1,37 @@
+package gate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/hold"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/report"
+)
+
+// executeAndHold runs a comparison, and then a second one of the kernels whose
+// commands or benchmark scripts the change edits.
+func (c *change) executeAndHold(ctx context.Context, task *worker.Task) error {
+	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
+	if err != nil {
+		return err
+	}
+	configs := c.newConfigReader().names
+	holder := hold.New(task, hold.Change{
+		Files: slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(configs, name) }),
+		BaseLoads: func(id string) []config.Load {
+			k, _ := c.baseFile.Kernel(id)
+			return k.Serving.Loads
+		},
+	})
+	if err := c.execute(ctx, task, c.repo, c.rep); err != nil || c.rep.Error != "" {
+		return err
+	}
+	return holder.Run(ctx, c.rep, c.repo, func(ctx context.Context, task *worker.Task, trees tree.Source) (*report.Report, error) {
+		c.Progress(worker.Event{Stage: worker.StageConfirm, Text: "the change edits how these are measured, so both sides now get one version of that"})
+		found := &report.Report{}
+		return found, c.execute(ctx, task, trees, found)
+	})
+}

@@ -1,0 +1,98 @@
+package hold
+
+import (
+	"path"
+	"reflect"
+
+	"github.com/org/magpie-action/internal/config"
+)
+
+// An edit is how far a change to an entry bears on a comparison, from least to most.
+type edit int
+
+const (
+	noEdit edit = iota
+	// testEdit changes only the testcase of a kernel that a benchmark measures.
+	testEdit
+	// settingEdit changes what the runs find around them, such as a variable or a
+	// server's flags. That may be the very thing to measure.
+	settingEdit
+	// workEdit changes what is run or read, so that the sides' times do not compare.
+	workEdit
+)
+
+// heldEntry returns base's entry with those keys from head's that cannot hide a
+// wrong answer or a slowdown. A key that is not named here is base's, so a new one
+// is held from the start.
+func heldEntry(base, head config.Kernel) config.Kernel {
+	held := base
+	held.Paths = head.Paths
+	held.SourceFiles = head.SourceFiles
+	held.Timeout, held.CompileTimeout = head.Timeout, head.CompileTimeout
+	held.Prof, held.Performance = head.Prof, head.Performance
+	held.TypeGiven = head.TypeGiven
+	// The policy has set these already.
+	held.Answers = head.Answers
+	held.FailPattern = head.FailPattern
+	held.Output.Metrics = head.Output.Metrics
+	if base.Serving != nil {
+		s, h := *base.Serving, head.Serving
+		s.HealthPath = h.HealthPath
+		s.ReadyTimeout, s.Stall = h.ReadyTimeout, h.Stall
+		s.Profile, s.Gap, s.MonitorEvery = h.Profile, h.Gap, h.MonitorEvery
+		s.Selection, s.Place = h.Selection, h.Place
+		held.Serving = &s
+	}
+	return held
+}
+
+// withBuildOf returns k, built as other is.
+func withBuildOf(k, other config.Kernel) config.Kernel {
+	k.Builds = other.Builds
+	k.Compile = other.Compile
+	k.Device.Compiling = other.Device.Compiling
+	return k
+}
+
+// editOf compares head's entry with the one that it is held to, builds aside. A
+// matrix needs no holding, since a cell that head drops is a removed case.
+func editOf(held, head config.Kernel) edit {
+	held = withBuildOf(held, head)
+	held.Matrix = head.Matrix
+	if path.Clean(held.WorkingDir) == path.Clean(head.WorkingDir) {
+		held.WorkingDir = head.WorkingDir
+	}
+	work := func(k config.Kernel) []any {
+		return []any{measuredCommand(k), k.BenchOutput, k.Output, k.Python, k.UsesRunner()}
+	}
+	switch {
+	case reflect.DeepEqual(held, head):
+		return noEdit
+	case !reflect.DeepEqual(work(held), work(head)):
+		return workEdit
+	}
+	if held.Testcase = head.Testcase; reflect.DeepEqual(held, head) {
+		return testEdit
+	}
+	return settingEdit
+}
+
+// measuredCommand returns the entry's own command that is timed, if any is.
+func measuredCommand(k config.Kernel) config.Command {
+	if len(k.Bench) > 0 || k.UsesRunner() || k.CompileOnly() {
+		return k.Bench
+	}
+	return k.Testcase
+}
+
+// buildsDiffer reports whether the two sides build a kernel by different commands.
+func buildsDiffer(base, head config.Kernel, baseBuilds, headBuilds map[string]config.Build) bool {
+	for _, name := range base.Builds {
+		b, h := baseBuilds[name], headBuilds[name]
+		b.Paths, b.Timeout = h.Paths, h.Timeout
+		if !reflect.DeepEqual(b, h) {
+			return true
+		}
+	}
+	return !reflect.DeepEqual(withBuildOf(base, head), base)
+}

@@ -1,0 +1,269 @@
+// Package hold keeps a change from editing its way past the gate.
+//
+// Each side runs by its own entry and its own scripts, so a change could hide a
+// slowdown behind a lighter benchmark, or a wrong answer behind a weaker test. A
+// kernel whose entry or benchmark the change edits is therefore compared a second
+// time, with one version of them on both sides.
+//
+// A caller makes a [Holder] with [New] ahead of the usual comparison, which that
+// may shorten, and calls [Holder.Run] with the usual comparison's report.
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/tree"
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/report"
+)
+
+// A Holder lists the kernels of a task that need a second comparison.
+type Holder struct {
+	task    worker.Task
+	kernels []*kernel
+	// share is one kernel's part of the false alarm rate.
+	share float64
+}
+
+// A kernel is one that needs a second comparison.
+type kernel struct {
+	base config.Kernel
+	// held is the entry that head runs by, and head its own.
+	held, head config.Kernel
+	edit       edit
+	scripts    []string // sorted
+	// attempts lists the comparisons left to try, until one runs on both sides.
+	attempts []attempt
+}
+
+// An attempt is one way to give the sides the same work.
+type attempt struct {
+	// baseBuild has head built by base's commands.
+	baseBuild bool
+	// scripts names the side whose version of the scripts both get, or is empty.
+	scripts string
+}
+
+// A Change is what [New] needs to know beyond the task.
+type Change struct {
+	// Files lists the changed files, less the config itself.
+	Files []string
+	// BaseLoads gives base's own loads for a serving benchmark, since the task has
+	// head's on both sides.
+	BaseLoads func(id string) []config.Load
+}
+
+// New finds the kernels to hold. It gives them their share of the task's false
+// alarm rate, and has the task only check those whose sides do different work.
+func New(task *worker.Task, change Change) *Holder {
+	h := &Holder{task: *task}
+	for i, k := range task.Kernels {
+		if k.Head == nil || k.Borrowed {
+			continue
+		}
+		base := k.Base
+		if base.Serving != nil {
+			base.Serving = new(*base.Serving)
+			base.Serving.Loads = change.BaseLoads(base.ID)
+		}
+		held := &kernel{base: base, head: *k.Head}
+		if held.plan(task, change.Files); len(held.attempts) > 0 {
+			h.kernels = append(h.kernels, held)
+			task.Kernels[i].CheckOnly = held.edit == workEdit
+		}
+	}
+	h.share = task.Gate.FalseAlarmRate / float64(len(task.Kernels)+len(h.kernels))
+	if len(h.kernels) > 0 {
+		task.Gate.FalseAlarmRate = h.share * float64(len(task.Kernels))
+	}
+	return h
+}
+
+// plan lists the kernel's attempts, the strictest first.
+func (k *kernel) plan(task *worker.Task, changed []string) {
+	k.held = k.head
+	rebuilt := false
+	if task.Gate.OnChanged == config.Hold {
+		k.held = heldEntry(k.base, k.head)
+		k.edit = editOf(k.held, k.head)
+		rebuilt = buildsDiffer(k.base, k.head, task.Base.Builds, task.Head.Builds)
+	}
+	k.scripts = slices.Compact(slices.Sorted(slices.Values(append(scriptsOf(k.base, changed), scriptsOf(k.head, changed)...))))
+	// With no other change, one version of all these is base against itself.
+	codeChanged := len(changed) > len(k.scripts) || len(task.Base.Env)+len(task.Head.Env) > 0
+	scripts := ""
+	if len(k.scripts) > 0 && (codeChanged || rebuilt) {
+		scripts = "base"
+	}
+	if rebuilt && codeChanged {
+		k.attempts = append(k.attempts, attempt{baseBuild: true, scripts: scripts})
+	}
+	if scripts != "" {
+		k.attempts = append(k.attempts, attempt{scripts: "base"}, attempt{scripts: "head"})
+	}
+	if k.edit == workEdit || k.edit != noEdit && (len(changed) > 0 || codeChanged || rebuilt) {
+		k.attempts = append(k.attempts, attempt{})
+	}
+}
+
+// Compare runs a task. Its report has an error of its own if a kernel could be
+// neither passed nor blamed, and any other failure is the error returned.
+type Compare func(context.Context, *worker.Task, tree.Source) (*report.Report, error)
+
+// Run does the second comparisons, and adds to rep the cases that they find worse.
+func (h *Holder) Run(ctx context.Context, rep *report.Report, trees tree.Source, compare Compare) error {
+	// A kernel that has failed is blocked whatever else is found.
+	left := slices.DeleteFunc(h.kernels, func(k *kernel) bool {
+		return slices.ContainsFunc(casesOf(rep, k), func(c report.Case) bool { return c.Verdict == report.Failed })
+	})
+	for len(left) > 0 {
+		// Kernels that need the same trees share their builds.
+		first := left[0]
+		a := first.attempts[0]
+		group := slices.DeleteFunc(slices.Clone(left), func(k *kernel) bool {
+			return k.attempts[0] != a || a.scripts != "" && !slices.Equal(k.scripts, first.scripts)
+		})
+		task, source := h.taskFor(group, a, trees)
+		found, err := compare(ctx, task, source)
+		if err != nil {
+			return err
+		}
+		for _, k := range group {
+			if err := k.take(rep, found); err != nil {
+				return err
+			}
+		}
+		left = slices.DeleteFunc(left, func(k *kernel) bool { return len(k.attempts) == 0 })
+	}
+	return nil
+}
+
+func (h *Holder) taskFor(group []*kernel, a attempt, trees tree.Source) (*worker.Task, tree.Source) {
+	task := h.task
+	task.Kernels = nil
+	task.Results = "" // the usual comparison's files are the ones to keep
+	task.Gate.FalseAlarmRate = h.share * float64(len(group))
+	for _, k := range group {
+		entry := k.held
+		if !a.baseBuild {
+			entry = withBuildOf(entry, k.head)
+		}
+		task.Kernels = append(task.Kernels, worker.Kernel{Base: k.base, Head: &entry, CheckOnly: a == attempt{} && k.edit == testEdit})
+	}
+	if a.baseBuild {
+		task.Head.Builds = task.Base.Builds
+	}
+	if a.scripts == "" {
+		return &task, trees
+	}
+	from, to := &task.Base, &task.Head
+	if a.scripts == "head" {
+		from, to = to, from
+	}
+	mixed := mixedTrees{Source: trees, id: to.Tree + "+" + from.Tree, own: to.Tree, other: from.Tree, files: group[0].scripts}
+	to.Tree = mixed.id
+	return &task, mixed
+}
+
+func casesOf(rep *report.Report, k *kernel) (cases []report.Case) {
+	for _, c := range rep.Cases {
+		if c.Kernel == k.head.ID {
+			cases = append(cases, c)
+		}
+	}
+	return cases
+}
+
+// didNotRun reports whether a case shows that a side could not do the work.
+func didNotRun(c report.Case) bool {
+	return c.Fault != "" && c.Fault != report.FaultTooSlow || c.Verdict == report.Removed
+}
+
+// take deals with what the kernel's first attempt found. Only one by base's plain
+// commands must work: an old script may no longer fit new code, nor a new one old code.
+func (k *kernel) take(rep, found *report.Report) error {
+	a := k.attempts[0]
+	k.attempts = k.attempts[1:]
+	// A base that the usual comparison found broken is no news, nor is a case that it found removed.
+	known := map[caseKey]bool{}
+	baseBroken := false
+	for _, c := range casesOf(rep, k) {
+		known[keyOf(c)] = didNotRun(c)
+		baseBroken = baseBroken || c.Verdict == report.Unmeasured && c.Fault != ""
+	}
+	cases := slices.DeleteFunc(casesOf(found, k), func(c report.Case) bool { return baseBroken && c.Verdict == report.Unmeasured })
+	failed := slices.ContainsFunc(cases, func(c report.Case) bool { return didNotRun(c) && !known[keyOf(c)] })
+	if failed && a != (attempt{}) {
+		if len(k.attempts) == 0 && len(k.scripts) > 0 {
+			rep.Warnings = append(rep.Warnings, fmt.Sprintf("%s: neither version of %s runs on both sides, so they may not have done the same work",
+				k.head.ID, strings.Join(k.scripts, ", ")))
+		}
+		return nil
+	}
+	k.attempts = nil
+	if found.Error != "" && failed {
+		return errors.New(found.Error)
+	}
+	k.addCases(rep, cases)
+	for i := range rep.Kernels {
+		if info := &rep.Kernels[i]; info.ID == k.head.ID {
+			info.HeldTo = k.describe(a)
+		}
+	}
+	return nil
+}
+
+// describe lists what both sides had in common in an attempt.
+func (k *kernel) describe(a attempt) (common []string) {
+	if k.edit != noEdit || a.baseBuild {
+		common = append(common, "base's commands")
+	}
+	if a.scripts != "" {
+		for _, name := range k.scripts[:min(len(k.scripts), maxNamed)] {
+			common = append(common, a.scripts+"'s "+name)
+		}
+	}
+	return common
+}
+
+// maxNamed is how many scripts the report names for a kernel.
+const maxNamed = 20
+
+type caseKey struct{ target, name, metric string }
+
+func keyOf(c report.Case) caseKey { return caseKey{c.Target, c.Name, c.Metric} }
+
+// severity ranks the verdicts that stand in a change's way. Any other is zero.
+var severity = map[report.Verdict]int{report.Inconclusive: 1, report.Regression: 2, report.Removed: 3, report.Failed: 4}
+
+// addCases puts the second comparison's cases in rep: all of them if the usual one
+// measured nothing, and otherwise those that are worse.
+func (k *kernel) addCases(rep *report.Report, cases []report.Case) {
+	index := map[caseKey]int{}
+	end := len(rep.Cases)
+	for i, c := range rep.Cases {
+		if c.Kernel == k.head.ID {
+			index[keyOf(c)] = i
+			end = i + 1
+		}
+	}
+	var more []report.Case
+	for _, c := range cases {
+		c.Held = true
+		i, known := index[keyOf(c)]
+		switch {
+		case known && severity[c.Verdict] > severity[rep.Cases[i].Verdict]:
+			rep.Cases[i] = c
+		case known && rep.Cases[i].Verdict == report.Removed && c.Verdict == report.Regression:
+			more = append(more, c) // the removal may be accepted, or only warned of
+		case !known && (k.edit == workEdit || severity[c.Verdict] > 0):
+			more = append(more, c)
+		}
+	}
+	rep.Cases = slices.Insert(rep.Cases, end, more...)
+}

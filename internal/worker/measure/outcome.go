@@ -1,0 +1,135 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/org/magpie-action/internal/worker"
+	"github.com/org/magpie-action/internal/worker/outputs"
+	"github.com/org/magpie-action/internal/worker/program"
+	"github.com/org/magpie-action/report"
+)
+
+// An Outcome is what a kernel's runs came to.
+type Outcome struct {
+	Cases []report.Case
+	// Unjudged says why the change can be neither passed nor blamed, or is nil: the
+	// sides fail alike, or outputs that the config asks for were never compared.
+	Unjudged error
+	// Compared means that some of head's outputs were held to base's.
+	Compared bool
+}
+
+// Outcome sums up the kernel once its runs are over, and gives its warnings to log.
+func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, error) {
+	if k.Removed {
+		return Outcome{Cases: []report.Case{k.bareCase("", report.Removed, "head's config no longer has this kernel")}}, nil
+	}
+	s := &summary{kernel: k, log: log, faults: map[*program.Fault]bool{}, gaps: map[outputs.Gap]bool{}}
+	for _, c := range k.Commands {
+		s.Cases = append(s.Cases, c.cases...)
+		s.Compared = s.Compared || c.Outputs.Compared()
+		switch h := c.Sides[head]; {
+		case h == nil:
+			s.Cases = append(s.Cases, k.bareCase(c.Name, report.Removed, "head's matrix no longer has it"))
+		case h.fault != nil:
+			s.addFault(c)
+		case c.Works():
+			if err := s.addGap(ctx, c); err != nil {
+				return Outcome{}, err
+			}
+		case h.works() && c.Outputs.Listed(head):
+			log.Warn("%s: base gave no outputs to compare with head's", k.ID)
+		}
+	}
+	if fault := k.Fault[head]; fault != nil && !s.faults[fault] {
+		s.Cases = append(s.Cases, k.FailedCase("", fault))
+	}
+	for _, note := range k.notes {
+		log.Warn("%s", note)
+	}
+	return s.Outcome, nil
+}
+
+// A summary gathers an outcome. Commands that share a testcase share its faults
+// and gaps, which are listed once.
+type summary struct {
+	Outcome
+	kernel *Kernel
+	log    *worker.Reporter
+	faults map[*program.Fault]bool
+	gaps   map[outputs.Gap]bool
+}
+
+// addFault adds the case of a command whose head was given up.
+func (s *summary) addFault(c *Command) {
+	fault := c.Sides[head].fault
+	if s.faults[fault] {
+		return
+	}
+	s.faults[fault] = true
+	failed := s.kernel.FailedCase(c.nameOfFault(), fault)
+	if c.failsAlike() {
+		failed.Verdict = report.Unmeasured
+		failed.Reason = "both sides fail alike: " + fault.Reason
+		advice := "mend the machine or the target branch"
+		if fault.NotFound {
+			failed.Fault = report.FaultMachine
+			advice = "install what is missing on the worker, or see magpie doctor"
+		}
+		s.unjudged(failed, advice)
+	}
+	s.Cases = append(s.Cases, failed)
+}
+
+// failsAlike reports whether head's fault is one that base has too. A base that
+// runs by head's entry may simply lack the new kernel, so its faults excuse nothing.
+func (c *Command) failsAlike() bool {
+	if c.Sides[base] == nil || c.Sides[base].fault == nil {
+		return false
+	}
+	b, h := c.Sides[base].fault, c.Sides[head].fault
+	if c.Kernel.Borrowed {
+		return b.NotFound && h.NotFound
+	}
+	return b.Kind == h.Kind && b.Status == h.Status && h.Mismatch == nil
+}
+
+// nameOfFault returns the matrix values that head's fault depends on. They are
+// fewer than the command's if a shared testcase found it.
+func (c *Command) nameOfFault() string {
+	h := c.Sides[head]
+	if wrong, name := c.Outputs.Wrong(); wrong == h.fault {
+		return name
+	}
+	if t := h.Testcase; t != nil && t.fault == h.fault {
+		return t.Name
+	}
+	return c.Name
+}
+
+// addGap adds a case if sides that both work are not known to agree.
+func (s *summary) addGap(ctx context.Context, c *Command) error {
+	k := s.kernel
+	gap, warning, err := c.Outputs.Gap(ctx, c.Name, k.EditsOutputs)
+	if warning != "" {
+		s.log.Warn("%s: %s", k.ID, warning)
+	}
+	if err != nil || gap == nil || s.gaps[*gap] {
+		return err
+	}
+	s.gaps[*gap] = true
+	open := k.bareCase(report.JoinName(gap.Name, "outputs"), gap.Verdict, gap.Reason)
+	s.Cases = append(s.Cases, open)
+	if gap.Unchecked {
+		s.unjudged(open, "outputs that the config asks for must be compared, so mend that in this change, or merge the target branch if it has")
+	}
+	return nil
+}
+
+// unjudged notes the first case that keeps the kernel from being judged.
+func (s *summary) unjudged(c report.Case, advice string) {
+	if s.Unjudged == nil {
+		s.Unjudged = fmt.Errorf("%s: %s; %s", c.ID(), c.Reason, advice)
+	}
+}
