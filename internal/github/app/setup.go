@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"github.com/google/go-github/v62/github"
+	"github.com/google/renameio/v2"
 
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -102,7 +104,25 @@ func (o *SetupOptions) prepare() (err error) {
 			return err
 		}
 	}
-	return nil
+	return o.ignore()
+}
+
+// ignore keeps the credentials out of git, and so out of a comparison of the
+// working tree. The folder may hold other files, and a .gitignore of the user's.
+func (o *SetupOptions) ignore() error {
+	path := filepath.Join(o.Dir, ".gitignore")
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	const rules = "/" + EnvFile + "\n/" + KeyFile + "\n"
+	if bytes.HasSuffix(text, []byte(rules)) {
+		return nil
+	}
+	if len(text) > 0 {
+		text = append(text, '\n')
+	}
+	return renameio.WriteFile(path, append(text, rules...), 0o644, renameio.WithTempDir(o.Dir))
 }
 
 // IsWebURL reports whether s is a whole http or https URL.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/org/magpie-action/internal/testkit"
 	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -41,7 +42,10 @@ func TestSetup(t *testing.T) {
 	hub := githubtest.NewEnterprise(t)
 	site, err := ParseSite(hub.APIURL)
 	must(t, err)
-	o := SetupOptions{Site: site, Name: `"Magpie"`, Organization: "acme", PublicURL: "https://magpie.example.com/", Listen: "127.0.0.1:0", Dir: t.TempDir()}
+	repo := testkit.NewRepo(t)
+	repo.Commit(map[string]string{".gitignore": "*.o"})
+	repo.Write(map[string]string{"new.c": "", "new.o": ""})
+	o := SetupOptions{Site: site, Name: `"Magpie"`, Organization: "acme", PublicURL: "https://magpie.example.com/", Listen: "127.0.0.1:0", Dir: repo.Dir}
 	out, w := io.Pipe()
 	go func() { w.CloseWithError(Setup(t.Context(), o, w)) }()
 	lines := bufio.NewScanner(out)
@@ -87,6 +91,9 @@ func TestSetup(t *testing.T) {
 	}
 	if env := string(saved[EnvFile]); !strings.Contains(env, "MAGPIE_APP_ID=4242\n") || !strings.Contains(env, "SECRET="+githubtest.WebhookSecret+"\n") {
 		t.Errorf("the settings are:\n%s", env)
+	}
+	if untracked := repo.Git("ls-files", "--others", "--exclude-standard"); untracked != "new.c" {
+		t.Errorf("git would add %q, want the user's own source alone", untracked)
 	}
 	app, err := New(site, githubtest.AppID, saved[KeyFile])
 	must(t, err)
