@@ -21,12 +21,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/org/magpie-action/internal/github/app"
 	"github.com/org/magpie-action/internal/github/botdb"
 	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/github/review"
+	"github.com/org/magpie-action/internal/pipe"
 	"github.com/org/magpie-action/internal/sleep"
 	"github.com/org/magpie-action/internal/usage"
 )
@@ -39,6 +41,8 @@ type bot struct {
 	store   *botdb.Store
 	app     *app.App
 	metrics *meters
+	// ownUsers means that kernels run on this machine, as a user for each repository.
+	ownUsers bool
 
 	tasksDue, runsDue bell
 	// large and pages hold a token for each large body being read and each page
@@ -66,7 +70,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return usage.Errorf("--listen: %w", err)
 	}
-	b.Log.Info("listening", "address", listener.Addr().String(), "jobs", b.Jobs, "on_ray", b.RayAddress != "")
+	b.Log.Info("listening", "address", listener.Addr().String(), "jobs", b.Jobs, "on_ray", b.RayAddress != "", "user_per_repository", b.ownUsers)
 	return b.serve(ctx, listener)
 }
 
@@ -91,6 +95,11 @@ func open(ctx context.Context, o Options) (*bot, error) {
 	}
 	if err := o.checkIsolation(); err != nil {
 		return nil, err
+	}
+	if o.RayAddress == "" {
+		b.ownUsers = pipe.HasSpareUsers()
+		// Workers inherit it, so what a build leaves outside its home is private too.
+		syscall.Umask(0o027)
 	}
 	if b.store, err = botdb.Open(ctx, o.DataDir); err != nil {
 		return nil, err

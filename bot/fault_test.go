@@ -114,15 +114,13 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestKernelsCannotReadTheBotsSecrets(t *testing.T) {
-	if !hasNobody() {
-		t.Skip("skipped: running kernels as nobody needs root")
-	}
+	needUsers(t)
 	r := start(t)
-	script := fmt.Sprintf("id -u; env | grep -i -e secret -e ghs_; for f in %s %s/magpie.db /proc/%d/environ; do cat $f >/dev/null; done; exit 1\n", r.KeyFile, r.DataDir, r.PID())
+	script := fmt.Sprintf("echo user $(id -u).; env | grep -i -e secret -e ghs_; for f in %s %s/magpie.db /proc/%d/environ; do cat $f >/dev/null; done; exit 1\n", r.KeyFile, r.DataDir, r.PID())
 	p := r.Open(files{"gemm/check.sh": script})
 	r.Settle()
 	log := r.want(p.SHA, "failure").Output.Summary
-	if r.has(log, "65534"); strings.Count(log, "Permission denied") < 3 || strings.Contains(log, githubtest.WebhookSecret) {
+	if r.has(log, "user "); strings.Contains(log, "user 0.") || strings.Count(log, "Permission denied") < 3 || strings.Contains(log, githubtest.WebhookSecret) {
 		t.Errorf("the kernel was not kept out of all three:\n%s", log)
 	}
 }

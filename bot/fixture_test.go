@@ -31,3 +31,32 @@ func TestDatabaseOfVersion1(t *testing.T) {
 	_, page := bottest.Get(r.Address + "/runs/XETGYSG4QYJSTGCGIWXK3JHAFO")
 	r.has(page, "gemm", "25")
 }
+
+// Each database has acme/kernels as a repository that has run. Version 2 records
+// that it was private, and of version 1 that must be asked.
+func TestTenantsOfStoredDatabases(t *testing.T) {
+	for name, tt := range map[string]struct {
+		version          string
+		public, admitted bool
+	}{
+		"version 1, private":     {"v1", false, false},
+		"version 1, public":      {"v1", true, true},
+		"version 2, made public": {"v2", true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := bare(t, files{"README.md": "words\n"})
+			r.SetPublic(tt.public)
+			r.onRay()
+			must(t, os.Mkdir(r.DataDir, 0o700))
+			must(t, os.CopyFS(r.DataDir, os.DirFS("testdata/"+tt.version)))
+			newcomer := r.another("acme/site", bottest.Project())
+			newcomer.SetPublic(true)
+			if r.Start(); tt.admitted {
+				newcomer.wantAdmitted()
+			} else {
+				newcomer.wantRefused()
+			}
+		})
+	}
+}

@@ -69,7 +69,7 @@ func bare(t *testing.T, project files) *rig {
 	return &rig{bottest.New(t, self, project), t}
 }
 
-// prepare returns a bot that is not yet started. Its kernels run as nobody, or
+// prepare returns a bot that is not yet started. Its kernels run as another user, or
 // where that cannot be, on Ray.
 func prepare(t *testing.T, flags ...string) *rig {
 	t.Parallel()

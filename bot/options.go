@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -32,8 +33,11 @@ type Options struct {
 	CheckName string
 
 	// RayAddress is the cluster's http or https URL. Without one, kernels run
-	// on this machine as the user nobody, which needs root.
+	// on this machine as a user for each repository, which needs root.
 	RayAddress string
+	// Trust holds groups of repositories that may read each other's source. Each
+	// is a list of globs of OWNER/NAME, with commas between.
+	Trust []string
 	// Jobs is how many runs go on at once.
 	Jobs int
 	// MaxQueued is how many runs of one repository may wait.
@@ -72,6 +76,14 @@ func (o *Options) complete() (err error) {
 			return usage.Errorf("--pool is %q: use accelerator:TYPE, label:KEY=VALUE or resource:NAME", pool)
 		}
 	}
+	for _, group := range o.Trust {
+		if slices.ContainsFunc(trustGlobs(group), func(name string) bool { return strings.Count(name, "/") != 1 }) {
+			return usage.Errorf("--trust is %q: list repositories as OWNER/NAME with commas between, such as acme/site,acme/kernels or acme/*", group)
+		}
+		if !strings.ContainsAny(group, ",*") {
+			return usage.Errorf("--trust is %q: name the repositories that trust each other in one flag, with commas between", group)
+		}
+	}
 	if o.RayAddress == "" {
 		o.Jobs = cmp.Or(o.Jobs, 1) // a second would disturb the first one's timings
 	}
@@ -106,7 +118,7 @@ func (o *Options) checkIsolation() error {
 	case len(o.Pools) > 0 || o.MaxGPUs > 0:
 		return usage.Errorf("--pool and --max-gpus choose among Ray's nodes: give --ray-address too")
 	case os.Geteuid() != 0:
-		return usage.Errorf("pull requests would run as the user who can read the App's key: give --ray-address, or start the bot as root so that they run as nobody")
+		return usage.Errorf("pull requests would run as the user who can read the App's key: give --ray-address, or start the bot as root so that they run as other users")
 	}
 	for _, path := range []string{o.PrivateKeyFile, o.DataDir} {
 		info, err := os.Stat(path)

@@ -151,6 +151,7 @@ func (b *bot) measure(ctx context.Context, run *botdb.Run, a *attempt) (_ *repor
 	}
 	means := review.Means{Request: b.request(), Scratch: b.scratch()}
 	means.Request.Progress = a.progress
+	b.separate(ctx, r, &means.Request)
 	if means.Token, err = b.app.ReadToken(ctx, run.Installation, run.Repo); err != nil {
 		return nil, err
 	}

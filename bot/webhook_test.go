@@ -135,6 +135,8 @@ func TestRefusesToStart(t *testing.T) {
 		exposed:                            "MAGPIE_PRIVATE_KEY_FILE=" + open,
 		"http or https URL":                "--ray-address=ray://" + testkit.DownAddress(),
 		"accelerator:TYPE":                 "--pool=H100",
+		"OWNER/NAME":                       "--trust=site,kernels",
+		"in one flag":                      "--trust=acme/site",
 		"negative":                         "--jobs=-1",
 	} {
 		if r.Flags, r.Env = nil, []string{setting}; strings.HasPrefix(setting, "--") {

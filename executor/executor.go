@@ -44,6 +44,8 @@ type Options struct {
 	// Unprivileged runs a local worker as the user nobody. It needs root, and
 	// does not go with Container.
 	Unprivileged bool
+	// Tenant gives an unprivileged worker a user of its own: see [pipe.Local].
+	Tenant string
 }
 
 // New returns the executor that opts describes. It contacts nothing.
@@ -57,7 +59,7 @@ func New(opts Options) (Executor, error) {
 	case opts.Container != nil:
 		return container.New(*opts.Container)
 	}
-	return &pipe.Local{Unprivileged: opts.Unprivileged}, nil
+	return &pipe.Local{Unprivileged: opts.Unprivileged, Tenant: opts.Tenant}, nil
 }
 
 // Survey says what the cluster in opts.Ray has for the task, and submits nothing.

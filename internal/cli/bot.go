@@ -23,7 +23,8 @@ reports in a check and a comment, and obeys /magpie commands.
 It reads MAGPIE_APP_ID, MAGPIE_PRIVATE_KEY_FILE, MAGPIE_WEBHOOK_SECRET and, for
 GitHub Enterprise, MAGPIE_GITHUB_API_URL. "magpie bot setup" writes them.
 
-Kernels run on Ray, or without --ray-address as the user nobody, which needs root.`,
+Kernels run on Ray, or without --ray-address as a user for each repository, which
+needs root.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.AppID, _ = strconv.ParseInt(os.Getenv("MAGPIE_APP_ID"), 10, 64) // the bot refuses zero
@@ -39,6 +40,7 @@ Kernels run on Ray, or without --ray-address as the user nobody, which needs roo
 	f.StringVar(&o.DataDir, "data-dir", "", "keep the database in this `folder` (required)")
 	f.StringVar(&o.Listen, "listen", "", "serve at this `address` (default :8080)")
 	f.StringVar(&o.RayAddress, "ray-address", "", "run kernels on the Ray cluster at this `URL`, such as http://head:8265")
+	f.StringArrayVar(&o.Trust, "trust", nil, "let these `repositories` share machines, on which they can read each other's source: OWNER/NAME,OWNER/NAME or OWNER/* (repeatable)")
 	f.StringVar(&o.PublicURL, "public-url", "", "the `URL` at which people reach the bot (default: the webhook's, less /webhook)")
 	f.StringVar(&o.CheckName, "check-name", "", "the check's `name` (default Magpie)")
 	f.IntVar(&o.Jobs, "jobs", 0, "do `N` runs at once (default 4 on Ray, else 1)")

@@ -34,6 +34,9 @@ func (c *change) execute(ctx context.Context, task *worker.Task, trees tree.Sour
 	if err != nil {
 		return err
 	}
+	if err := c.Limits.admit(); err != nil {
+		return err
+	}
 	c.Progress(worker.Event{Stage: worker.StageSelect, Text: strings.Join(kernelIDs(task), ", ")})
 	jobs, err := c.spread(ctx, divided)
 	if err != nil {

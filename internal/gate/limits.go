@@ -23,6 +23,17 @@ type Limits struct {
 	Pools []string
 	// PassEnv holds globs of what pass_env may name.
 	PassEnv []string
+	// Admit, if set, can refuse a change that has kernels to run, before any of
+	// its files leaves the driver.
+	Admit func() error
+}
+
+// admit asks the owner whether the change may run.
+func (l *Limits) admit() error {
+	if l == nil || l.Admit == nil {
+		return nil
+	}
+	return l.Admit()
 }
 
 // quota returns the limits on where a job runs. Nil limits allow anything.

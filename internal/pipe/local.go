@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"syscall"
 
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/tree"
-	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/workspace"
@@ -24,6 +22,9 @@ import (
 type Local struct {
 	// Unprivileged runs the worker as the user nobody. It needs root.
 	Unprivileged bool
+	// Tenant, if set, replaces nobody with a user and a cache that no other
+	// tenant has. It needs [HasSpareUsers].
+	Tenant string
 }
 
 // Execute runs the task in a new worker.
@@ -53,7 +54,7 @@ func (l *Local) command(ctx context.Context, task *worker.Task) (*exec.Cmd, erro
 		cmd.Path = "/proc/self/exe"
 	}
 	if l.Unprivileged {
-		if env, err = asNobody(env, attr); err != nil {
+		if env, err = dropRoot(l.Tenant, env, attr); err != nil {
 			return nil, err
 		}
 		cmd.Dir = "/"
@@ -61,29 +62,4 @@ func (l *Local) command(ctx context.Context, task *worker.Task) (*exec.Cmd, erro
 	cmd.Env = env.List()
 	cmd.SysProcAttr = attr
 	return cmd, nil
-}
-
-// nobody is the user and group id that owns no file.
-const nobody = 65534
-
-// asNobody sets attr to drop root, and returns env with a home for that user.
-func asNobody(env environ.Env, attr *syscall.SysProcAttr) (environ.Env, error) {
-	if os.Geteuid() != 0 {
-		return nil, usage.Errorf("running kernels as an unprivileged user needs root")
-	}
-	home := filepath.Join(os.TempDir(), "magpie-nobody")
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return nil, err
-	}
-	if err := os.Lchown(home, nobody, nobody); err != nil {
-		return nil, err
-	}
-	attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody, Groups: []uint32{}}
-	return env.With(map[string]string{
-		"HOME":                home,
-		"USER":                "nobody",
-		"LOGNAME":             "nobody",
-		"XDG_CACHE_HOME":      filepath.Join(home, ".cache"),
-		workspace.CacheDirVar: filepath.Join(home, "magpie"),
-	}), nil
 }

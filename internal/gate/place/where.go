@@ -39,6 +39,8 @@ type Where struct {
 	// Unprivileged runs a local worker as a user who owns nothing else. It
 	// needs root, and rules out containers, whose engine would lend root back.
 	Unprivileged bool
+	// Tenant names whose code it is. Each has its own unprivileged user and cache.
+	Tenant string
 	// RemoteOnly refuses to run kernels on this machine, even in a container.
 	RemoteOnly bool
 }
@@ -66,7 +68,7 @@ func (w Where) Options(kernelFile, framework *config.File) (executor.Options, er
 	case environment == Container:
 		return w.inContainer(kernelFile.Container, framework.Container), nil
 	}
-	return executor.Options{Unprivileged: w.Unprivileged}, nil
+	return executor.Options{Unprivileged: w.Unprivileged, Tenant: w.Tenant}, nil
 }
 
 // Environment returns the environment that opts selects.

@@ -120,10 +120,10 @@ func status(err error) int {
 	return 0
 }
 
-// get decodes a path below the repository into a struct of ours. The types of
+// get decodes the repository, or a path below it, into a struct of ours. The types of
 // go-github v62 cannot hold a repository with a multi-select property.
 func (c *Client) get(ctx context.Context, path string, v any) error {
-	req, err := c.api.NewRequest(http.MethodGet, fmt.Sprintf("repos/%s/%s/%s", c.owner, c.repo, path), nil)
+	req, err := c.api.NewRequest(http.MethodGet, strings.TrimSuffix(fmt.Sprintf("repos/%s/%s/%s", c.owner, c.repo, path), "/"), nil)
 	if err != nil {
 		return err
 	}

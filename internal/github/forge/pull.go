@@ -91,6 +91,17 @@ func (c *Client) HasFile(ctx context.Context, rev, path string) (bool, error) {
 	return err == nil, nil
 }
 
+// Private reports whether the repository is closed to the public. One that the
+// token cannot see is.
+func (c *Client) Private(ctx context.Context) (bool, error) {
+	reply := struct{ Private bool }{true}
+	err := c.retry(ctx, func(bool) error { return c.get(ctx, "", &reply) })
+	if err != nil && status(err) != http.StatusNotFound {
+		return true, fmt.Errorf("reading a repository's visibility: %w", err)
+	}
+	return reply.Private, nil
+}
+
 // CanWrite reports whether a user has write access to the repository. With an
 // error it reports false.
 func (c *Client) CanWrite(ctx context.Context, login string) (bool, error) {

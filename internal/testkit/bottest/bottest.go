@@ -46,11 +46,18 @@ func Takes(ms float64) Files {
 // A Rig is a stand-in for GitHub, and a bot that is its App.
 type Rig struct {
 	*githubtest.Server
+	*Bot
+}
+
+// A Bot is the bot's process and settings, which the rigs of its repositories share.
+type Bot struct {
 	// Address is the bot's URL.
 	Address          string
 	DataDir, KeyFile string
 	// Flags and Env are added to the bot's from its next start.
 	Flags, Env []string
+	// Attributes, if set, are those of the bot's process.
+	Attributes *syscall.SysProcAttr
 
 	t      testing.TB
 	dir    string
@@ -62,12 +69,10 @@ type Rig struct {
 // user "maintainer" can write, and "visitor" can read.
 func New(t testing.TB, program string, files Files) *Rig {
 	t.Helper()
-	r := &Rig{Server: githubtest.New(t), t: t}
-	r.Repo.Commit(files)
-	r.Grant("maintainer", "write")
-	r.Grant("visitor", "read")
+	r := &Rig{githubtest.New(t), &Bot{t: t}}
+	r.fill(files)
 
-	// The user nobody must reach the program and the temporary folder.
+	// The kernels' user must reach the program and the temporary folder.
 	var err error
 	r.dir, err = os.MkdirTemp("/tmp", "magpie-bottest-")
 	r.must(err)
@@ -84,6 +89,22 @@ func New(t testing.TB, program string, files Files) *Rig {
 	r.SetHook(r.Address + "/webhook")
 	return r
 }
+
+func (r *Rig) fill(files Files) {
+	r.Repo.Commit(files)
+	r.Grant("maintainer", "write")
+	r.Grant("visitor", "read")
+}
+
+// Another returns the rig of a new repository that the same bot serves.
+func (r *Rig) Another(name string, files Files) *Rig {
+	other := &Rig{r.AddRepository(name), r.Bot}
+	other.fill(files)
+	return other
+}
+
+// Temp returns the bot's temporary folder.
+func (r *Rig) Temp() string { return r.path("tmp") }
 
 func (r *Rig) path(name string) string { return filepath.Join(r.dir, name) }
 
@@ -129,6 +150,7 @@ func (r *Rig) cleanUp() {
 func (r *Rig) Command() *exec.Cmd {
 	cmd := exec.Command(r.path("magpie"), slices.Concat([]string{"bot", "--listen", strings.TrimPrefix(r.Address, "http://"), "--data-dir", r.DataDir}, r.Flags)...)
 	cmd.Dir = r.dir
+	cmd.SysProcAttr = r.Attributes
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "TMPDIR=" + r.path("tmp"),
 		"MAGPIE_APP_ID=" + strconv.Itoa(githubtest.AppID), "MAGPIE_PRIVATE_KEY_FILE=" + r.KeyFile,

@@ -58,7 +58,7 @@ func (s *Server) Checks(sha string) []Check {
 func (s *Server) checkObject(k *Check) object {
 	o := object{
 		"id": k.ID, "name": k.Name, "head_sha": k.SHA, "external_id": k.ExternalID, "status": k.Status,
-		"html_url":   fmt.Sprintf("%s/%s/runs/%d", s.URL, Repository, k.ID),
+		"html_url":   fmt.Sprintf("%s/%s/runs/%d", s.URL, s.name, k.ID),
 		"app":        object{"slug": k.App},
 		"output":     object{"title": k.Output.Title, "summary": k.Output.Summary, "text": k.Output.Text},
 		"conclusion": nil, "completed_at": nil,

@@ -21,7 +21,7 @@ func (e Event) JSON() []byte {
 // Event returns an event on the tip of main, such as schedule, with the
 // repository added to its payload.
 func (s *Server) Event(name string, payload map[string]any) Event {
-	repo := repository()
+	repo := s.repository()
 	// A multi-select property is a list, which go-github v62 cannot decode.
 	repo["custom_properties"] = object{"teams": []string{"kernels", "compilers"}}
 	payload["repository"] = repo
@@ -44,7 +44,7 @@ func (s *Server) PullEvent(number int) Event {
 // PullTargetEvent is [Server.PullEvent] for pull_request_target.
 func (s *Server) PullTargetEvent(number int) Event {
 	p := s.pull(number)
-	return s.Event("pull_request_target", object{"action": "synchronize", "number": number, "pull_request": p.object()})
+	return s.Event("pull_request_target", object{"action": "synchronize", "number": number, "pull_request": s.pullObject(&p)})
 }
 
 // CommentEvent adds a comment by a user, and returns its issue_comment event.
@@ -53,7 +53,7 @@ func (s *Server) CommentEvent(number int, author, body string) Event {
 	return s.Event("issue_comment", object{
 		"action":  "created",
 		"comment": m.object(),
-		"issue":   object{"number": number, "pull_request": object{"url": fmt.Sprintf("%s/repos/%s/pulls/%d", s.APIURL, Repository, number)}},
+		"issue":   object{"number": number, "pull_request": object{"url": fmt.Sprintf("%s/repos/%s/pulls/%d", s.APIURL, s.name, number)}},
 	})
 }
 

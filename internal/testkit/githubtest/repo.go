@@ -31,7 +31,7 @@ func (s *Server) gitBackend() http.Handler {
 	backend := &cgi.Handler{
 		Path: git,
 		Args: []string{"http-backend"},
-		Root: "/" + Repository + ".git",
+		Root: "/" + s.name + ".git",
 		Env:  append([]string{"GIT_PROJECT_ROOT=" + filepath.Join(s.Repo.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1"}, testkit.GitEnv...),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -128,27 +128,40 @@ func (s *Server) getPull(c *call) (int, any) {
 	if p == nil {
 		return notFound()
 	}
-	return http.StatusOK, p.object()
+	return http.StatusOK, s.pullObject(p)
 }
 
-func (p *pull) object() object {
-	state, source := "open", repository()
+func (s *Server) pullObject(p *pull) object {
+	state, source := "open", s.repository()
 	if p.closed {
 		state = "closed"
 	}
 	if p.fork {
-		source = object{"id": 2, "full_name": "visitor/kernels", "fork": true}
+		source = object{"id": 1000 + s.id, "full_name": "visitor/kernels", "fork": true}
 	}
 	return object{
 		"number": p.number, "state": state, "merge_commit_sha": p.merge, "draft": p.draft, "updated_at": p.updated,
 		"head": object{"sha": p.head, "ref": "change", "repo": source},
-		"base": object{"sha": p.base, "ref": p.target, "repo": repository()},
+		"base": object{"sha": p.base, "ref": p.target, "repo": s.repository()},
 	}
 }
 
 // repository is itself a fork, which says nothing about its pull requests.
-func repository() object {
-	return object{"id": 1, "full_name": Repository, "default_branch": "main", "fork": true}
+func (s *Server) repository() object {
+	return object{"id": s.id, "full_name": s.name, "default_branch": "main", "fork": true}
+}
+
+// SetPublic makes the repository public, or private.
+func (s *Server) SetPublic(public bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.public = public
+}
+
+func (s *Server) getRepository(*call) (int, any) {
+	repo := s.repository()
+	repo["private"] = !s.public
+	return http.StatusOK, repo
 }
 
 func (s *Server) compare(c *call) (int, any) {

@@ -1,6 +1,6 @@
 // Package githubtest is a stand-in for GitHub that real clients reach over
-// HTTP: one private repository with its git data, pull requests, comments,
-// check runs and collaborators, and one App with its webhook.
+// HTTP: repositories with their git data, pull requests, comments, check runs
+// and collaborators, and one App with its webhook.
 //
 // It keeps state, enforces the limits and permissions that GitHub does, and
 // misbehaves on request (see [Server.Inject]). A call to a route that it lacks
@@ -27,7 +27,7 @@ import (
 	"github.com/org/magpie-action/internal/testkit"
 )
 
-// Repository is the name of the one repository.
+// Repository is the name of the private repository that a new server has.
 const Repository = "acme/kernels"
 
 // The tokens that the server knows.
@@ -52,27 +52,39 @@ var actors = map[string]actor{
 	PersonalToken: {login: "robot"},
 }
 
-// A Server is a running stand-in. It stops with the test.
+// A Server is a running stand-in, and one of its repositories. It stops with the test.
 type Server struct {
-	URL    string // as in GITHUB_SERVER_URL
-	APIURL string // as in GITHUB_API_URL
+	*site
 	// Repo is what the server serves. Tests commit to it directly.
 	Repo *testkit.Repo
 
-	t      testing.TB
-	routes *http.ServeMux
-
-	mu       sync.Mutex
-	clock    time.Time
-	lastID   int64
+	id   int
+	name string
+	// The site's lock guards the rest.
+	public   bool
 	pulls    []*pull
 	comments []*Comment
 	checks   []*Check
 	access   map[string]string
-	calls    []string
-	faults   []*Fault
-	app      app
-	down     atomic.Bool
+}
+
+// A site is what a server's repositories share.
+type site struct {
+	URL    string // as in GITHUB_SERVER_URL
+	APIURL string // as in GITHUB_API_URL
+
+	t      testing.TB
+	web    *http.ServeMux
+	routes *http.ServeMux // of the API
+
+	mu           sync.Mutex
+	clock        time.Time
+	lastID       int64
+	repositories int
+	calls        []string
+	faults       []*Fault
+	app          app
+	down         atomic.Bool
 }
 
 // New starts a server laid out like github.com.
@@ -85,18 +97,36 @@ func NewEnterprise(t testing.TB) *Server { return start(t, "/api/v3") }
 func start(t testing.TB, apiPath string) *Server {
 	t.Helper()
 	skipIfUndescribed(t)
-	s := &Server{
-		Repo:   testkit.NewRepo(t),
+	s := (&site{
 		t:      t,
+		web:    http.NewServeMux(),
 		routes: http.NewServeMux(),
 		clock:  time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC),
 		lastID: 1 << 53, // so that an id that passes through a float64 is spoilt
-		access: map[string]string{},
 		app:    app{tokens: map[string]actor{}},
-	}
-	const repo = "/repos/" + Repository
+	}).AddRepository(Repository)
+	s.routes.Handle("GET /user", s.answer(s.actorOf, s.getUser))
+	s.routes.Handle("/", s.answer(s.actorOf, s.unknown))
+	s.appRoutes()
+	s.web.HandleFunc("POST /settings/apps/new", s.takeManifest)
+	s.web.HandleFunc("POST /organizations/acme/settings/apps/new", s.takeManifest)
+	s.web.Handle(apiPath+"/", http.StripPrefix(apiPath, http.HandlerFunc(s.serveAPI)))
+	server := httptest.NewServer(s.unlessDown(s.web))
+	t.Cleanup(server.Close)
+	s.URL, s.APIURL = server.URL, server.URL+apiPath
+	return s
+}
+
+// AddRepository adds an empty private repository, on which the App is installed.
+func (g *site) AddRepository(name string) *Server {
+	g.mu.Lock()
+	g.repositories++
+	s := &Server{site: g, id: g.repositories, name: name, access: map[string]string{}}
+	g.mu.Unlock()
+	s.Repo = testkit.NewRepo(g.t)
+	repo := "/repos/" + name
 	for pattern, h := range map[string]handler{
-		"GET /user": s.getUser,
+		"GET " + repo: s.getRepository,
 		"GET " + repo + "/collaborators/{user}/permission": s.getPermission,
 		"GET " + repo + "/pulls/{number}":                  s.getPull,
 		"GET " + repo + "/contents/{path...}":              s.getFile,
@@ -110,19 +140,10 @@ func start(t testing.TB, apiPath string) *Server {
 		"POST " + repo + "/check-runs":                     s.createCheck,
 		"GET " + repo + "/check-runs/{id}":                 s.getCheck,
 		"PATCH " + repo + "/check-runs/{id}":               s.updateCheck,
-		"/":                                                s.unknown,
 	} {
-		s.routes.Handle(pattern, s.answer(s.actorOf, h))
+		g.routes.Handle(pattern, s.answer(s.actorOf, h))
 	}
-	s.appRoutes()
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /settings/apps/new", s.takeManifest)
-	mux.HandleFunc("POST /organizations/acme/settings/apps/new", s.takeManifest)
-	mux.Handle("/"+Repository+".git/", s.gitBackend())
-	mux.Handle(apiPath+"/", http.StripPrefix(apiPath, http.HandlerFunc(s.serveAPI)))
-	server := httptest.NewServer(s.unlessDown(mux))
-	t.Cleanup(server.Close)
-	s.URL, s.APIURL = server.URL, server.URL+apiPath
+	g.web.Handle("/"+name+".git/", s.gitBackend())
 	return s
 }
 
