@@ -41,7 +41,7 @@ const project = `kernels:
     working_dir: gemm
     compile_command: test ! -s unbuilt
     testcase_command: test ! -s wrong
-    bench_command: read ms <ms; read more <more; echo "[{\"name\":\"fwd\",\"unit\":\"ms\",\"value\":$((ms + more))}]"
+    bench_command: ms=$(cat ms); more=$(cat more); echo "[{\"name\":\"fwd\",\"unit\":\"ms\",\"value\":$((ms + more))}]"
   - {<<: *kernel, id: scan, paths: [scan/**], working_dir: scan}
 `
 
