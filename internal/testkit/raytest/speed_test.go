@@ -60,6 +60,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 	b.ReportMetric(ours/bare, "×bare-REST-job")
 	b.ReportMetric(cli/ours, "×faster-than-ray-job-submit")
 	b.Logf("magpie %.2f s, bare job %.2f s, ray job submit %.2f s", ours, bare, cli)
+	b.Logf("%.2f× a bare REST job (bound: at most 1.5×), %.1f× faster than ray job submit (bound: at least 4×)", ours/bare, cli/ours)
 }
 
 // BenchmarkQueue starts 100 comparisons of a GPU kernel at once on two GPUs.
@@ -87,6 +88,7 @@ func BenchmarkQueue(b *testing.B) {
 		}
 		b.ReportMetric(stats.Median(peaks), "MB-median-driver")
 		b.ReportMetric(slices.Max(peaks), "MB-largest-driver")
+		b.Logf("the drivers peaked at %.0f to %.0f MB (bound: flat, however long one waits in the queue)", slices.Min(peaks), slices.Max(peaks))
 	}
 	turns := 0
 	for _, node := range c.Workers {
