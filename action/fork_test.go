@@ -35,7 +35,7 @@ func curious(out string, paths ...string) files {
 	return files{"gemm/check.sh": fmt.Sprintf(`exec >>%s 2>/dev/null
 echo "user $(id -u)"; env
 pid=$$
-for generation in 0 1 2; do
+for generation in 0 1 2 3; do
   cat /proc/$pid/environ /proc/$pid/cmdline /proc/$pid/cwd/.git/config
   pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status)
 done

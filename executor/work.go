@@ -30,6 +30,8 @@ func work(ctx context.Context, args []string) error {
 	}
 	defer stop()
 	switch {
+	case len(args) == 1 && args[0] == "keep":
+		return transport.Supervise(ctx, os.Stdin, "pipe")
 	case len(args) == 1 && args[0] == "pipe":
 		return pipe.Work(ctx, os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == "container":

@@ -2,13 +2,12 @@ package pipe
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"syscall"
 
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/transport"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/proc"
@@ -16,9 +15,9 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// Local is the executor that runs the worker as a child process. That keeps the
-// driver's credentials out of the kernels' parent, and leaves a process to clean
-// up when the driver is killed.
+// Local is the executor that runs the worker on this machine, below a supervisor. That
+// keeps the driver's credentials out of the kernels' parent, and leaves a process to
+// clean up whichever of the three is killed.
 type Local struct {
 	// Unprivileged runs the worker as the user nobody. It needs root.
 	Unprivileged bool
@@ -41,18 +40,12 @@ func (l *Local) Execute(ctx context.Context, task *worker.Task, trees tree.Sourc
 }
 
 func (l *Local) command(ctx context.Context, task *worker.Task) (*exec.Cmd, error) {
-	self, err := os.Executable()
+	cmd, err := transport.WorkerCommand(ctx, "keep")
 	if err != nil {
-		return nil, fmt.Errorf("finding this program, to start it as the worker: %w", err)
+		return nil, err
 	}
 	env := environ.Parse(os.Environ()).Clean(task.PassEnv)
 	attr := &syscall.SysProcAttr{}
-	cmd := exec.CommandContext(ctx, self, "worker", "pipe")
-	if runtime.GOOS == "linux" {
-		// This is still the same program after an upgrade, and needs no right to
-		// enter its folder.
-		cmd.Path = "/proc/self/exe"
-	}
 	if l.Unprivileged {
 		if env, err = dropRoot(l.Tenant, env, attr); err != nil {
 			return nil, err

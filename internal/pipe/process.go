@@ -47,7 +47,7 @@ func (p Process) Execute(ctx context.Context, task *worker.Task, trees tree.Sour
 	to, toErr := cmd.StdinPipe()
 	from, fromErr := cmd.StdoutPipe()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = transport.StopGrace
+	cmd.WaitDelay = transport.StopGrace + time.Second // a supervisor kills its worker first
 	if err := errors.Join(toErr, fromErr, cmd.Start()); err != nil {
 		return nil, fmt.Errorf("starting the worker: %w", err)
 	}

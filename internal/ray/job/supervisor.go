@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strconv"
 	"syscall"
 
 	"github.com/org/magpie-action/internal/ray"
 	"github.com/org/magpie-action/internal/transport"
-	"github.com/org/magpie-action/internal/worker/proc"
 )
 
-// supervise runs the worker as its child, so that when either of the two is
-// killed, for its memory say, the other ends the kernels. shellPID is the
-// entrypoint's, which is this process's parent unless it has been killed.
+// supervise runs the worker under [transport.Supervise]. shellPID is the entrypoint's,
+// which is this process's parent unless it has been killed.
 func supervise(ctx context.Context, job, shellPID string) error {
 	if strconv.Itoa(os.Getppid()) != shellPID {
 		return errors.New("the job was stopped as it started")
@@ -36,16 +33,5 @@ func supervise(ctx context.Context, job, shellPID string) error {
 			stop()
 		}()
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, self, "worker", "ray", "run", job)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = transport.StopGrace
-	if err = cmd.Run(); err != nil {
-		proc.Sweep()
-	}
-	return err
+	return transport.Supervise(ctx, nil, "ray", "run", job)
 }

@@ -68,17 +68,24 @@ func sweep() {
 }
 
 // KillSession kills what a process that led its own session has left behind. It
-// is for a worker that was killed before it could sweep.
+// is for a worker that was killed together with its supervisor.
 func KillSession(leader int) {
-	killAll(func(s procfs.ProcStat) bool { return s.Session == leader })
+	inSession := func(s procfs.ProcStat) bool { return s.Session == leader && s.State != "Z" }
+	// One pass would miss the children that are started during it.
+	for start := time.Now(); killAll(inSession) && time.Since(start) < sweepTime; {
+		time.Sleep(time.Millisecond)
+	}
 }
 
-// killAll kills the processes that match. Outside Linux it finds none.
-func killAll(match func(procfs.ProcStat) bool) {
+// killAll kills the processes that match, and reports whether there were any. Outside
+// Linux it finds none.
+func killAll(match func(procfs.ProcStat) bool) (found bool) {
 	all, _ := procfs.AllProcs()
 	for _, p := range all {
 		if stat, err := p.Stat(); err == nil && match(stat) {
+			found = true
 			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 		}
 	}
+	return found
 }
