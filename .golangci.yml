@@ -74,7 +74,7 @@ linters:
             &read {pkg: "github.com/org/magpie-action/internal/read"},
             &sampler {pkg: "github.com/org/magpie-action/internal/sampler"}]
         shared:
-          files: ["${base-path}/internal/environ/**", "${base-path}/internal/glob/**", "${base-path}/internal/plain/**", "${base-path}/internal/sleep/**", "${base-path}/internal/tree/**", "${base-path}/internal/usage/**", "${base-path}/internal/version/**", "!$test"]
+          files: ["${base-path}/internal/environ/**", "${base-path}/internal/glob/**", "${base-path}/internal/plain/**", "${base-path}/internal/secret/**", "${base-path}/internal/sleep/**", "${base-path}/internal/tree/**", "${base-path}/internal/usage/**", "${base-path}/internal/version/**", "!$test"]
           deny: [*testkit, *cli, *action, *bot, *github, *gate, *executor, *ray, *container, *pipe, *transport, *modes, *worker, *amd, *config, *git, *read, *sampler,
             &report {pkg: "github.com/org/magpie-action/report"}]
   exclusions:

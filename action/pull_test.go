@@ -157,9 +157,15 @@ func TestClusterThatIsDownBlocks(t *testing.T) {
 	h := newHub(t)
 	h.Repo.Commit(files{"magpie.yaml": kernelFile + "ray_config: {start_timeout: 1s}\n"})
 	head := h.open(harmless)
-	h.run(h.PullEvent(1), "ray-address=http://"+testkit.DownAddress(), "fail-on-regression=false").want(3, report.Error)
-	h.wantChecks(head, "failure")
-	wantIn(t, h.onlyComment(), testkit.DownAddress())
+	address := "http://operator:cluster-secret@" + testkit.DownAddress() + "/team-prefix"
+	h.run(h.PullEvent(1), "ray-address="+address, "fail-on-regression=false").want(3, report.Error)
+	posted := h.onlyComment() + h.wantChecks(head, "failure").Output.Summary
+	wantIn(t, posted, "cannot use the Ray cluster", "connection refused")
+	for _, private := range []string{"operator", "cluster-secret", testkit.DownAddress(), "team-prefix"} {
+		if strings.Contains(posted, private) {
+			t.Errorf("%q was posted:\n%s", private, posted)
+		}
+	}
 }
 
 func TestEnterpriseServer(t *testing.T) {

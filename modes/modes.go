@@ -35,7 +35,7 @@ func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(wo
 		return nil, fmt.Errorf("this worker does not know the mode %q", task.Mode)
 	}
 	log := &worker.Reporter{Emit: emit}
-	m, err := machine.Open(task.PassEnv, log)
+	m, err := machine.Open(task, log)
 	if err != nil {
 		return nil, err
 	}

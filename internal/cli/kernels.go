@@ -58,7 +58,7 @@ func (k *kernelOptions) run(cmd *cobra.Command, o *runOptions, files []string, d
 		if req.Analysis.File, err = config.Parse(name, text); err != nil {
 			return err
 		}
-		if w.config = text; len(req.Analysis.File.Kernels) > 0 {
+		if w.config = req.Analysis.File.WithoutSecrets(text); len(req.Analysis.File.Kernels) > 0 {
 			first = req.Analysis.File.Kernels[0].ID
 		}
 	}

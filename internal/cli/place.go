@@ -28,6 +28,7 @@ func (o *placeOptions) addFlags(cmd *cobra.Command) {
 
 func (o *placeOptions) complete() error {
 	o.request.Dir = "."
+	o.request.ShowRayAddress = true
 	o.request.Where.Environment = strings.ToLower(o.request.Where.Environment)
 	if o.framework == "" {
 		return nil

@@ -25,6 +25,9 @@ type Container struct {
 	// Mounts holds paths of the host, each as HOST, HOST:INSIDE or
 	// HOST:INSIDE:ro. None may come from a repository's file.
 	Mounts []string
+	// ModelHome, if set, is a path in the container that gets a lasting folder of the
+	// containers' own, for Mounts to put models in.
+	ModelHome string
 	// Env is laid over the image's own environment.
 	Env map[string]string
 }

@@ -51,6 +51,9 @@ func (c *Executor) addMounts(l *launch, e *engine, binary string, task *worker.T
 		l.env["USER"] = "magpie"
 		l.env["LOGNAME"] = "magpie"
 	}
+	if c.cfg.ModelHome != "" {
+		writable[c.cfg.ModelHome] = filepath.Join(hostCache, "container-models")
+	}
 	if task.Results != "" {
 		writable[task.Results] = task.Results
 	}

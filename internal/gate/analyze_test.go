@@ -35,7 +35,7 @@ pass_env: [WANTED_TOKEN]
 ray_config: {cluster_address: "` + testkit.DownAddress() + `"}
 kernels:
   - {id: loud, type: cpu, testcase_command: echo MISMATCH}
-  - {id: env, type: cpu, testcase_command: 'test -e new && test "$ALLOWED_TOKEN,$LIMITED_TOKEN,$WANTED_TOKEN" = secret,,'}`})
+  - {id: env, type: cpu, testcase_command: 'test -e new && test "$ALLOWED_TOKEN,$(printenv LIMITED_TOKEN),$(printenv WANTED_TOKEN)" = secret,,'}`})
 	outside := repo.Commit(map[string]string{"magpie.yaml": "kernel: {type: cpu, working_dir: " + t.TempDir() + ", testcase_command: ls}"})
 	bare := filepath.Join(t.TempDir(), "bare")
 	repo.Git("clone", "--quiet", "--bare", ".", bare)

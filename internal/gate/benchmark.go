@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
@@ -46,7 +47,7 @@ func Benchmark(ctx context.Context, req Request, entry config.Kernel) (*report.R
 		}
 		// From here on, the benchmark's place is the whole request's.
 		c.Where.Environment = place.Environment(opts)
-		if opts.Ray == nil {
+		if opts.Ray == nil && os.Getenv("HF_TOKEN") != "" {
 			// The caller's own file runs on the caller's own machine, and a gated model needs this.
 			task.PassEnv = append(slices.Clone(task.PassEnv), "HF_TOKEN")
 		}

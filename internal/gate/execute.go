@@ -95,6 +95,7 @@ func (c *change) runJobs(ctx context.Context, jobs []place.Job, trees tree.Sourc
 	for i, job := range jobs {
 		group.Go(func() error {
 			rep, err := runJob(ctx, job, trees, progress)
+			job.Task.MaskReport(rep, &c.redactor.secrets)
 			if err != nil && job.Target != "" {
 				err = fmt.Errorf("target %s: %w", job.Target, err)
 			}

@@ -43,12 +43,13 @@ func decide(ctx context.Context, mode string, req Request, fill func(context.Con
 	if req.Progress == nil {
 		req.Progress = func(worker.Event) {}
 	}
+	req.startRedacting()
 	// The seed is short enough to retype, and exact in any reader of JSON.
 	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: mode, Seed: rand.Int64N(1e9), Started: time.Now()}
 	if req.Seed != nil {
 		rep.Seed = *req.Seed
 	}
-	if err := conclude(ctx, rep, fill(ctx, &req, rep)); err != nil {
+	if err := req.conclude(ctx, rep, fill(ctx, &req, rep)); err != nil {
 		return nil, err
 	}
 	rep.Started = rep.Started.UTC().Truncate(time.Second)
@@ -57,7 +58,9 @@ func decide(ctx context.Context, mode string, req Request, fill func(context.Con
 
 // conclude decides a report whose filling ended with err. It returns ctx's error
 // or a usage error, and puts any other in the report.
-func conclude(ctx context.Context, rep *report.Report, err error) error {
+func (req *Request) conclude(ctx context.Context, rep *report.Report, err error) error {
+	req.redactor.report(rep)
+	err = req.redactor.error(err)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

@@ -47,6 +47,10 @@ func (c *change) divide(task *worker.Task) ([]poolTask, error) {
 		for _, pool := range pools {
 			own := pool.Task(task)
 			own.Kernels = part.Kernels
+			c.redactor.addCluster(pool.Options)
+			if own.Variables, err = c.variablesFor(own, pool.Options); err != nil {
+				return nil, err
+			}
 			divided = append(divided, poolTask{pool, own})
 		}
 	}
@@ -78,7 +82,7 @@ func (c *change) placeServer(head config.Kernel) (executor.Options, error) {
 	case err != nil:
 	case server.New: // nothing of this machine is mounted for it
 	case opts.Container != nil:
-		err = c.addServerMounts(opts.Container, server.Entry)
+		err = c.addServerMounts(opts.Container, server.Entry, head)
 	case opts.Ray != nil && server.Entry.Serving.Place.Ray != nil:
 		opts.Ray = c.limitRay(opts.Ray)
 	}

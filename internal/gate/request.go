@@ -56,10 +56,15 @@ type Request struct {
 	Project, Change string
 	// Where says where the kernels run, and wins over the config.
 	Where place.Where
+	// ShowRayAddress leaves a cluster's address in errors and events. It is for a
+	// terminal, and not for what is posted.
+	ShowRayAddress bool
 	// Limits, if set, bounds what the policy may ask for.
 	Limits *Limits
 	// Progress, if set, is told what the run is doing.
 	Progress func(worker.Event)
+
+	redactor *redactor
 }
 
 // A Scope chooses between kernels and serving benchmarks.

@@ -35,6 +35,7 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	}
 	req.Head = cmp.Or(req.Head, "HEAD")
 	req.ExactBase = false
+	req.startRedacting()
 	rep := &report.Report{SchemaVersion: report.SchemaVersion, Mode: worker.Compare, Seed: *cmp.Or(req.Seed, new(rand.Int64N(1e9)))}
 	s := &Series{span: change{Request: &req, repo: repo, rep: rep}}
 	c := &s.span
@@ -105,7 +106,7 @@ func (s *Series) Compare(ctx context.Context, base, head string, ids []string, s
 		c.Kernels = ids
 		c.All = true
 	}
-	if err := conclude(ctx, &rep, c.compareCommits(ctx, base, head, s.fallback, ids)); err != nil {
+	if err := c.conclude(ctx, &rep, c.compareCommits(ctx, base, head, s.fallback, ids)); err != nil {
 		return nil, err
 	}
 	return &rep, nil

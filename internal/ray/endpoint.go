@@ -10,8 +10,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/usage"
 )
 
@@ -43,7 +45,7 @@ func Resolve(address, token string, trusted bool) (Endpoint, error) {
 		CAFile:  cmp.Or(os.Getenv("MAGPIE_RAY_CA_FILE"), os.Getenv("REQUESTS_CA_BUNDLE")),
 	}
 	if err := e.checkAddress(); err != nil {
-		return Endpoint{}, err
+		return Endpoint{Address: e.Address}, err
 	}
 	found, err := environmentCredentials()
 	if !trusted && e.Address != strings.TrimRight(own, "/") {
@@ -88,6 +90,29 @@ func (e Endpoint) String() string {
 		return scheme + "://" + rest[at+1:]
 	}
 	return e.Address
+}
+
+// Secrets returns the endpoint's credentials.
+func (e Endpoint) Secrets() []string {
+	values := environ.Env{"TOKEN": e.Token, "PASSWORD": e.RedisPassword, "URL": e.Address}
+	return append(values.Secrets(nil), environ.Env(e.Headers).Secrets([]string{"*"})...)
+}
+
+// Spellings returns the ways in which a message may name the cluster, longest first.
+// A host that is a plain word, such as head, counts only with its port.
+func (e Endpoint) Spellings() []string {
+	if e.Address == "auto" {
+		return nil
+	}
+	rest := e.String()
+	if _, afterScheme, ok := strings.Cut(rest, "://"); ok {
+		rest = afterScheme
+	}
+	hostPort, _, _ := strings.Cut(rest, "/")
+	host := (&url.URL{Host: hostPort}).Hostname()
+	return slices.DeleteFunc([]string{e.Address, e.String(), rest, hostPort, host}, func(text string) bool {
+		return !strings.ContainsAny(text, ".:-/")
+	})
 }
 
 func (e Endpoint) checkAddress() error {

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 
+	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/secret"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker"
@@ -19,8 +23,25 @@ type Outcome struct {
 	Usage  bool           `json:",omitempty"` // Error is a usage error
 }
 
-// Run runs a task on this machine. Nothing that the task started outlives it.
+// Run runs a task on this machine. Nothing that the task started outlives it, and no
+// secret that this process or the task holds is in its events, files or outcome.
 func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) Outcome {
+	own := environ.Parse(os.Environ())
+	sent := environ.Env(task.Variables.Values)
+	env := own.With(sent)
+	secrets := new(secret.Set)
+	secrets.Add(slices.Concat(own.Secrets(task.PassEnv), sent.Secrets(task.PassEnv), own.Isolate(nil).StoredSecrets(), task.ConfigSecrets(env))...)
+
+	outcome := run(secret.NewContext(ctx, secrets), task, trees, func(e worker.Event) {
+		e.Text = secrets.Mask(e.Text)
+		emit(e)
+	})
+	outcome.Error = secrets.Mask(outcome.Error)
+	task.MaskReport(outcome.Report, secrets)
+	return outcome
+}
+
+func run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) Outcome {
 	rep, err := modes.Run(ctx, task, trees, emit)
 	switch {
 	case err == nil:

@@ -7,6 +7,7 @@ package worker
 
 import (
 	"cmp"
+	"encoding/json"
 
 	"github.com/org/magpie-action/internal/config"
 )
@@ -21,7 +22,7 @@ const (
 )
 
 // A Task is one unit of work for a worker. It travels as JSON, and holds no
-// credential.
+// credential but those that the config sets, or both names and passes.
 type Task struct {
 	Mode string
 	// Project names the repository and Change the pull request or branch.
@@ -34,6 +35,7 @@ type Task struct {
 	Kernels    []Kernel
 	Gate       config.Gate
 	PassEnv    []string
+	Variables  Variables `json:",omitzero"`
 	Seed       int64
 	// InPlace runs commands in Checkout itself. The sides then have no trees.
 	InPlace bool `json:",omitempty"`
@@ -43,6 +45,39 @@ type Task struct {
 	// Ray is set by the executor when the worker is on a node of a Ray cluster.
 	Ray      *RayNode `json:",omitempty"`
 	Analysis Analysis `json:",omitzero"`
+}
+
+// taskJSON also has, as bytes, the fields that may name a file. JSON would rewrite a
+// string that is not UTF-8.
+type taskJSON struct {
+	*plainTask
+	Checkout, Results []byte
+	Values            map[string][]byte
+}
+
+// A plainTask is a task without its methods.
+type plainTask Task
+
+// MarshalJSON keeps the task's paths byte for byte.
+func (t Task) MarshalJSON() ([]byte, error) {
+	j := taskJSON{(*plainTask)(&t), []byte(t.Checkout), []byte(t.Results), map[string][]byte{}}
+	for name, value := range t.Variables.Values {
+		j.Values[name] = []byte(value)
+	}
+	return json.Marshal(j)
+}
+
+// UnmarshalJSON undoes [Task.MarshalJSON].
+func (t *Task) UnmarshalJSON(data []byte) error {
+	j := taskJSON{plainTask: (*plainTask)(t)}
+	err := json.Unmarshal(data, &j)
+	t.Checkout = string(j.Checkout)
+	t.Results = string(j.Results)
+	t.Variables.Values = map[string]string{}
+	for name, value := range j.Values {
+		t.Variables.Values[name] = string(value)
+	}
+	return err
 }
 
 // A RayNode is what the cluster says of the node that a task is sent to.

@@ -91,7 +91,7 @@ func New(t *testing.T, yaml string) *Worker {
 			w.Events = append(w.Events, string(e.Stage)+": "+e.Text)
 		}
 	}}
-	w.Machine, err = machine.Open(nil, w.Log)
+	w.Machine, err = machine.Open(&worker.Task{}, w.Log)
 	Must(t, err)
 	return w
 }

@@ -4,7 +4,6 @@ package machine
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strconv"
 
@@ -27,13 +26,16 @@ type Machine struct {
 	log *worker.Reporter
 }
 
-// Open returns this machine. passEnv is the config's pass_env.
-func Open(passEnv []string, log *worker.Reporter) (*Machine, error) {
+// Open returns this machine, for a task.
+func Open(task *worker.Task, log *worker.Reporter) (*Machine, error) {
 	store, err := workspace.Open()
 	if err == nil {
 		err = workspace.RestoreKept(true)
 	}
-	env := environ.Parse(os.Environ()).Clean(passEnv).Isolate(passEnv)
+	if err != nil {
+		return nil, err
+	}
+	env, err := commandEnv(task)
 	return &Machine{Env: env, Store: store, log: log}, err
 }
 

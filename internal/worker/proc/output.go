@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// TailSize is the most that a [Result.Tail] holds.
+const TailSize = 16 << 10
+
 const (
-	tailSize  = 16 << 10
 	chunkSize = 64 << 10
 	// maxPipeSize is the most that Linux lets an ordinary user's pipe hold.
 	maxPipeSize = 1 << 20
@@ -71,8 +73,8 @@ func (c *child) record(stream *blocks, data []byte) {
 		_, _ = c.log.Write(data)
 	}
 	r := &c.result
-	r.Tail = append(r.Tail, data[max(0, len(data)-tailSize):]...)
-	if extra := len(r.Tail) - tailSize; extra > 0 {
+	r.Tail = append(r.Tail, data[max(0, len(data)-TailSize):]...)
+	if extra := len(r.Tail) - TailSize; extra > 0 {
 		r.Tail = r.Tail[:copy(r.Tail, r.Tail[extra:])]
 	}
 	switch {
@@ -105,7 +107,7 @@ func (c *child) joinOutput() {
 type blocks [][]byte
 
 func (b *blocks) add(data []byte) {
-	if last := len(*b) - 1; last >= 0 && len((*b)[last]) < tailSize {
+	if last := len(*b) - 1; last >= 0 && len((*b)[last]) < TailSize {
 		(*b)[last] = append((*b)[last], data...)
 	} else {
 		*b = append(*b, bytes.Clone(data))

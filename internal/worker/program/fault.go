@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/org/magpie-action/internal/plain"
+	"github.com/org/magpie-action/internal/secret"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/report"
 )
@@ -78,7 +78,7 @@ func (p *Program) judge(r *proc.Result) *Fault {
 	case !r.OK():
 		f = p.fault(p.Failure, fmt.Sprintf("%s: %s exited with status %d", p.Meaning, p.Key, status))
 	default:
-		line, found := matchingLine(p.FailPattern, r.Stdout, r.Stderr)
+		line, found := p.matchingLine(r.Stdout, r.Stderr)
 		if !found {
 			return nil
 		}
@@ -111,29 +111,31 @@ func fatalSignal(status syscall.WaitStatus) syscall.Signal {
 	return 0
 }
 
-// matchingLine looks at each stream as it is, and then without its colours.
-func matchingLine(pattern *regexp.Regexp, streams ...[]byte) (line string, found bool) {
-	if pattern == nil {
+// matchingLine looks for the fail pattern in each stream as it is, and then without
+// its colours.
+func (p *Program) matchingLine(streams ...[]byte) (line string, found bool) {
+	if p.FailPattern == nil {
 		return "", false
 	}
 	for _, text := range streams {
-		at := pattern.FindIndex(text)
+		at := p.FailPattern.FindIndex(text)
 		if at == nil && bytes.ContainsAny(text, "\x1b\r") {
 			text = []byte(plain.Block(string(text)))
-			at = pattern.FindIndex(text)
+			at = p.FailPattern.FindIndex(text)
 		}
 		if at != nil {
 			const around = 80
 			from := max(bytes.LastIndexByte(text[:at[0]], '\n')+1, at[0]-around)
-			rest, _, _ := bytes.Cut(text[from:min(len(text), at[0]+2*around)], []byte("\n"))
-			return plain.Line(string(rest)), true
+			to := min(len(text), at[0]+2*around)
+			rest, _, _ := strings.Cut(p.secrets.Excerpt(text, from, to), "\n")
+			return plain.Line(rest), true
 		}
 	}
 	return "", false
 }
 
 // Log returns the last lines of the latest run, fit for a report.
-func (p *Program) Log() string { return LastLines(p.tail) }
+func (p *Program) Log() string { return LastLines(p.tail, p.secrets) }
 
 // TitledLog returns [Program.Log] under a line that names the program and its
 // matrix values, or "" if it printed nothing.
@@ -144,9 +146,18 @@ func (p *Program) TitledLog(cell string) string {
 	return ""
 }
 
-// LastLines returns the end of some output, fit for a report.
-func LastLines(output []byte) string {
-	lines := strings.Split(plain.Block(string(output)), "\n")
+// maskTail masks a [proc.Result.Tail], which is whole unless it has its full size.
+func maskTail(tail []byte, secrets *secret.Set) string {
+	if len(tail) < proc.TailSize {
+		return secrets.Mask(string(tail))
+	}
+	return secrets.MaskTail(string(tail))
+}
+
+// LastLines returns the end of a [proc.Result.Tail], fit for a report.
+func LastLines(tail []byte, secrets *secret.Set) string {
+	// Colours may have split a secret, so the text is masked again without them.
+	lines := strings.Split(secrets.Mask(plain.Block(maskTail(tail, secrets))), "\n")
 	return plain.Tail(strings.Join(lines[max(0, len(lines)-logLines):], "\n"), logBytes)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/environ"
+	"github.com/org/magpie-action/internal/secret"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/report"
 )
@@ -44,6 +45,8 @@ type Program struct {
 	// is first due, since an earlier one may build its program.
 	specs []*proc.Spec
 	tail  []byte // of the latest step's output
+	// secrets are those of the latest run's context.
+	secrets *secret.Set
 }
 
 // SetEnv replaces the environment for later runs. Assigning to Env would not
@@ -63,6 +66,7 @@ type Output struct {
 // blame.
 func (p *Program) Run(ctx context.Context) (Output, error) {
 	var out Output
+	p.secrets = secret.FromContext(ctx)
 	if p.Before != nil {
 		if err := p.Before(); err != nil {
 			return out, err
@@ -101,12 +105,13 @@ func (p *Program) transcribe(r *proc.Result) error {
 	if err != nil {
 		return err
 	}
+	masked := p.secrets.Writer(f)
 	if p.Keep == 0 {
-		_, err = f.Write(r.Tail)
-	} else if _, err = f.Write(r.Stdout); err == nil {
-		_, err = f.Write(r.Stderr)
+		_, err = f.WriteString(maskTail(r.Tail, p.secrets))
+	} else if _, err = masked.Write(r.Stdout); err == nil {
+		_, err = masked.Write(r.Stderr)
 	}
-	return errors.Join(err, f.Close())
+	return errors.Join(err, masked.Close(), f.Close())
 }
 
 // Argv returns step i as the arguments of one process, for another program to

@@ -1,8 +1,10 @@
 package serve_test
 
 import (
+	"errors"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -63,7 +65,7 @@ func TestDockerIsTheDefaultOfASingleRun(t *testing.T) {
 	l.env = append(l.env, "HF_TOKEN=hush", "MODELS="+l.path("models"))
 	l.placed(0, "framework: vllm, model: '${MODELS}/m', gpu_arch: gfx950, envs: {"+smallLoad+"}")
 	cache := l.path(".cache", "huggingface")
-	calls := l.askedDocker("inspect vllm/vllm-openai-rocm:", "--shm-size=16g", "target="+cache+" ", "target="+l.path("models", "m")+",readonly")
+	calls := l.askedDocker("inspect vllm/vllm-openai-rocm:", "--shm-size=16g", "target="+cache+"/hub,readonly", "target="+l.path("models", "m")+",readonly")
 	if strings.Contains(calls, "hush") || strings.Contains(calls, "--network=none") {
 		t.Errorf("docker was shown the token, or gave no network:\n%s", calls)
 	}
@@ -76,6 +78,48 @@ func TestDockerIsTheDefaultOfASingleRun(t *testing.T) {
 
 	l.placed(2, "framework: atom, model: m, gpu_arch: sm_90").says("no usual image of atom")
 	l.placed(2, "model: m, docker_image: mine, hf_cache_path: cache").says("give a full path")
+}
+
+func TestAContainerGetsTheModelsAndNotTheToken(t *testing.T) {
+	l := newLab(t).withDocker()
+	home := l.path(".cache", "huggingface")
+	put := func(name string) {
+		path := filepath.Join(home, name)
+		l.check(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("hush-hush"), 0o600)))
+	}
+	run := func(hubMount string) {
+		t.Helper()
+		l.placed(0, "model: org/m, docker_image: mine, envs: {"+smallLoad+"}")
+		if calls := l.askedDocker(hubMount); strings.Count(calls, "source="+home) != 1 {
+			t.Errorf("more than the models is mounted:\n%s", calls)
+		}
+	}
+	put("token")
+	run("target=" + home + "/hub ")
+	put("hub/models--org--m/refs/main")
+	put("hub/models--org--m/snapshots/0af3/model.safetensors")
+	run("target=" + home + "/hub,readonly")
+	put("hub/models--org--m/blobs/77.incomplete")
+	run("target=" + home + "/hub ")
+
+	l.Write(map[string]string{"b.yaml": "pass_env: [HF_TOKEN]\nbenchmark: {" + noProfiler + ", model: m, docker_image: mine, envs: {" + smallLoad + "}}"})
+	l.magpie(0, "benchmark", "-b", "b.yaml", "-o", l.path("results"))
+	l.askedDocker("target=" + home + "/token,readonly")
+}
+
+func TestOnlyTheTargetBranchSendsAContainerWhatMayBeASecret(t *testing.T) {
+	l := newLab(t).withDocker()
+	l.env = append(l.env, "KEY_DIM=64", "BATCH=8", "RUN_NAME=tuesdays-long-run", "LICENCE=swordfish-9981")
+	kernel := func(names string) map[string]string {
+		return map[string]string{"magpie.yaml": "kernels: [{id: k, type: cpu, bench_format: wall, bench_command: 'echo " + names + " >>$OUT/seen'}]\ngate: {max_pairs: 8, threshold: 1000%}"}
+	}
+	l.change(kernel("$KEY_DIM $RUN_NAME"), kernel("$KEY_DIM $RUN_NAME $BATCH"))
+	l.magpie(0, "compare", "--base", "main", "--docker-image", "mine")
+	if seen := l.read(l.path("seen")); !strings.Contains(seen, "64 tuesdays-long-run 8\n") {
+		t.Errorf("the commands saw %q", seen)
+	}
+	l.Write(kernel("$LICENCE"))
+	l.magpie(2, "compare", "--base", "main", "--docker-image", "mine").says("$LICENCE, which may hold a credential", "pass_env")
 }
 
 func TestScriptInDockerHasItsWorkspace(t *testing.T) {

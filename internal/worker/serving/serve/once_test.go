@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -204,6 +205,33 @@ func TestServerBehindAShellHasTimeToStop(t *testing.T) {
 	l.once(0, "server_command: 'serve; true', envs: {"+smallLoad+"}")
 	l.read(l.path("stopped"))
 	l.once(1, "server_command: 'sleep 4321 &'").says("must stay in the foreground")
+}
+
+func TestServerCommandStopsAtItsFirstFailure(t *testing.T) {
+	l := newLab(t)
+	l.once(1, "server_command: '(exit 7) | tee log; stub --port $PORT'").says("the server exited with status 7")
+}
+
+func TestServerLogsHoldNoSecret(t *testing.T) {
+	const token = "s3cr3tOfTheServer0001"
+	l := newLab(t)
+	l.env = append(l.env, "HF_TOKEN="+token)
+	files := scripted("")
+	files["benchmarks/single/mine.sh"] += `echo "token $HF_TOKEN" >$SERVER_LOG`
+	l.Write(files)
+	for _, entry := range []string{
+		"server_command: 'echo token $HF_TOKEN; stub --port $PORT', envs: {" + smallLoad + "}",
+		"benchmark_script: mine.sh, inferencex_path: ., envs: {CONC: 1}",
+	} {
+		l.once(0, entry+", "+noProfiler)
+		dir, _ := l.workspace()
+		if log := l.read(filepath.Join(dir, "server.log")); !strings.Contains(log, "token ***\n") {
+			t.Errorf("the log is %q", log)
+		}
+		if out, _ := exec.Command("grep", "-r", token, dir).Output(); len(out) > 0 {
+			t.Errorf("the workspace holds the token:\n%s", out)
+		}
+	}
 }
 
 func TestScriptIsToldTheWholeLoad(t *testing.T) {

@@ -11,10 +11,12 @@ import (
 	"strconv"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/google/renameio/v2"
 
 	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/read/inferencex"
+	"github.com/org/magpie-action/internal/secret"
 	"github.com/org/magpie-action/internal/usage"
 	"github.com/org/magpie-action/internal/worker/program"
 )
@@ -80,7 +82,7 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 		return nil, err
 	}
 	ended, err := l.runLogged(ctx, spec)
-	if err != nil {
+	if err = cmp.Or(err, maskFile(env["SERVER_LOG"], secret.FromContext(ctx))); err != nil {
 		return nil, err
 	}
 	var data []byte
@@ -100,6 +102,26 @@ func (l *Launch) scriptResult(ctx context.Context, root, script string, load con
 		return nil, program.NoNumber(fmt.Sprintf("the result of %s is damaged: %v", script, err))
 	}
 	return &r, nil
+}
+
+// maskFile masks the secrets in a log that a script has written itself.
+func maskFile(path string, secrets *secret.Set) error {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	in, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer out.Cleanup() //nolint:errcheck // it removes a temporary file
+	masked := secrets.Writer(out)
+	_, err = io.Copy(masked, in)
+	return cmp.Or(err, masked.Close(), out.CloseAtomicallyReplace())
 }
 
 // takeFile returns a regular file's content and removes it, or returns nil.

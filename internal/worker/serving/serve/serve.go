@@ -38,7 +38,7 @@ type Launch struct {
 	// Status is told what a run is doing.
 	Status func(string)
 
-	tail []byte // of the latest server's output
+	log string // the last lines of the latest server's output
 	// unready says why the latest server is not healthy yet, or is empty.
 	unready string
 }
@@ -67,7 +67,8 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*inferencex.Result
 	hung := &program.Fault{Kind: report.FaultTimeout, Hung: true, Reason: fmt.Sprintf("hung: the benchmark did not finish in %v; raise timeout_seconds if it needs longer", l.Timeout)}
 	limited, cancel := context.WithTimeoutCause(ctx, l.Timeout, hung)
 	defer cancel()
-	l.tail, l.unready = nil, ""
+	l.log = ""
+	l.unready = ""
 	switch {
 	case l.External() != "":
 		results, err = l.drive(limited, l.External(), b)
@@ -91,7 +92,7 @@ func (l *Launch) Run(ctx context.Context, b Batch) (results []*inferencex.Result
 }
 
 // Log returns the last lines that the latest server printed.
-func (l *Launch) Log() string { return program.LastLines(l.tail) }
+func (l *Launch) Log() string { return l.log }
 
 // drive waits for the server at url, and puts the loads on it.
 func (l *Launch) drive(ctx context.Context, url string, b Batch) ([]*inferencex.Result, error) {

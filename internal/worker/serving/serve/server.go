@@ -17,6 +17,7 @@ import (
 	"github.com/org/magpie-action/internal/amd"
 	"github.com/org/magpie-action/internal/environ"
 	"github.com/org/magpie-action/internal/read/inferencex"
+	"github.com/org/magpie-action/internal/secret"
 	"github.com/org/magpie-action/internal/worker/proc"
 	"github.com/org/magpie-action/internal/worker/program"
 )
@@ -114,10 +115,13 @@ func (l *Launch) runLogged(ctx context.Context, spec *proc.Spec) (*proc.Result, 
 		return nil, err
 	}
 	defer file.Close()
+	secrets := secret.FromContext(ctx)
 	log := &logWriter{file: file, room: maxLog}
-	spec.Log = log
+	masked := secrets.Writer(log)
+	spec.Log = masked
 	result, err := proc.Run(ctx, spec)
-	l.tail = log.tail
+	_ = masked.Close() // a logWriter never fails
+	l.log = program.LastLines(log.tail, secrets)
 	if start, ok := errors.AsType[*proc.StartError](err); ok {
 		err = program.Crash(start.Error())
 	}
@@ -132,13 +136,12 @@ type logWriter struct {
 }
 
 func (w *logWriter) Write(p []byte) (int, error) {
-	const keep = 16 << 10
 	w.tail = append(w.tail, p...)
-	w.tail = w.tail[:copy(w.tail, w.tail[max(0, len(w.tail)-keep):])]
+	w.tail = w.tail[:copy(w.tail, w.tail[max(0, len(w.tail)-proc.TailSize):])]
 	n := min(len(p), w.room)
 	w.room -= n
-	_, err := w.file.Write(p[:n])
-	return len(p), err
+	_, _ = w.file.Write(p[:n]) // the end is still kept when the disk is full
+	return len(p), nil
 }
 
 // freePort returns the preferred port if nothing holds it, and otherwise one
