@@ -253,6 +253,9 @@ func (v voice) node(n Node) string {
 	if n.CPUs > 0 {
 		cpus = plain.Count(n.CPUs, "CPU")
 	}
+	if threads := n.Env["OMP_NUM_THREADS"]; threads != "" {
+		cpus += " with " + v.name("OMP_NUM_THREADS="+threads)
+	}
 	parts = slices.DeleteFunc(append(parts, v.prose(n.CPU), cpus, v.prose(n.Platform)), func(s string) bool { return s == "" })
 	text := strings.Join(parts, ", ")
 	if n.Host != "" {

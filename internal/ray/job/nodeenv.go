@@ -3,6 +3,7 @@ package job
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/org/magpie-action/internal/environ"
@@ -37,8 +38,25 @@ func (s *spec) applyEnv() {
 			os.Unsetenv(name)
 		}
 	}
+	s.applyThreads()
 	env := environ.Parse(os.Environ()).Overlay(s.Env)
 	for name := range s.Env {
 		os.Setenv(name, env[name])
+	}
+}
+
+// applyThreads gives kernels the cores that they would use if run by hand, unless the
+// user asked for a number. On one thread, losing a parallel loop would cost nothing.
+func (s *spec) applyThreads() {
+	const threads = "OMP_NUM_THREADS"
+	reserved := strconv.Itoa(max(int(s.CPUs), 1))
+	// Ray sets the variable to the CPUs reserved, and its cluster launcher to 1. Any
+	// other value is the node's own.
+	switch value := os.Getenv(threads); {
+	case value != reserved && value != "1":
+	case s.CPUsAsked:
+		os.Setenv(threads, reserved)
+	default:
+		os.Unsetenv(threads)
 	}
 }

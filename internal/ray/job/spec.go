@@ -23,6 +23,9 @@ type spec struct {
 	SharedStorage string
 	// ShowGPUs means that no GPU is reserved, and the task may use the node's.
 	ShowGPUs bool
+	// CPUs is how many are reserved, and CPUsAsked means that the user chose so many.
+	CPUs      float64
+	CPUsAsked bool
 }
 
 // A result is the last thing that the worker writes to the job's log.

@@ -41,12 +41,19 @@ func (r *taskRun) prepareSubmission(ctx context.Context, client *ray.Client) (*r
 		Task:          *r.task,
 		SharedStorage: r.cfg.SharedStoragePath,
 		ShowGPUs:      r.demand.PreferGPUNode && resources.GPUs == 0,
+		CPUs:          resources.CPUs,
+		CPUsAsked:     r.cfg.Placement.CPUs != nil && *r.cfg.Placement.CPUs >= 1,
 	}
 	s.Env.Vars, spec.Env = r.variables(spec.ShowGPUs)
 	spec.Task.Ray = &worker.RayNode{GPUs: r.nodeGPUs}
 	spec.Task.Results = "" // a folder on the driver's disk
 	// The policy set these by name, so they are meant for the commands.
 	spec.Task.PassEnv = slices.Concat(r.task.PassEnv, slices.Sorted(maps.Keys(spec.Env)))
+	spec.Task.Variables.Values = maps.Clone(r.task.Variables.Values)
+	maps.DeleteFunc(spec.Task.Variables.Values, func(name, _ string) bool {
+		_, set := spec.Env[name]
+		return set
+	})
 
 	began := time.Now()
 	defer func() { r.startBy = r.startBy.Add(time.Since(began)) }() // uploading is not waiting

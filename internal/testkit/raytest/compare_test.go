@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -63,6 +64,33 @@ func TestCompareRunsOnAWorker(t *testing.T) {
 		}
 	}
 	wantClean(t, c)
+}
+
+func TestAKernelRunsAsItWouldByHand(t *testing.T) {
+	const name = "gr\xf6\xdfe"
+	c := sharedCluster(t)
+	p := newProject(t, c, setup{
+		ray:    "env_vars: {API_KEY: s3cr3tInEnvVars0001, BATCH: 4}",
+		kernel: `type: cpu, compile_command: 'echo "$KEY_DIM $BATCH $SERVICE_TOKEN $API_KEY" | tee $NOTES/named'`,
+		check:  "nproc >$NOTES/cores; cat " + name,
+		files:  map[string]string{name: "its name is in Latin-1"},
+	})
+	p.env = append(p.env, "KEY_DIM=64", "BATCH=8", "UNNAMED=1", "SERVICE_TOKEN=s3cr3tOfTheCaller0002")
+	p.start(c.Address).wantExit(2, "$SERVICE_TOKEN, which looks like a credential")
+
+	p.configure("pass_env: [SERVICE_TOKEN]\n" + p.Git("show", "main:magpie.yaml"))
+	r := p.start(c.Address).wantRegression()
+	if got := p.note("named"); got != "64 4 s3cr3tOfTheCaller0002 s3cr3tInEnvVars0001" {
+		t.Errorf("the build saw %q", got)
+	}
+	if log := r.report.Kernels[0].HeadLog; !strings.Contains(log, "64 4 *** ***") {
+		t.Errorf("the log is %q", log)
+	}
+	p.wantSaw("UNNAMED", "")
+	p.wantSaw("OMP_NUM_THREADS", "")
+	if cores := strconv.Itoa(r.report.Nodes[0].CPUs); p.note("cores") != cores { // nproc heeds OMP_NUM_THREADS
+		t.Errorf("the kernel had %s cores, and the report says %s", p.note("cores"), cores)
+	}
 }
 
 func TestVerdictsComeHome(t *testing.T) {
