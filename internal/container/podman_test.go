@@ -131,7 +131,7 @@ func TestPodman(t *testing.T) {
 
 	ownNet := fmt.Sprintf("ns=%s.", strings.TrimSpace(shell("stat -Lc %i /proc/self/ns/net")))
 	seen := finish(start(map[string]string{"check.sh": curious})).Cases[0].Log
-	for _, want := range []string{"image=two token=hunter2 host= user=0 nets=lo ", "0000000000000000", "NoNewPrivs: 1\n0\n", "/.magpie/magpie: "} {
+	for _, want := range []string{"image=two token=*** host= user=0 nets=lo ", "0000000000000000", "NoNewPrivs: 1\n0\n", "/.magpie/magpie: "} {
 		if !strings.Contains(strings.Join(strings.Fields(seen), " "), strings.Join(strings.Fields(want), " ")) || strings.Contains(seen, ownNet) {
 			t.Errorf("want %q and a network of its own, in:\n%s", want, seen)
 		}
@@ -147,6 +147,18 @@ func TestPodman(t *testing.T) {
 	const analyze = `cd "$0"; MAGPIE_CONTAINER_ENGINE=podman MAGPIE_CACHE_DIR=$1 "$2" analyze -k kernel.yaml --no-perf --docker-image "$3" >log 2>&1 || cat log; cat built`
 	if built := shell(analyze, folder, cache, testkit.Magpie(t), tinyImage); built != "two\n" {
 		t.Errorf("analyze in place left %q", built)
+	}
+
+	// A server can read the models and keep files beside them, and finds no token.
+	models := t.TempDir()
+	write(t, models+"/token", "hunter3")
+	write(t, models+"/hub/models--org--m/refs/main", "0af3")
+	write(t, models+"/hub/models--org--m/snapshots/0af3/model.safetensors", "weights")
+	write(t, folder+"/b.yaml", "benchmark: {model: org/m, hf_cache_path: "+models+`, server_command: 'cd $HF_HOME; echo >own;
+  echo saw $(ls) $(cat hub/*/snapshots/*/*); echo >hub/planted'}`)
+	const benchmark = `cd "$0"; MAGPIE_CONTAINER_ENGINE=podman MAGPIE_CACHE_DIR=$1 "$2" benchmark -b b.yaml --docker-image "$3" 2>&1 || true`
+	if seen := shell(benchmark, folder, cache, testkit.Magpie(t), tinyImage); !strings.Contains(seen, "saw hub own weights") || !strings.Contains(seen, "Read-only") {
+		t.Errorf("the server's run gave:\n%s", seen)
 	}
 
 	sleeping := func() bool { return len(testkit.ProcessesWith("FROM_IMAGE=two")) > 0 }
