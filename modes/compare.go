@@ -74,6 +74,7 @@ func buildBoth(ctx context.Context, j *job, shareBase, gatingOnly bool) (*plan.C
 		return nil, err
 	}
 	j.machine.Describe(ctx, task.Kernels)
+	c.RecordRuns()
 	return c, nil
 }
 
@@ -88,6 +89,9 @@ func measureBoth(ctx context.Context, c *plan.Comparison, more func(*measure.Ben
 
 	bench, err := measure.NewBench(ctx, c.ToMeasure(), c.Builders, c.Gate, c.Seed, c.Log)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.CheckReach(); err != nil {
 		return nil, err
 	}
 	serving.Forecast(bench.Plan, c.Log)

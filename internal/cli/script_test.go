@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,6 +60,7 @@ func setUp(env *testscript.Env, outside, magpie string) error {
 			env.Setenv(name, value) // where make test has put libraries
 		}
 	}
+	env.Setenv("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")))
 	env.Setenv("DOWN", testkit.DownAddress())
 	env.Setenv("PROJECT", testkit.Root())
 	env.Setenv("PATH", filepath.Dir(magpie)+string(os.PathListSeparator)+env.Getenv("PATH"))

@@ -86,7 +86,7 @@ func (b *Builder) build(ctx context.Context) error {
 	dir, jobs := b.Side.Dir, b.jobs()
 	recipes := map[string]string{}
 	for _, j := range jobs {
-		recipes[j.name] = j.recipe
+		recipes[j.recipe] = j.name
 	}
 	why, err := b.Side.Prepare(ctx, recipes)
 	if err != nil {
@@ -137,17 +137,14 @@ func (b *Builder) due() Jobs {
 
 // try runs the jobs that are due, in at most so many lanes, and seals the folder.
 func (b *Builder) try(ctx context.Context, lanes int) error {
-	done := workspace.Builds{Made: map[string]workspace.Made{}, Commands: named.Commands{Env: b.Side.Env, Texts: b.Side.Given()}}
 	due := b.due()
+	done := workspace.Builds{Made: map[string]workspace.Made{}, Commands: named.Commands{Env: b.Side.Env, Texts: append(due.Texts(), b.Side.Given()...)}}
 	if len(due) > 0 {
 		done.Watch = b.Side.Dir.WatchReads()
 		err := b.runAll(ctx, lanes)
 		if done.Watch.Stop(); err != nil {
 			return err
 		}
-	}
-	for _, j := range due {
-		done.Commands.Texts = append(done.Commands.Texts, j.texts()...)
 	}
 	for _, j := range b.jobs() {
 		if !j.failed() {

@@ -52,7 +52,10 @@ func TestReusedBuildSaysWhatItMade(t *testing.T) {
 	if b := second[side.Base]; first[side.Base].Reused || !b.Reused || names(b) != "src/k" {
 		t.Errorf("base came to %+v, and then to %+v", first[side.Base], b)
 	}
-	if first[side.Base].Made.Same(first[side.Head].Made) || !second[side.Base].Made.Same(second[side.Head].Made) {
+	same := func(r [2]build.Result) bool {
+		return r[side.Base].Made["src/k"].Hash == r[side.Head].Made["src/k"].Hash
+	}
+	if same(first) || !same(second) {
 		t.Errorf("the builds made %+v, and then %+v", first, second)
 	}
 }

@@ -52,18 +52,6 @@ func (j *Job) failed() bool { return j.fault != nil }
 // due reports whether the job has yet to succeed in the folder as it now is.
 func (j *Job) due() bool { return !j.reused && (j.wrote == nil || j.failed()) }
 
-// texts returns all in the config by which the job may name a file or a variable.
-func (j *Job) texts() []string {
-	var texts []string
-	for _, text := range j.Program.Command.Texts() {
-		texts = append(texts, text, j.Program.Env.Expand(text))
-	}
-	for name, value := range j.vars {
-		texts = append(texts, value, j.Program.Env[name])
-	}
-	return texts
-}
-
 const venvRecipe = "venv"
 
 // Jobs are the builds that one kernel needs on one side, in order.
@@ -93,6 +81,19 @@ func (jobs Jobs) Result() Result {
 		}
 	}
 	return r
+}
+
+// Texts returns all in the config by which the jobs may name a file or a variable.
+func (jobs Jobs) Texts() (texts []string) {
+	for _, j := range jobs {
+		for _, text := range j.Program.Command.Texts() {
+			texts = append(texts, text, j.Program.Env.Expand(text))
+		}
+		for name, value := range j.vars {
+			texts = append(texts, value, j.Program.Env[name])
+		}
+	}
+	return texts
 }
 
 // jobsOf returns the builds that an entry needs.
@@ -150,7 +151,7 @@ func namedJob(s *side.Side, name string) (*Job, error) {
 		recipe: workspace.Digest(name, b.Command, b.WorkingDir, b.Env, b.Venv),
 		vars:   b.Env,
 		Program: &program.Program{
-			Role: program.Compile.As("builds."+name, "its timeout"), Command: b.Command, Dir: dir, Env: env, Timeout: b.Timeout,
+			Role: program.Compile.As("builds."+name, "its timeout"), Command: s.Command(b.Command), Dir: dir, Env: env, Timeout: b.Timeout,
 		},
 	}, refuseSharedInstall(b.Command, b.Venv)
 }

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/side"
 	"github.com/org/magpie-action/internal/worker/workspace"
 )
@@ -133,17 +132,4 @@ func (b *Builder) stillWork(jobs Jobs) error {
 		return fmt.Errorf("%s built once and then failed to, so the machine or the build is unreliable: %w", b.Side.Name, fault)
 	}
 	return nil
-}
-
-// SameCode returns why a change seems not to have reached a kernel's build, or "".
-// Both sides have built, from different trees.
-func SameCode(k *worker.Kernel, base, head Result) string {
-	switch {
-	case !base.Made.Same(head.Made):
-	case len(head.Made) == 0:
-		return "its build wrote no file in its working_dir, so both sides may be running the same code"
-	case k.SourcesDiffer:
-		return "its sources differ, but the built files do not, so both sides may be running the same code"
-	}
-	return ""
 }

@@ -3,7 +3,7 @@
 //
 // Only the folder itself can be watched. But a command reaches anything else by a
 // name, which stands in the command or in a file that it read. So [Files] follows
-// the names in those texts, and [Variable] looks for a variable's among them. Both
+// the names in those texts, and [Find] looks for a variable's among them. Both
 // err on the side of too many.
 package named
 

@@ -54,7 +54,7 @@ func TestFiles(t *testing.T) {
 	}
 }
 
-func TestVariable(t *testing.T) {
+func TestFind(t *testing.T) {
 	for text, want := range map[string]string{
 		"$FOO":                     "FOO",
 		`getenv("FOO")`:            "FOO",
@@ -63,7 +63,7 @@ func TestVariable(t *testing.T) {
 		"\x00say FOO to it\x00":    "",
 		"\x00runtimeGEN_SIZEpanic": "GEN_SIZE",
 	} {
-		if got := Variable([]string{"FOO", "GEN_SIZE"}, []string{text}, nil); got != want {
+		if got := Find([]string{"FOO", "GEN_SIZE"}, []string{text}, nil); got != want {
 			t.Errorf("%q gave %q", text, got)
 		}
 	}

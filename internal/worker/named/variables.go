@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// Variable returns one of the names that stands in one of the texts or files, or
+// Find returns one of the names, such as those of variables, that stands in one of the texts or files, or
 // "" if none does. A file may be a compiled program.
-func Variable(names, texts, files []string) string {
+func Find(names, texts, files []string) string {
 	for _, text := range texts {
 		if name := firstIn([]byte(text), names); name != "" {
 			return name

@@ -1,6 +1,6 @@
 // Package opens finds out which files were opened while a command ran.
 //
-// A caller starts a [Watch] on some folders, runs the command, and stops the watch.
+// A caller starts a [Watch] on some folders, runs the command, and takes what it saw.
 // It needs no privilege and does not touch the command, and so it cannot tell the
 // command's opens from those of another process.
 package opens

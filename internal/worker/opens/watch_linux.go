@@ -16,55 +16,66 @@ import (
 type Watch struct {
 	fd      int
 	file    *os.File       // fd, as Go's poller waits on it
-	folders map[int]string // by watch descriptor
-	descend bool
+	folders map[int]folder // by watch descriptor
 	counts  Counts
-	blind   bool // some opens went unseen
-	done    chan struct{}
+	// unwatched means that a folder is not watched, and lost that events were dropped.
+	unwatched, lost bool
+	done            chan struct{}
 }
 
-// Folders watches the files that are directly in the folders.
-func Folders(paths ...string) *Watch { return start(paths, false) }
+type folder struct {
+	path    string
+	descend bool
+}
 
-// Trees watches all that is below the folders. Opens in a folder that is made
-// meanwhile may be missed.
-func Trees(paths ...string) *Watch { return start(paths, true) }
-
-func start(paths []string, descend bool) *Watch {
+// Start watches all that is below the trees, and the files that are directly in
+// the folders. Opens in a folder that is made meanwhile may be missed.
+func Start(trees, folders []string) *Watch {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return &Watch{}
 	}
-	w := &Watch{
-		fd: fd, file: os.NewFile(uintptr(fd), "inotify"), descend: descend,
-		folders: map[int]string{}, counts: Counts{}, done: make(chan struct{}),
+	w := &Watch{fd: fd, file: os.NewFile(uintptr(fd), "inotify"), folders: map[int]folder{}, counts: Counts{}}
+	for _, path := range folders {
+		w.add(folder{path, false})
 	}
-	for _, path := range paths {
-		w.add(path)
+	for _, path := range trees {
+		w.add(folder{path, true})
 	}
+	w.startReading()
+	return w
+}
+
+func (w *Watch) add(f folder) {
+	// The subfolders go first, or listing them would fill the queue with events.
+	if f.descend {
+		entries, _ := os.ReadDir(f.path)
+		for _, e := range entries {
+			if e.IsDir() {
+				w.add(folder{filepath.Join(f.path, e.Name()), true})
+			}
+		}
+	}
+	wd, err := unix.InotifyAddWatch(w.fd, f.path, unix.IN_OPEN|unix.IN_CLOSE_NOWRITE|unix.IN_CREATE|unix.IN_ONLYDIR)
+	if err == nil {
+		w.folders[wd] = f
+	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
+		w.unwatched = true
+	}
+}
+
+func (w *Watch) startReading() {
+	_ = w.file.SetReadDeadline(time.Time{})
+	w.done = make(chan struct{})
 	go func() {
 		defer close(w.done)
 		w.read(w.file.Read)
 	}()
-	return w
 }
 
-func (w *Watch) add(folder string) {
-	// The subfolders go first, or listing them would fill the queue with events.
-	if w.descend {
-		entries, _ := os.ReadDir(folder)
-		for _, e := range entries {
-			if e.IsDir() {
-				w.add(filepath.Join(folder, e.Name()))
-			}
-		}
-	}
-	wd, err := unix.InotifyAddWatch(w.fd, folder, unix.IN_OPEN|unix.IN_CLOSE_NOWRITE|unix.IN_CREATE|unix.IN_ONLYDIR)
-	if err == nil {
-		w.folders[wd] = folder
-	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
-		w.blind = true
-	}
+func (w *Watch) stopReading() {
+	_ = w.file.SetReadDeadline(time.Now())
+	<-w.done
 }
 
 // read takes in events until next fails.
@@ -80,19 +91,19 @@ func (w *Watch) read(next func([]byte) (int, error)) {
 			field := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
 			end := unix.SizeofInotifyEvent + field(3)
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
-			w.note(field(1), w.folders[int(int32(field(0)))]+"/"+string(name))
+			w.note(field(1), w.folders[int(int32(field(0)))], string(name))
 			rest = rest[end:]
 		}
 	}
 }
 
-func (w *Watch) note(mask uint32, path string) {
-	switch {
+func (w *Watch) note(mask uint32, in folder, name string) {
+	switch path := in.path + "/" + name; {
 	case mask&unix.IN_Q_OVERFLOW != 0:
-		w.blind = true
+		w.lost = true
 	case mask&unix.IN_ISDIR != 0:
-		if mask&unix.IN_CREATE != 0 && w.descend {
-			w.add(path)
+		if mask&unix.IN_CREATE != 0 && in.descend {
+			w.add(folder{path, true})
 		}
 	case mask&unix.IN_CLOSE_NOWRITE != 0:
 		w.counts[path]++
@@ -101,21 +112,27 @@ func (w *Watch) note(mask uint32, path string) {
 	}
 }
 
-// Stop ends the watch, and returns what it saw.
-func (w *Watch) Stop() Counts {
+// Take returns what the watch has seen since it started, or since the last call.
+func (w *Watch) Take() Counts {
 	if w.file == nil {
 		return nil
 	}
 	w.stopReading()
+	defer w.startReading()
 	w.read(func(buffer []byte) (int, error) { return unix.Read(w.fd, buffer) })
-	go w.file.Close() // the kernel takes milliseconds over it
-	if w.blind {
-		return nil
+	counts := w.counts
+	if w.unwatched || w.lost {
+		counts = nil
 	}
-	return w.counts
+	w.counts = Counts{}
+	w.lost = false
+	return counts
 }
 
-func (w *Watch) stopReading() {
-	_ = w.file.SetReadDeadline(time.Now())
-	<-w.done
+// Stop ends the watch.
+func (w *Watch) Stop() {
+	if w.file != nil {
+		w.stopReading()
+		go w.file.Close() // the kernel takes milliseconds over it
+	}
 }

@@ -22,14 +22,20 @@ func TestCountsWhatACommandOpens(t *testing.T) {
 	}
 	sh("mkdir sub; touch twice unread sub/deep target; ln -s target link")
 	in := func(name string) string { return filepath.Join(dir, name) }
-	flat, deep := Folders(dir, in("absent")), Trees(dir)
+	flat, deep := Start(nil, []string{dir, in("absent")}), Start([]string{dir}, nil)
+	defer flat.Stop()
+	defer deep.Stop()
 	sh("cat twice twice sub/deep link; ls -l unread; echo >written")
 	want := Counts{in("twice"): 2, in("target"): 1, in("written"): 0}
-	if diff := cmp.Diff(want, flat.Stop()); diff != "" {
+	if diff := cmp.Diff(want, flat.Take()); diff != "" {
 		t.Error(diff)
 	}
 	want[in("sub/deep")] = 1
-	if diff := cmp.Diff(want, deep.Stop()); diff != "" {
+	if diff := cmp.Diff(want, deep.Take()); diff != "" {
+		t.Error(diff)
+	}
+	sh("cat unread")
+	if diff := cmp.Diff(Counts{in("unread"): 1}, deep.Take()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -39,12 +45,13 @@ func TestLostEventsLeaveNothingKnown(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	w := Folders(filepath.Dir(file))
+	w := Start(nil, []string{filepath.Dir(file)})
+	defer w.Stop()
 	w.stopReading()
 	for range queueLimit(t) {
 		_, _ = os.ReadFile(file)
 	}
-	if got := w.Stop(); got != nil {
+	if got := w.Take(); got != nil {
 		t.Errorf("got %v", got)
 	}
 }

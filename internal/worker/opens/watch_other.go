@@ -5,11 +5,11 @@ package opens
 // A Watch sees nothing on this system.
 type Watch struct{}
 
-// Folders returns a watch that sees nothing.
-func Folders(...string) *Watch { return &Watch{} }
+// Start returns a watch that sees nothing.
+func Start(_, _ []string) *Watch { return &Watch{} }
 
-// Trees returns a watch that sees nothing.
-func Trees(...string) *Watch { return &Watch{} }
+// Take returns nil.
+func (*Watch) Take() Counts { return nil }
 
-// Stop returns nil.
-func (*Watch) Stop() Counts { return nil }
+// Stop does nothing.
+func (*Watch) Stop() {}

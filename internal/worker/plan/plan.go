@@ -201,6 +201,14 @@ func (k *Kernel) ranScripts(found measure.Outcome) bool {
 // Runners returns a side's testcases and benchmarks, each once, in the order of
 // the kernel's cells.
 func (k *Kernel) Runners(which side.Index) (runners []runner.Runner) {
+	for _, r := range k.slots(which) {
+		runners = append(runners, *r)
+	}
+	return runners
+}
+
+// slots returns where each of [Kernel.Runners] is kept.
+func (k *Kernel) slots(which side.Index) (runners []*runner.Runner) {
 	listed := map[*measure.Testcase]bool{nil: true}
 	for _, c := range k.Measure.Commands {
 		b := c.Sides[which]
@@ -210,10 +218,10 @@ func (k *Kernel) Runners(which side.Index) (runners []runner.Runner) {
 		for _, t := range []*measure.Testcase{b.Testcase, b.Model} {
 			if !listed[t] {
 				listed[t] = true
-				runners = append(runners, t.Runner)
+				runners = append(runners, &t.Runner)
 			}
 		}
-		runners = append(runners, b.Runner)
+		runners = append(runners, &b.Runner)
 	}
 	return runners
 }

@@ -101,8 +101,6 @@ func (b *Benchmark) checkSides(g config.ServingGate) error {
 			"or let Magpie start them with server_command", id, config.BaseURLVar)
 	case headURL != "" || baseURL != "":
 		log.Warn("%s: a server that is already running keeps the speed of its one start, so the verdict is about these two processes and not their code", id)
-	case b.Kernel.SourcesDiffer && !head.comesFromTree() && !head.entry.Side.ImportsFromTree() && head.launch.Script == "":
-		log.Warn("%s: nothing builds its server from the tree, so both sides may be running the same code: add a compile_command or a build", id)
 	}
 	starts := g.MaxStarts / 2 * 2
 	if g.ReportOnly {

@@ -30,7 +30,7 @@ type Entry struct {
 
 // Bind returns the entry k on this side.
 func (s *Side) Bind(k *config.Kernel) (e *Entry, err error) {
-	e = &Entry{Kernel: k, Side: s}
+	e = &Entry{Kernel: s.redirectEntry(k), Side: s}
 	if k.FailPattern != "" {
 		if e.failPattern, err = regexp.Compile(k.FailPattern); err != nil {
 			return nil, fmt.Errorf("fail_pattern: %w", err)
@@ -91,7 +91,7 @@ func (e *Entry) Narrow(cell config.Cell, texts ...string) config.Cell {
 func (s *Side) EnvWith(vars map[string]string, cell config.Cell, venv bool) environ.Env {
 	env := s.Env.With(nil)
 	for _, b := range cell {
-		env[b.Name] = b.Value
+		env[b.Name] = s.redirect(b.Value)
 	}
 	if venv {
 		env = env.Overlay(map[string]string{"VIRTUAL_ENV": s.Dir.Venv(), "PATH": filepath.Join(s.Dir.Venv(), "bin")})
@@ -109,7 +109,10 @@ func (s *Side) EnvWith(vars map[string]string, cell config.Cell, venv bool) envi
 		_, set := s.spec.Env[name]
 		return set && !environ.IsSearchPath(name)
 	})
-	return env.Overlay(vars)
+	for name, value := range vars {
+		vars[name] = s.redirect(value)
+	}
+	return s.ownCargoDirs(env.Overlay(vars))
 }
 
 // Given returns the values of the variables that the user set for the side, or passed to it.

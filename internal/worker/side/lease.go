@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -32,11 +31,21 @@ func LeasePair(ctx context.Context, m *machine.Machine, task *worker.Task, trees
 	if err != nil {
 		return sides, errors.Join(err, sides[Base].Dir.Release())
 	}
-	imports := importDirs(baseFiles, headFiles)
-	for _, s := range sides {
-		s.Env = s.MachineEnv.Redirect(task.Checkout, s.Dir.Root()).With(s.Dir.Env())
-		s.importDirs = imports
+	changed := changedFiles(baseFiles, headFiles)
+	checkout := newCheckout(task.Checkout, baseFiles, headFiles)
+	for which, files := range [][]tree.File{Base: baseFiles, Head: headFiles} {
+		s := sides[which]
+		s.Changed = changed
+		s.checkout = checkout
+		s.Env = s.redirectEnv(s.MachineEnv).With(s.Dir.Env())
+		if err := s.overrideCargo(ctx, files); err != nil {
+			return sides, errors.Join(err, sides[Base].Dir.Release(), sides[Head].Dir.Release())
+		}
 	}
+	imports := slices.Concat(importDirs(baseFiles, headFiles), sides[Head].installedDirs(ctx, task, headFiles, changed))
+	slices.Sort(imports)
+	sides[Base].importDirs = slices.Compact(imports)
+	sides[Head].importDirs = sides[Base].importDirs
 	return sides, nil
 }
 
@@ -94,31 +103,19 @@ func (s *Side) lease(ctx context.Context, m *machine.Machine, task *worker.Task,
 	return files, nil
 }
 
-// importDirs returns the usual homes of a project's Python packages that hold
-// any in one of the trees. They lead PYTHONPATH, or else a copy that is installed
-// on the machine would serve both sides.
-func importDirs(trees ...[]tree.File) []string {
-	dirs := map[string]bool{}
-	for _, files := range trees {
-		hasModules := map[string]bool{}
-		isPackage := map[string]bool{}
-		for _, f := range files {
-			switch {
-			case path.Base(f.Path) == "__init__.py":
-				isPackage[path.Dir(f.Path)] = true
-				hasModules[path.Dir(path.Dir(f.Path))] = true
-			case path.Ext(f.Path) == ".py":
-				hasModules[path.Dir(f.Path)] = true
-			}
-		}
-		for _, dir := range []string{".", "src", "python"} {
-			if hasModules[dir] && !isPackage[dir] {
-				dirs[dir] = true
-			}
-		}
+// changedFiles lists the paths at which two trees differ, in order.
+func changedFiles(base, head []tree.File) (paths []string) {
+	left := make(map[string]tree.File, len(base))
+	for _, f := range base {
+		left[f.Path] = f
 	}
-	return slices.Sorted(maps.Keys(dirs))
+	for _, f := range head {
+		if left[f.Path] != f {
+			paths = append(paths, f.Path)
+		}
+		delete(left, f.Path)
+	}
+	paths = slices.AppendSeq(paths, maps.Keys(left))
+	slices.Sort(paths)
+	return paths
 }
-
-// ImportsFromTree reports whether Python imports any of the side's own files.
-func (s *Side) ImportsFromTree() bool { return len(s.importDirs) > 0 }

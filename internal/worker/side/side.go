@@ -44,14 +44,19 @@ type Side struct {
 	Env, MachineEnv environ.Env
 	// Checkout is the driver's working tree. It is set only for one of a pair.
 	Checkout string
+	// Changed lists the paths at which the trees of a pair differ.
+	Changed []string
 	// InPlace means that commands run in the user's own folder.
 	InPlace bool
 	// Before, if set, is called ahead of each use of the side's built files. A
 	// variant that shares its folder with others puts its own in place there.
 	Before func() error
 
-	spec  worker.Side
-	trees tree.Source
+	spec     worker.Side
+	trees    tree.Source
+	checkout checkout
+	// cargoDirs lists the folders in which Cargo was set to build both sides.
+	cargoDirs []string
 	// given lists the variables that the user set for the side, or passed to it.
 	given []string
 	// importDirs lists the folders of the tree that Python should import from.

@@ -100,6 +100,21 @@ var (
 	longAgo       = time.Unix(1e9, 0)
 )
 
+// IsCompiled reports whether path is a regular file of compiled code.
+func IsCompiled(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start := make([]byte, 4)
+	_, _ = io.ReadFull(f, start)
+	return slices.Contains(compiledMagic, string(start))
+}
+
 // folders returns the folders that the side needs. They are all made before
 // any file is, and files are only ever created new, so that nothing is written
 // through a symbolic link of the tree.

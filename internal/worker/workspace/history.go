@@ -20,7 +20,7 @@ type history struct {
 	// Tree is as in the record that it belongs to, and Sources lists that tree.
 	Tree    string
 	Sources map[string]version
-	// Recipes maps the name of each build that has succeeded to a digest of its entry.
+	// Recipes is as [Dir.Prepare] takes it, for each build that has succeeded.
 	Recipes map[string]string
 	// Made holds what each of those recipes has made, and Built is the set of
 	// those that are up to date.
@@ -37,9 +37,8 @@ type history struct {
 	Blind bool
 	// Outside holds the files outside the folder that they name, by absolute path.
 	Outside map[string]outsideFile
-	// Folders lists the folders outside that they name, and Written the files
-	// there that they seem to write.
-	Folders, Written []string
+	// Written lists the files outside that they name and seem to write.
+	Written []string
 	// Texts holds their commands, and the values that their entries give to variables.
 	Texts []string
 	// Env holds a digest of each variable's value, and Given lists those that the user set.
@@ -108,7 +107,7 @@ func (d *Dir) changedVariable() string {
 	if len(names) == 0 {
 		return ""
 	}
-	if name := named.Variable(names, h.Texts, d.readSources(h.Sources, h.Reads)); name != "" {
+	if name := named.Find(names, h.Texts, d.readSources(h.Sources, h.Reads)); name != "" {
 		return name
 	}
 	var scripts []string // and programs
@@ -117,7 +116,7 @@ func (d *Dir) changedVariable() string {
 			scripts = append(scripts, path)
 		}
 	}
-	return named.Variable(slices.Sorted(maps.Keys(changed.Stable())), nil, scripts)
+	return named.Find(slices.Sorted(maps.Keys(changed.Stable())), nil, scripts)
 }
 
 // digests leaves out the variables that a side or a shell sets anew.
@@ -151,17 +150,14 @@ func (d *Dir) BuildsOpened(file string) bool {
 	return opened
 }
 
-// BuildsName returns what the builds name outside the folder, less the files there
-// that they wrote, which are in written.
-func (d *Dir) BuildsName() (found named.Found, written []string) {
-	found = named.Found{Files: map[string]named.Route{}, Folders: d.history.Folders}
-	for path, f := range d.history.Outside {
-		if f.Route > 0 {
-			found.Files[path] = f.Route
-		}
-	}
-	return found, d.history.Written
-}
+// BuildsUnseen reports whether the builds may have opened more than is known.
+func (d *Dir) BuildsUnseen() bool { return d.history.Blind }
+
+// BuildsRead returns the paths of the files of the tree that the builds may have opened.
+func (d *Dir) BuildsRead() []string { return d.readSources(d.history.Sources, d.history.Reads) }
+
+// BuildsWrote reports whether the builds name and seem to write a file outside the folder.
+func (d *Dir) BuildsWrote(path string) bool { return slices.Contains(d.history.Written, path) }
 
 // Moved returns a header, a library or a program outside both folders that their
 // builds may have met in different versions, or "". written means that it was

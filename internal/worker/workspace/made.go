@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,11 +21,6 @@ type Product struct {
 	Cached  bool // it is in the folder that outlasts the run
 	// Stamp shows whether the file is still as the build left it.
 	Stamp stamp
-}
-
-// Same reports whether two builds made files of the same names and contents.
-func (m Made) Same(other Made) bool {
-	return maps.EqualFunc(m, other, func(a, b Product) bool { return a.Hash == b.Hash })
 }
 
 // Earlier returns what the recipe made in earlier runs and is still in place. An

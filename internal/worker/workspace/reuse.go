@@ -16,8 +16,8 @@ import (
 	"github.com/org/magpie-action/internal/worker/opens"
 )
 
-// Prepare readies the folder for the builds in recipes, which maps each one's
-// name to a digest of its entry. If it had to drop earlier builds, why says why.
+// Prepare readies the folder for the builds in recipes, which maps a digest of each
+// one's entry to its name. If it had to drop earlier builds, why says why.
 //
 // Builds are kept only while nothing that they read has changed, except for edits
 // to the sources of a compiled language. After those the builds must run again, on
@@ -94,8 +94,8 @@ func (d *Dir) doubt(old record) string {
 	case h.Tree != old.Tree || len(d.listing) == 0:
 		return "the record of the last build is damaged"
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.recipes)) {
-		if was, ok := h.Recipes[name]; ok && was != d.recipes[name] {
+	for recipe, name := range h.Recipes {
+		if !d.wants(recipe) && slices.Contains(slices.Collect(maps.Values(d.recipes)), name) {
 			return "the entry of " + name + " changed"
 		}
 	}
@@ -129,7 +129,7 @@ func (d *Dir) untrackedChange() string {
 	h := &d.history
 	gone := maps.Clone(h.Sources)
 	listsHeaders := h.listsHeaders()
-	hasNew := slices.ContainsFunc(slices.Collect(maps.Values(d.recipes)), func(recipe string) bool { return !h.ran(recipe) })
+	hasNew := slices.ContainsFunc(slices.Collect(maps.Keys(d.recipes)), func(recipe string) bool { return !h.ran(recipe) })
 	for _, f := range d.sources {
 		was, existed := gone[f.Path]
 		delete(gone, f.Path)
@@ -209,7 +209,8 @@ func (d *Dir) changedCode(built map[string]Made) (names []string) {
 }
 
 func (d *Dir) wants(recipe string) bool {
-	return slices.Contains(slices.Collect(maps.Values(d.recipes)), recipe)
+	_, ok := d.recipes[recipe]
+	return ok
 }
 
 // listsHeaders reports whether compilers have left their lists of headers in the cache folder.

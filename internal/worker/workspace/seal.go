@@ -26,12 +26,13 @@ type Watch struct {
 func (d *Dir) WatchReads() *Watch {
 	d.began = d.Now()
 	clear(d.hashed.counts)
-	return &Watch{dir: d, opens: opens.Trees(d.Abs(srcDir), d.Abs(cacheDir))}
+	return &Watch{dir: d, opens: opens.Start([]string{d.Abs(srcDir), d.Abs(cacheDir)}, nil)}
 }
 
 // Stop ends the watch.
 func (w *Watch) Stop() {
-	counts := w.opens.Stop()
+	counts := w.opens.Take()
+	w.opens.Stop()
 	if counts == nil {
 		return
 	}
@@ -147,7 +148,6 @@ func (d *Dir) noteNames(b Builds) {
 		}
 	}
 	found := named.Files(c)
-	h.Folders = union(h.Folders, found.Folders)
 	h.Outside = orNew(h.Outside)
 	for _, path := range found.Absent {
 		if _, known := h.Outside[path]; !known {
@@ -175,9 +175,9 @@ func (d *Dir) noteMade(built map[string]Made) {
 	for recipe := range h.Made {
 		h.Made[recipe] = d.Earlier(recipe)
 	}
-	for name, recipe := range d.recipes {
+	for recipe, name := range d.recipes {
 		if made, ok := built[recipe]; ok {
-			h.Recipes[name] = recipe
+			h.Recipes[recipe] = name
 			h.Made[recipe] = made
 			h.Built[recipe] = true
 		}

@@ -67,7 +67,7 @@ func lease(t *testing.T, s *Store, c Claim, source texts) *Dir {
 func build(t *testing.T, s *Store, c Claim, source texts) (*Dir, bool) {
 	t.Helper()
 	d := lease(t, s, c, source)
-	prepare(t, d, source, map[string]string{"k": "recipe"})
+	prepare(t, d, source, map[string]string{"recipe": "k"})
 	reused := d.Built("recipe")
 	done := Builds{Made: map[string]Made{"recipe": {}}}
 	if !reused {
@@ -136,7 +136,7 @@ func TestKilledBuildIsNotReused(t *testing.T) {
 	d, _ := build(t, s, sharedBase, one)
 	must(t, d.Release())
 	d = lease(t, s, sharedBase, one)
-	prepare(t, d, one, map[string]string{"k2": "other"})
+	prepare(t, d, one, map[string]string{"other": "k2"})
 	write(t, d, "src/half-built")
 	must(t, d.lock.Close()) // all that a kill does
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,22 @@ func TestBenchmarksJoinTheKernels(t *testing.T) {
 	o = l.compare(0, "--quick", "--no-kernels").says("cannot block")
 	if c := o.Cases[1]; !c.ReportOnly || math.Abs(*c.Change+0.25) > 1e-9 || o.Kernels[0].Serving.Starts != 6 {
 		t.Errorf("%d starts gave %+v", o.Kernels[0].Serving.Starts, c)
+	}
+}
+
+func TestServerThatNothingBuildsIsNotMeasured(t *testing.T) {
+	for changed, status := range map[string]int{"engine/attention.cu": 3, "engine/scheduler.py": 3, "engine/README.md": 0} {
+		t.Run(changed, func(t *testing.T) {
+			if runtime.GOOS != "linux" {
+				t.Skip("only Linux tells what a server reads")
+			}
+			l := newLab(t)
+			config := "benchmarks:\n  llm: {framework: vllm, model: m, paths: [engine/**], envs: {" + smallLoad + "}, " + noProfiler + "}"
+			l.change(map[string]string{"magpie.yaml": config}, map[string]string{changed: "new"})
+			if o := l.compare(status, "--quick"); status != 0 {
+				o.says("nothing builds its server from the tree, and the server does not read " + changed)
+			}
+		})
 	}
 }
 

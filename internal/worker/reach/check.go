@@ -1,0 +1,294 @@
+package reach
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/worker/named"
+	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/internal/worker/workspace"
+)
+
+// A Kernel holds what is known of one kernel's builds and runs, by side.
+type Kernel struct {
+	Entries [2]*side.Entry
+	// Builds holds the commands of its builds, and the values of their variables.
+	Builds [2][]string
+	Made   [2]workspace.Made
+	Runs   [2]Runs
+}
+
+// Check returns an error if both sides ran one copy of what the change touches.
+//
+// That nothing read a changed file is no sign of it: the file may be a README, or
+// another architecture's source. So Check asks for the copy that was used instead.
+func (k *Kernel) Check() error {
+	e := k.Entries[side.Head]
+	c := &check{Kernel: k, entry: e, side: e.Side, changed: k.changedSources()}
+	if len(c.changed) == 0 {
+		return nil
+	}
+	c.byBuilds = sync.OnceValue(func() named.Found { return c.namedByBuilds(side.Head) })
+	c.byRuns = sync.OnceValue(c.namedByRuns)
+	for _, find := range []func() string{c.openedCopy, c.namedCopy, c.sharedProgram, c.sharedOutput, c.sharedCargoDir, c.unbuiltServer} {
+		if why := find(); why != "" {
+			return fmt.Errorf("%s is not measured, because base and head run the same code: %s", e.ID, why)
+		}
+	}
+	return nil
+}
+
+// changedSources returns the changed files among the kernel's paths, or all if it has none.
+func (k *Kernel) changedSources() []string {
+	return slices.DeleteFunc(slices.Clone(k.Entries[side.Head].Side.Changed), func(file string) bool { return !k.isSource(file) })
+}
+
+func (k *Kernel) isSource(file string) bool {
+	return slices.ContainsFunc(k.Entries[:], func(e *side.Entry) bool {
+		return len(e.Paths) == 0 || glob.Path(e.Paths, file) || glob.Path(e.SourceFiles, file) ||
+			slices.ContainsFunc(e.Builds, func(name string) bool { return glob.Path(e.Side.Builds[name].Paths, file) })
+	})
+}
+
+// Used returns the files that a side's builds made and its runs may have opened,
+// by their absolute paths.
+func (k *Kernel) Used(which side.Index) (paths []string) {
+	runs := k.Runs[which]
+	for name := range k.Made[which] {
+		if path := k.Entries[which].Side.Dir.Abs(name); runs.Blind || runs.Opened.Has(path) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// ran reports whether either side's runs opened its own copy of a file of the tree.
+func (k *Kernel) ran(file string) bool {
+	for which, e := range k.Entries {
+		if k.Runs[which].Opened.Has(filepath.Join(e.Side.Dir.Root(), file)) {
+			return true
+		}
+	}
+	return false
+}
+
+// built is like ran, for the builds.
+func (k *Kernel) built(file string) bool {
+	return slices.ContainsFunc(k.Entries[:], func(e *side.Entry) bool { return e.Side.Dir.BuildsOpened(file) })
+}
+
+// A check looks for each kind of shared copy. Its methods say what they find, or return "".
+type check struct {
+	*Kernel
+	entry   *side.Entry // head's
+	side    *side.Side
+	changed []string
+	// byBuilds and byRuns return what those name outside the side.
+	byBuilds, byRuns func() named.Found
+}
+
+// unread returns the changed files that neither side is known to have opened.
+func (c *check) unread() []string {
+	return slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return c.ran(file) || c.built(file) })
+}
+
+// opened returns the files of its tree that head's runs opened.
+func (c *check) opened() (files []string) {
+	for path := range c.Runs[side.Head].Opened {
+		if file, ok := strings.CutPrefix(path, c.side.Dir.Root()+"/"); ok && c.side.Dir.IsSource(path) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+func (c *check) namedByBuilds(which side.Index) named.Found {
+	s := c.Entries[which].Side
+	if len(c.Builds[which]) == 0 {
+		return named.Found{}
+	}
+	return named.Files(named.Commands{Texts: c.Builds[which], Env: s.Env, Read: s.Dir.BuildsRead(), Build: true, Skip: []string{filepath.Dir(s.Dir.Path)}})
+}
+
+func (c *check) namedByRuns() named.Found {
+	e := c.entry
+	commands := named.Commands{
+		Texts: slices.Concat(e.Testcase.Texts(), e.Bench.Texts()),
+		Env:   c.side.EnvWith(e.Env, nil, e.Venv()),
+		Skip:  []string{filepath.Dir(c.side.Dir.Path)},
+	}
+	for _, file := range c.opened() {
+		commands.Read = append(commands.Read, filepath.Join(c.side.Dir.Root(), file))
+	}
+	return named.Files(commands)
+}
+
+func (c *check) predatesRuns(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.ModTime().UnixNano() <= c.Runs[side.Head].Began
+}
+
+const useOwn = "reach each side's own through ${MAGPIE_ROOT}"
+
+// openedCopy finds a file that the runs opened in the checkout. An editor may open
+// one too, but hardly during the runs of both sides, and without saving it.
+func (c *check) openedCopy() string {
+	for _, file := range c.changed {
+		shared := filepath.Join(c.side.Checkout, file)
+		bytecode := filepath.Join(filepath.Dir(shared), "__pycache__", strings.TrimSuffix(path.Base(file), "py"))
+		opened := func(runs Runs) bool {
+			return runs.Opened.Has(shared) || path.Ext(file) == ".py" &&
+				slices.ContainsFunc(slices.Collect(maps.Keys(runs.Opened)), func(path string) bool { return strings.HasPrefix(path, bytecode) })
+		}
+		if c.ran(file) || named.IsSource(file) && c.built(file) || !opened(c.Runs[side.Base]) || !opened(c.Runs[side.Head]) {
+			continue
+		}
+		if c.predatesRuns(shared) {
+			return fmt.Sprintf("the runs of both read %s in your checkout: %s, or install a package with venv: true", file, useOwn)
+		}
+	}
+	return ""
+}
+
+// namedCopy finds a copy of an unread file that the builds or the runs name.
+func (c *check) namedCopy() string {
+	unread := c.unread()
+	if len(unread) == 0 || c.Runs[side.Head].Blind || c.side.Dir.BuildsUnseen() {
+		return ""
+	}
+	outside := map[string][]string{} // by base name
+	for _, found := range []named.Found{c.byBuilds(), c.byRuns()} {
+		for _, path := range slices.Sorted(maps.Keys(found.Files)) {
+			outside[filepath.Base(path)] = append(outside[filepath.Base(path)], path)
+		}
+	}
+	for _, file := range unread {
+		for _, other := range outside[path.Base(file)] {
+			if c.isCopy(other, file) {
+				return fmt.Sprintf("neither reads its own %s, and both name %s: %s", file, other, useOwn)
+			}
+		}
+		for _, dir := range c.byBuilds().Folders {
+			if c.inCheckout(dir) && named.IsSource(file) && strings.HasPrefix(filepath.Join(c.side.Checkout, file), dir+"/") {
+				return fmt.Sprintf("neither builds its own %s, and the build names %s: %s", file, dir, useOwn)
+			}
+		}
+	}
+	return ""
+}
+
+// isCopy reports whether a file outside stands for the one of its name in the tree.
+// Libraries have files of common names, so the name alone does not show that.
+func (c *check) isCopy(other, file string) bool {
+	spelled := max(c.byBuilds().Files[other], c.byRuns().Files[other]) == named.Spelled
+	if strings.HasSuffix(other, "/"+file) && (spelled || c.inCheckout(other)) {
+		return true
+	}
+	info, err := os.Stat(other)
+	return err == nil && info.Size() > 0 && (spelled || isCode(file)) && slices.ContainsFunc(c.Entries[:], func(e *side.Entry) bool {
+		own := filepath.Join(e.Side.Dir.Root(), file)
+		if ownInfo, err := os.Stat(own); err != nil || ownInfo.Size() != info.Size() {
+			return false
+		}
+		a, _ := os.ReadFile(own)
+		b, _ := os.ReadFile(other)
+		return bytes.Equal(a, b)
+	})
+}
+
+func isCode(file string) bool { return named.IsSource(file) || path.Ext(file) == ".py" }
+
+func (c *check) inCheckout(path string) bool {
+	return c.side.Checkout != "" && strings.HasPrefix(path+"/", c.side.Checkout+"/") && !side.InVenv(path)
+}
+
+// usesBuilds reports whether the runs may have opened anything that the builds made.
+func (c *check) usesBuilds() bool { return c.Runs[side.Head].Blind || len(c.Used(side.Head)) > 0 }
+
+// sharedProgram finds a compiled program outside that the runs name, while they use
+// nothing that was built.
+func (c *check) sharedProgram() string {
+	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !named.IsSource(file) || c.ran(file) })
+	if len(sources) == 0 || c.usesBuilds() {
+		return ""
+	}
+	made := map[string]bool{}
+	for name, p := range c.Made[side.Head] {
+		made[path.Base(name)] = made[path.Base(name)] || p.Program
+	}
+	var names []string
+	for _, file := range sources {
+		names = append(names, path.Base(file))
+	}
+	// An interpreter, which would open files of the tree, has sources of common names too.
+	standsAlone := !slices.ContainsFunc(c.opened(), func(file string) bool { return path.Ext(file) != ".sh" })
+	for _, program := range slices.Sorted(maps.Keys(c.byRuns().Files)) {
+		mayBeOurs := c.inCheckout(program) || standsAlone && len(c.Made[side.Head]) == 0
+		if workspace.IsCompiled(program) && (made[filepath.Base(program)] || mayBeOurs && named.Find(names, nil, []string{program}) != "") {
+			return fmt.Sprintf("both run %s, which neither has built: build it in the entry, and %s", program, useOwn)
+		}
+	}
+	return ""
+}
+
+// sharedOutput finds a file outside that the builds wrote from the change, and that
+// the runs name and leave as it is.
+func (c *check) sharedOutput() string {
+	if c.usesBuilds() || !slices.ContainsFunc(c.changed, c.built) || slices.ContainsFunc(c.changed, c.ran) {
+		return ""
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.byRuns().Files)) {
+		if c.side.Dir.BuildsWrote(path) && c.Entries[side.Base].Side.Dir.BuildsWrote(path) && c.predatesRuns(path) {
+			return fmt.Sprintf("both builds write %s: write it in the tree, or under ${MAGPIE_CACHE}", path)
+		}
+	}
+	return ""
+}
+
+// sharedCargoDir finds a target folder outside that a command gives to Cargo.
+func (c *check) sharedCargoDir() string {
+	if !slices.ContainsFunc(c.changed, func(file string) bool { return path.Ext(file) == ".rs" }) || c.usesBuilds() {
+		return ""
+	}
+	ofBase := c.namedByBuilds(side.Base)
+	ofBoth := slices.DeleteFunc(slices.Clone(c.byBuilds().Folders), func(dir string) bool { return !slices.Contains(ofBase.Folders, dir) })
+	for _, dir := range append(ofBoth, c.byRuns().Folders...) {
+		if _, err := os.Stat(filepath.Join(dir, ".rustc_info.json")); err == nil {
+			return fmt.Sprintf("Cargo builds both in %s: leave out --target-dir, or put it under ${MAGPIE_CACHE}", dir)
+		}
+	}
+	return ""
+}
+
+// unbuiltServer finds a server that nothing builds, and that reads no source of
+// the kind that changed. It can only be the one that is installed.
+func (c *check) unbuiltServer() string {
+	e := c.entry
+	if e.Serving == nil || e.Serving.Script != "" || len(e.Paths) == 0 || len(e.Compile)+len(e.Builds) > 0 || c.Runs[side.Head].Blind {
+		return ""
+	}
+	if c.side.EnvWith(e.Env, nil, false)[config.BaseURLVar] != "" {
+		return "" // the user has started each side's
+	}
+	opened := slices.DeleteFunc(c.opened(), func(file string) bool { return !c.isSource(file) })
+	for _, file := range c.unread() {
+		alike := func(other string) bool {
+			return !isCode(file) || named.IsSource(other) || path.Ext(other) == path.Ext(file)
+		}
+		if !slices.Contains([]string{".md", ".rst"}, path.Ext(file)) && !slices.ContainsFunc(opened, alike) {
+			return fmt.Sprintf("nothing builds its server from the tree, and the server does not read %s: "+
+				"add a compile_command or a build, or take the file out of paths", file)
+		}
+	}
+	return ""
+}
