@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -89,17 +90,26 @@ func (c *child) record(stream *blocks, data []byte) {
 	}
 }
 
+// largeGarbage means that a large output has been handed on since the last collection.
+// Left to itself, the collector lets garbage grow as large as all that was live.
+var largeGarbage atomic.Bool
+
+// freeEarlierOutput is called before a process starts, so that its time is not counted.
+func freeEarlierOutput() {
+	if largeGarbage.Swap(false) {
+		debug.FreeOSMemory()
+	}
+}
+
 // joinOutput moves what was kept into the result.
 func (c *child) joinOutput() {
-	// Left to itself, the collector lets garbage grow as large as all that is live.
-	// Here that would be the previous run's output, and then these blocks.
-	if c.kept > largeOutput {
-		debug.FreeOSMemory()
-		defer debug.FreeOSMemory()
-	}
 	c.result.Stdout = slices.Concat(c.streams[0]...)
 	c.result.Stderr = slices.Concat(c.streams[1]...)
 	c.streams = [2]blocks{}
+	if c.kept > largeOutput {
+		debug.FreeOSMemory()
+		largeGarbage.Store(true)
+	}
 }
 
 // blocks holds a stream in pieces, because growing one slice would leave several

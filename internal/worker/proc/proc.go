@@ -75,6 +75,7 @@ func Run(ctx context.Context, spec *Spec) (*Result, error) {
 		return nil, err
 	}
 	defer enter()()
+	freeEarlierOutput()
 	c, err := start(spec)
 	if err != nil {
 		return nil, err

@@ -79,6 +79,10 @@ func TestLargeOutputIsCopiedOnce(t *testing.T) {
 	if after.HeapAlloc > 1.5*size {
 		t.Errorf("%d bytes are held for %d of output", after.HeapAlloc, size)
 	}
+	run(t, shell(t, "true"))
+	if runtime.ReadMemStats(&after); after.HeapAlloc > size/2 {
+		t.Errorf("%d bytes are held during the next run", after.HeapAlloc)
+	}
 }
 
 func TestEndlessOutputIsCutOff(t *testing.T) {
