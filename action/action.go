@@ -54,7 +54,9 @@ func Run(ctx context.Context, w io.Writer) int {
 		j.record(review.Failure(err))
 		return gate.ExitStatus(nil, err)
 	case p == nil:
-		return 0
+		return gate.ExitPassed
+	case p.blocked:
+		return gate.ExitBlocked
 	}
 	return j.carryOut(ctx, p)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/bottest"
 	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
@@ -118,4 +119,39 @@ func TestAcceptNeverCoversAWrongAnswer(t *testing.T) {
 	h.run(h.PullEvent(1)).want(1, report.Failed)
 	h.say("/magpie accept all of it").want(1, report.Failed)
 	h.wantChecks(head, "failure", "failure")
+}
+
+func TestAcceptARenamedCase(t *testing.T) {
+	h := newHub(t)
+	h.Repo.Commit(bottest.Named("fwd"))
+	head := h.open(bottest.Named("forward"))
+	h.run(h.PullEvent(1)).want(1, report.Failed)
+	wantIn(t, h.onlyComment(), "`/magpie accept REASON`")
+	h.say("/magpie accept a clearer name").want(0, report.Pass)
+	if got := h.onlyComment(); !strings.Contains(got, "a clearer name") || strings.Contains(got, "REASON") {
+		t.Errorf("after the acceptance the comment is:\n%s", got)
+	}
+	h.run(h.PullEvent(1)).want(0, report.Pass)
+	h.run(h.QueueEvent(1)).want(0, report.Pass)
+	h.wantChecks(head, "failure", "success", "success")
+}
+
+func TestAcceptAReplacedTest(t *testing.T) {
+	h := newHub(t)
+	h.Repo.Commit(files{"gemm/check.sh": "test -e gemm/old\n", "gemm/old": ""})
+	h.Repo.Git("branch", "other", h.Branch("main", files{"gemm/broken": ""}))
+	h.open(files{
+		"magpie.yaml":   strings.Replace(kernelFile, "gemm/check.sh", "gemm/new.sh", 1),
+		"gemm/check.sh": "exit 1\n",
+		"gemm/new.sh":   "test ! -e gemm/broken\n",
+	})
+	h.run(h.PullEvent(1)).want(1, report.Failed)
+	wantIn(t, h.onlyComment(), "`/magpie accept REASON`")
+	h.say("/magpie accept the old test is obsolete").want(0, report.Pass)
+	h.run(h.QueueEvent(1)).want(0, report.Pass)
+
+	// On this target it fails its own test.
+	h.retarget("other").want(1, report.Failed)
+	h.say("/magpie accept that too").want(2, report.Error)
+	wantIn(t, h.lastComment(), "its own commands")
 }

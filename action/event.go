@@ -23,7 +23,6 @@ type event struct {
 
 	// These come with a push.
 	Ref        string `json:"ref"`
-	Before     string `json:"before"`
 	Forced     bool   `json:"forced"`
 	Deleted    bool   `json:"deleted"`
 	Repository struct {
@@ -38,6 +37,8 @@ type plan struct {
 	// earlier is the report that it is about, where that was kept.
 	history *forge.History
 	earlier *report.Report
+	// blocked means that nothing is to run, and that the commit has not passed.
+	blocked bool
 }
 
 func readEvent(path string) (*event, error) {
@@ -67,31 +68,6 @@ func (j *job) plan(ctx context.Context) (*plan, error) {
 	default:
 		return nil, usage.Errorf("the event is %s: run Magpie on pull_request, pull_request_target, issue_comment, merge_group, push, schedule or workflow_dispatch", name)
 	}
-}
-
-func (j *job) planPull(ctx context.Context, e *event) (*plan, error) {
-	switch {
-	case e.PullRequest == nil || !review.IsSHA(e.PullRequest.Head.SHA):
-		return nil, usage.Errorf("the %s event names no pull request and commit", j.runner.EventName)
-	case e.PullRequest.State == "closed":
-		j.log.printf("The pull request is closed: nothing to do.")
-		return nil, nil
-	}
-	p := &plan{Plan: review.ForPull(j.in.checkName, e.PullRequest)}
-	p.Base = j.in.base
-	switch {
-	case j.runner.EventName == "pull_request":
-		// GitHub has asked for approval itself, and gives a fork no secret.
-		p.Merge, p.Fork = j.runner.SHA, false
-	case p.Fork:
-		// Running the job again must not take back a maintainer's approval.
-		history, err := j.repo.History(ctx, p.Subject)
-		if err != nil {
-			j.log.warnf("Taking the commit as not approved: %v", err)
-		}
-		p.Approved = err == nil && history.Ran()
-	}
-	return p, nil
 }
 
 func (j *job) planQueue(e *event) (*plan, error) {

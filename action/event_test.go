@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sethvargo/go-githubactions"
 
+	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/testkit"
+	"github.com/org/magpie-action/internal/testkit/githubtest"
 	"github.com/org/magpie-action/report"
 )
 
@@ -80,9 +82,13 @@ func TestRealPayloads(t *testing.T) {
 		"pull_request.closed": "none", "merge_group.checks_requested": "exact", "push.new-branch": "branch", "push.deleted-tag": "none",
 		"workflow_dispatch": "branch", "issue_comment.created.pr": "none", "issue_comment.created.issue": "none", "issue_comment.edited.issue": "none",
 	}
+	client, err := forge.New(forge.Options{APIURL: githubtest.New(t).APIURL, Repository: githubtest.Repository, Token: githubtest.WorkflowToken})
+	must(t, err)
 	for file := range want {
 		name, _, _ := strings.Cut(file, ".")
 		j := &job{log: newLogger(io.Discard), runner: &githubactions.GitHubContext{EventName: name, EventPath: filepath.Join(dir, file+".json")}}
+		j.repo.Client = client
+		j.in.checkName = defaultCheckName
 		p, err := j.plan(t.Context())
 		must(t, err)
 		e, err := readEvent(j.runner.EventPath)

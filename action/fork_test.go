@@ -140,7 +140,7 @@ func TestApprovedForkRunsOnRay(t *testing.T) {
 	read := h.openFork(join(slower, curious(out)))
 	h.say("/magpie benchmark "+read, ray...).want(1, report.Regression)
 	rep := h.run(h.PullTargetEvent(1), ray...).want(1, report.Regression).report() // it stays approved
-	if rep.Head.SHA != read || rep.Nodes[0].Executor != "ray" {
+	if rep.Head.SHA != h.PullEvent(1).SHA || rep.Nodes[0].Executor != "ray" {
 		t.Errorf("%s ran on %+v", rep.Head.SHA, rep.Nodes)
 	}
 	h.wantChecks(read, "failure", "failure")

@@ -83,16 +83,16 @@ func TestModes(t *testing.T) {
 		exit      int
 		verdict   report.Verdict
 	}{
-		{"", "gemm llm ", 1, report.Failed},
+		{"", "gemm llm ", 3, report.Error},
 		{"compare", "gemm ", 0, report.Pass},
-		{"benchmark", "llm ", 1, report.Failed},
+		{"benchmark", "llm ", 3, report.Error},
 	} {
 		if got := ran(h.run(h.PullEvent(1), "mode="+tt.mode).want(tt.exit, tt.verdict).report()); got != tt.ran {
 			t.Errorf("mode %q ran %q, want %q", tt.mode, got, tt.ran)
 		}
 	}
 	h.say("/magpie compare", "mode=compare").want(0, report.Pass)
-	h.say("/magpie benchmark", "mode=compare").want(1, report.Failed)
+	h.say("/magpie benchmark", "mode=compare").want(3, report.Error)
 }
 
 func TestCompareCannotPassForServing(t *testing.T) {

@@ -44,13 +44,14 @@ func TestPullRequestFromRegressionToFix(t *testing.T) {
 func TestCommandInCommentRepeatsTheRun(t *testing.T) {
 	h := newHub(t)
 	h.open(slower)
+	h.Repo.Commit(docs) // so that the merge is not GitHub's, and must be made again
 	s := h.run(h.PullEvent(1), "threshold=20%").want(1, report.Regression)
 	line := regexp.MustCompile(`(?m)^git fetch .*$`).FindString(h.onlyComment())
 
 	clone := testkit.NewRepo(t)
 	clone.Git("remote", "add", "origin", "file://"+h.Repo.Dir)
 	cmd := exec.Command("sh", "-c", line)
-	cmd.Dir, cmd.Env = clone.Dir, []string{"PATH=" + shared.dir + ":" + os.Getenv("PATH"), "HOME=" + s.path("home")}
+	cmd.Dir, cmd.Env = clone.Dir, append([]string{"PATH=" + shared.dir + ":" + os.Getenv("PATH"), "HOME=" + s.path("home")}, testkit.GitEnv...)
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != 1 {
 		t.Errorf("%q: %v", line, cmd.ProcessState)

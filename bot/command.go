@@ -98,7 +98,7 @@ func (h *handling) request(ctx context.Context, p *review.Plan) (reply string, e
 	return "", h.start(p, nil)
 }
 
-// accept ends a new check with the latest report, its regressions accepted.
+// accept ends a new check with the latest report, once that is accepted.
 func (h *handling) accept(ctx context.Context, p *review.Plan, by string, asked time.Time) error {
 	latest, err := h.store.Latest(h.task.Lane)
 	switch {

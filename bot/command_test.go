@@ -130,3 +130,26 @@ func TestCompareCannotPassForServing(t *testing.T) {
 	r.do(r.CommentEvent(1, "maintainer", "/magpie compare"))
 	r.has(r.want(p.SHA, "failure failure").Output.Summary, "gemm/fwd", "leaves it out")
 }
+
+func TestButtonAcceptsARenamedCaseAndAReplacedTest(t *testing.T) {
+	r := start(t)
+	r.Repo.Commit(bottest.Named("fwd"))
+	for _, change := range []files{bottest.Named("forward"), {
+		"magpie.yaml":   strings.Replace(bottest.Project()["magpie.yaml"], "gemm/check.sh", "gemm/new.sh", 1),
+		"gemm/check.sh": "exit 1\n",
+		"gemm/new.sh":   "true\n",
+	}} {
+		p := r.Open(change)
+		r.Settle()
+		r.has(r.onlyComment(p.Number), "`/magpie accept REASON`")
+		r.do(r.Press(r.want(p.SHA, "failure"), "maintainer", "accept"))
+		r.do(r.Press(r.want(p.SHA, "failure success"), "maintainer", "rerun"))
+		r.want(p.SHA, "failure success success")
+	}
+
+	p := r.Open(files{"gemm/check.sh": "exit 1\n"})
+	r.Settle()
+	if check := r.want(p.SHA, "failure"); len(check.Actions) != 1 || strings.Contains(check.Output.Summary, "/magpie accept") {
+		t.Errorf("a wrong answer is offered for acceptance: %+v", check)
+	}
+}

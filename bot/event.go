@@ -24,10 +24,7 @@ type event struct {
 		ID   int64  `json:"id"`
 		Name string `json:"full_name"`
 	} `json:"repository"`
-	Sender  review.User `json:"sender"`
-	Changes struct {
-		Base *struct{} `json:"base"`
-	} `json:"changes,omitzero"`
+	Sender   review.User `json:"sender"`
 	CheckRun struct {
 		Name       string    `json:"name"`
 		SHA        string    `json:"head_sha"`

@@ -77,7 +77,9 @@ func TestDrain(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}})
-	first := r.Open(harmless)
+	first := r.Propose(harmless)
+	r.Repo.Commit(files{"README.md": "the target moves on\n"})
+	r.Tell(r.Changed(1, "opened"))
 	r.AwaitStates(first.SHA, "in_progress")
 	second := r.Open(endless)
 	r.AwaitStates(second.SHA, "queued")

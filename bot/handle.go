@@ -8,6 +8,7 @@ import (
 
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/github/botdb"
+	"github.com/org/magpie-action/internal/github/forge"
 	"github.com/org/magpie-action/internal/github/review"
 	"github.com/org/magpie-action/report"
 )
@@ -56,16 +57,23 @@ func (h *handling) onPull(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	latest, err := h.store.Latest(h.task.Lane)
+	if err != nil {
+		return err
+	}
+	if left := h.Left(); left != "" && latest != nil {
+		if err := h.repo.Settle(ctx, forge.Subject{Name: h.CheckName, SHA: left}); passing(err) {
+			return err
+		} else if err != nil {
+			h.log.Warn("cannot settle the check of the commit that a pull request left", "error", err)
+		}
+	}
 	if pull.State != "open" {
 		_, err := h.cancelLane("The pull request was closed.", everything)
 		return err
 	}
 	p := review.ForPull(h.CheckName, pull)
 	if err := h.cancelOutdated(p); err != nil || pull.Draft || h.Action == "closed" {
-		return err
-	}
-	latest, err := h.store.Latest(h.task.Lane)
-	if err != nil {
 		return err
 	}
 	// A late word of a push is no reason to measure the same again.

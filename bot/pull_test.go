@@ -73,17 +73,13 @@ func TestDraftReopenAndRetarget(t *testing.T) {
 	r.do(r.Changed(1, "ready_for_review"))
 	r.want(p.SHA, "failure")
 
-	edit := r.Changed(1, "edited")
-	edit.Payload["changes"] = map[string]any{"title": map[string]any{"from": "Old"}}
-	r.do(edit)
+	r.do(r.Edited(1, "title"))
 	r.want(p.SHA, "failure")
 
 	lax := r.Branch("main", files{"magpie.yaml": bottest.Project()["magpie.yaml"] + "gate: {threshold: 50%}\n"})
 	r.Repo.Git("branch", "lax", lax)
 	r.Retarget(1, "lax")
-	edit = r.Changed(1, "edited")
-	edit.Payload["changes"] = map[string]any{"base": map[string]any{}}
-	r.do(edit)
+	r.do(r.Edited(1, "base"))
 	r.want(p.SHA, "failure success")
 
 	r.Close(1)
@@ -98,13 +94,61 @@ func TestASecondPullRequestCannotPassACommit(t *testing.T) {
 	p := r.Propose(slower)
 	r.do(r.Changed(1, "opened"))
 	r.Repo.Git("branch", "lax", r.Branch("main", files{"magpie.yaml": bottest.Project()["magpie.yaml"] + "gate: {threshold: 50%}\n"}))
-	r.Retarget(r.OpenPull(p.SHA), "lax")
-	r.do(r.Changed(2, "opened"))
-	r.want(p.SHA, "failure cancelled")
+	r.do(r.Changed(r.OpenPullInto("lax", p.SHA), "opened"))
+	r.has(r.want(p.SHA, "failure cancelled").Output.Summary, "#1")
 
 	r.Close(1)
-	r.do(r.CommentEvent(2, "maintainer", "/magpie benchmark"))
+	r.do(r.Changed(1, "closed"))
 	r.want(p.SHA, "failure cancelled success")
+	r.Reopen(1)
+	r.do(r.Changed(1, "reopened"))
+	r.do(r.CommentEvent(1, "maintainer", "/magpie accept it is worth it"))
+	r.want(p.SHA, "failure cancelled success failure success")
+
+	// A pass that is withheld keeps its acceptance, and waits for the first to move on.
+	next := r.push(bottest.Takes(20))
+	r.do(r.Changed(1, "synchronize"))
+	r.Push(2, next)
+	r.do(r.Changed(2, "synchronize"))
+	r.do(r.CommentEvent(2, "maintainer", "/magpie accept fine here"))
+	r.do(r.CommentEvent(2, "maintainer", "/magpie benchmark"))
+	r.want(next, "failure failure cancelled cancelled")
+	r.push(harmless)
+	r.do(r.Changed(1, "synchronize"))
+	r.want(next, "failure failure cancelled cancelled success")
+}
+
+func TestAcceptanceHasASize(t *testing.T) {
+	r := start(t)
+	r.Repo.Commit(bottest.Scaled())
+	r.Repo.Git("branch", "large", r.Branch("main", files{"gemm/bytes": "150\n"}))
+	p := r.Open(files{"gemm/copies": "1\n"})
+	r.Settle()
+	r.do(r.CommentEvent(1, "maintainer", "/magpie accept a copy is safer"))
+	r.want(p.SHA, "failure success")
+
+	r.Retarget(1, "large")
+	r.do(r.Edited(1, "base"))
+	r.has(r.want(p.SHA, "failure success failure").Output.Summary, "+150", "larger than")
+	group := r.QueueEvent(1)
+	r.do(group)
+	r.want(group.SHA, "failure")
+
+	r.do(r.Press(r.want(p.SHA, "failure success failure"), "maintainer", "accept"))
+	r.do(r.CommentEvent(1, "maintainer", "/magpie benchmark"))
+	r.want(p.SHA, "failure success failure success success")
+}
+
+func TestEveryRunMeasuresTheMerge(t *testing.T) {
+	r := start(t)
+	r.Repo.Commit(bottest.Scaled())
+	r.Repo.Commit(files{"gemm/bytes": "0\n"})
+	p := r.Propose(files{"gemm/copies": "1\n"})
+	r.Repo.Commit(files{"gemm/bytes": "30\n"})
+	r.do(r.Changed(1, "opened"))
+	r.do(r.CommentEvent(1, "maintainer", "/magpie benchmark"))
+	r.do(r.Press(r.want(p.SHA, "failure failure"), "maintainer", "rerun"))
+	r.has(r.want(p.SHA, "failure failure failure").Output.Summary, "+30", "merged into base")
 }
 
 func TestRepositoryWithoutConfig(t *testing.T) {

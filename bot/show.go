@@ -3,7 +3,6 @@ package bot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/org/magpie-action/internal/github/botdb"
@@ -48,11 +47,11 @@ func (b *bot) show(ctx context.Context, id string) error {
 	body := r.Body(p, rep, r.pagesURL+run.ID)
 	if !run.Custom {
 		check.Offer(rerunButton)
-		if p.Subject.Pull != 0 && slices.ContainsFunc(rep.Cases, acceptable) {
+		if review.Acceptable(p, rep) {
 			check.Offer(acceptButton)
 		}
 		// With the check refused for good, the comment is all the more needed.
-		if err = b.finish(ctx, r, run, check, rep, body); passing(err) {
+		if err = check.Finish(ctx, rep, body); passing(err) {
 			return err
 		}
 	}
@@ -65,47 +64,10 @@ func (b *bot) show(ctx context.Context, id string) error {
 	return err
 }
 
-// finish ends a run's check. A check belongs to a commit, so a pass against one
-// target is withheld while another pull request of that commit is blocked.
-func (b *bot) finish(ctx context.Context, r *repo, run *botdb.Run, check *forge.Check, rep *report.Report, body string) error {
-	rivals, err := b.store.Rivals(run)
-	if err != nil {
-		return err
-	}
-	for _, rival := range rivals {
-		number := planOf(rival).Subject.Pull
-		if rep.Blocked || number == 0 || rival.Live() {
-			continue
-		}
-		if blocked, err := b.stillBlocks(ctx, r, rival, number); err != nil {
-			return err
-		} else if blocked {
-			return check.Abandon(ctx, fmt.Sprintf("It passes here, but the same commit is blocked in #%d, and the two share this check. "+
-				"Run this again once that one has passed or is closed.", number))
-		}
-	}
-	return check.Finish(ctx, rep, body)
-}
-
-// stillBlocks reports whether a run that has ended stands in its pull request's way.
-func (b *bot) stillBlocks(ctx context.Context, r *repo, run *botdb.Run, number int) (bool, error) {
-	if run.State == botdb.Finished {
-		if rep, err := b.store.Report(run.ID); err != nil || !rep.Blocked {
-			return false, err
-		}
-	}
-	pull, err := r.Pull(ctx, number)
-	return err == nil && pull.State == "open" && pull.Head.SHA == run.SHA, err
-}
-
-func acceptable(c report.Case) bool {
-	return c.Verdict == report.Regression && c.Accepted == nil && !c.ReportOnly
-}
-
 // decided returns a run's report with the acceptances applied, and keeps it so.
 func (b *bot) decided(ctx context.Context, r *repo, run *botdb.Run, p *review.Plan) (*report.Report, error) {
 	rep, err := b.store.Report(run.ID)
-	if err != nil || !slices.ContainsFunc(rep.Cases, acceptable) {
+	if err != nil || len(forge.Unaccepted(rep)) == 0 {
 		return rep, err
 	}
 	accepted := func(c report.Case) bool { return c.Accepted != nil }

@@ -88,7 +88,7 @@ var scenes = map[string]func() *Report{
 	},
 	"policy": func() *Report {
 		return decided([]Case{
-			edited(measured("sgemm", "N=64", Regression, 2e-5, 0.31, 0.03, 9), func(c *Case) { c.Accepted = &Acceptance{"octocat", "needed for the fix in #12"} }),
+			edited(measured("sgemm", "N=64", Regression, 2e-5, 0.31, 0.03, 9), func(c *Case) { c.Accepted = &Acceptance{By: "octocat", Reason: "needed for the fix in #12"} }),
 			edited(measured("sgemm", "N=8", Regression, 4e-7, 0.5, 0.1, 14), func(c *Case) { c.ReportOnly = true }),
 			edited(measured("sgemm", "N=16", OK, 3e-6, 0.07, 0.01, 8), func(c *Case) { c.Threshold, c.MinDelta = 0.1, 2e-6 }),
 			edited(measured("sgemm", "N=4096", Inconclusive, 2.5, 0.04, 0, 1), func(c *Case) { c.Interval, c.Reason = nil, "max_time ran out: 7 pairs need 35s" }),

@@ -64,7 +64,7 @@ var htmlAttacks = []string{
 // saying returns a report with s in every text.
 func saying(s string) *Report {
 	c := measured(s, s, Regression, 1e-3, 0.2, 0.01, 9)
-	c.Target, c.Metric, c.Unit, c.Reason, c.Warnings, c.Accepted = s, s, s, s, []string{s}, &Acceptance{s, s}
+	c.Target, c.Metric, c.Unit, c.Reason, c.Warnings, c.Accepted = s, s, s, s, []string{s}, &Acceptance{By: s, Reason: s}
 	c.Others = []Metric{{s, s, 1, 2}}
 	r := sampled(decided([]Case{c, {Kernel: s, Verdict: Failed, Reason: s, Log: s}, {Kernel: s, Verdict: Verdict(s)}}, nil))
 	list := []string{s}

@@ -69,6 +69,8 @@ type Revision struct {
 	Ref string `json:"ref,omitempty"`
 	// Dirty means SHA plus the uncommitted changes of a working tree.
 	Dirty bool `json:"dirty,omitempty"`
+	// Merged means SHA merged into base, by a merge that no server holds.
+	Merged bool `json:"merged,omitempty"`
 	// Env names the variables that were set for this side alone.
 	Env []string `json:"env,omitempty"`
 }
@@ -149,6 +151,9 @@ type Metric struct {
 type Acceptance struct {
 	By     string `json:"by"`
 	Reason string `json:"reason"`
+	// Size is that of the regression as it was accepted: the share by which the same
+	// work cost more or, for a case with no Change, the difference in its unit.
+	Size float64 `json:"size,omitempty"`
 }
 
 // A Kernel holds what the cases of one kernel share.

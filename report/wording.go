@@ -221,6 +221,9 @@ func (v voice) revision(rev Revision, commit func(string) string) string {
 	if rev.Dirty {
 		text += " with uncommitted changes"
 	}
+	if rev.Merged {
+		text += " merged into base"
+	}
 	if len(rev.Env) > 0 {
 		text += ", setting " + v.names(rev.Env)
 	}

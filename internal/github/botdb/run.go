@@ -158,12 +158,6 @@ func (s *Store) LatestOn(repo int64, sha string) (*Run, error) {
 	return first(runs(s.reader, "repo = ? AND sha = ? AND NOT custom ORDER BY seq DESC LIMIT 1", repo, sha))
 }
 
-// Rivals returns the newest run of each other lane, where that is of r's commit.
-func (s *Store) Rivals(r *Run) ([]*Run, error) {
-	return runs(s.reader, `repo = ? AND sha = ? AND lane != ?
-		AND seq = (SELECT max(seq) FROM runs AS same WHERE same.lane = runs.lane AND NOT same.custom)`, r.Repo, r.SHA, r.Lane)
-}
-
 // Approved reports whether any run of a commit in a lane was approved.
 func (s *Store) Approved(lane, sha string) (bool, error) {
 	r, err := first(runs(s.reader, "lane = ? AND sha = ? AND approved LIMIT 1", lane, sha))

@@ -23,12 +23,12 @@ type Annotation struct {
 	Path, Title, Message string
 }
 
-// Annotations returns notes for the changed files of each kernel that failed,
-// or has a regression that nobody accepted.
+// Annotations returns notes for the changed files of each kernel that has a
+// failure or a regression that nobody accepted.
 func Annotations(rep *report.Report) []Annotation {
 	faults := map[string][]*report.Case{}
 	for i := range rep.Cases {
-		if c := &rep.Cases[i]; c.Verdict == report.Failed || open(c) {
+		if c := &rep.Cases[i]; c.Accepted == nil && (c.Verdict == report.Failed || c.Verdict == report.Regression && !c.ReportOnly) {
 			faults[c.Kernel] = append(faults[c.Kernel], c)
 		}
 	}
@@ -45,11 +45,6 @@ func Annotations(rep *report.Report) []Annotation {
 		}
 	}
 	return notes[:min(len(notes), maxAnnotations)]
-}
-
-// open reports whether c is a regression that blocks.
-func open(c *report.Case) bool {
-	return c.Verdict == report.Regression && c.Accepted == nil && !c.ReportOnly
 }
 
 func describe(kernel string, cases []*report.Case) (title, message string) {

@@ -1,10 +1,12 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/google/go-github/v62/github"
 
@@ -40,6 +42,9 @@ const (
 	completed  = "completed"
 )
 
+// cancelled is the conclusion of a run with no verdict to show. It blocks the merge.
+const cancelled = "cancelled"
+
 // NewCheck returns a check run that GitHub does not know of yet. Ending it
 // creates it if [Check.Start] has not.
 func (c *Client) NewCheck(s Subject, detailsURL string) *Check {
@@ -74,12 +79,41 @@ func (k *Check) Queue(ctx context.Context) error { return k.save(ctx, queued, ni
 // Start shows the check as running.
 func (k *Check) Start(ctx context.Context) error { return k.save(ctx, inProgress, nil, nil) }
 
-// Finish ends the check with a decided report, and markdown to show for it.
+// Finish ends the check with a decided report, and markdown to show for it. A pass
+// is withheld while another open pull request of the commit has not passed.
 func (k *Check) Finish(ctx context.Context, rep *report.Report, markdown string) error {
 	output := newOutput(rep.Headline(), markdown)
-	if k.subject.Pull != 0 {
-		output.Text = github.String(newRecord(rep).encode())
+	earned := conclusion(rep)
+	if k.subject.Pull == 0 {
+		return k.conclude(ctx, earned, annotated(output, rep))
 	}
+	r := newRecord(rep)
+	r.Branch = k.subject.Branch
+	shown := earned
+	if passes(earned) {
+		others, err := k.client.others(ctx, k.subject)
+		if err != nil {
+			return err
+		}
+		if len(others) == 0 { // there is nothing to settle, which saves a call
+			output.Text = new(r.encode())
+			return k.conclude(ctx, earned, annotated(output, rep))
+		}
+		blocked, err := k.client.firstOpen(ctx, k.subject.SHA, others, false)
+		if err != nil {
+			return err
+		}
+		if blocked != 0 {
+			r.Withheld = earned
+			shown = cancelled
+			output = waitingFor(blocked, markdown)
+		}
+	}
+	output.Text = new(r.encode())
+	return k.end(ctx, shown, annotated(output, rep))
+}
+
+func annotated(output *github.CheckRunOutput, rep *report.Report) *github.CheckRunOutput {
 	level := "warning"
 	if rep.Blocked {
 		level = "failure"
@@ -90,7 +124,7 @@ func (k *Check) Finish(ctx context.Context, rep *report.Report, markdown string)
 			AnnotationLevel: &level, Title: &a.Title, Message: &a.Message,
 		})
 	}
-	return k.end(ctx, conclusion(rep), output)
+	return output
 }
 
 // conclusion is failure for all that blocks, because GitHub lets neutral pass.
@@ -116,7 +150,7 @@ func (k *Check) Cancel(ctx context.Context) error {
 
 // Abandon is [Check.Cancel] with a reason, in Markdown.
 func (k *Check) Abandon(ctx context.Context, why string) error {
-	return k.end(ctx, "cancelled", newOutput("Cancelled", why))
+	return k.end(ctx, cancelled, newOutput("Cancelled", why))
 }
 
 func newOutput(title, markdown string) *github.CheckRunOutput {
@@ -126,7 +160,16 @@ func newOutput(title, markdown string) *github.CheckRunOutput {
 	}
 }
 
+// end concludes the run, and then looks at the others. In that order, the last of
+// several that end at once sees them all.
 func (k *Check) end(ctx context.Context, conclusion string, output *github.CheckRunOutput) error {
+	if err := k.conclude(ctx, conclusion, output); err != nil || k.subject.Pull == 0 {
+		return err
+	}
+	return k.client.Settle(ctx, k.subject)
+}
+
+func (k *Check) conclude(ctx context.Context, conclusion string, output *github.CheckRunOutput) error {
 	err := k.save(ctx, completed, &conclusion, output)
 	if status(err) == http.StatusUnprocessableEntity {
 		// Whatever GitHub found amiss in the text, the check must not stay open.
@@ -198,6 +241,19 @@ func (k *Check) adopt(run *github.CheckRun) {
 	if slug := run.GetApp().GetSlug(); slug != "" {
 		k.client.setLogin(slug + "[bot]")
 	}
+}
+
+// checksOf is [Client.listChecks], oldest first and tried again.
+func (c *Client) checksOf(ctx context.Context, s Subject) (runs []*github.CheckRun, err error) {
+	err = c.retry(ctx, func(bool) error {
+		runs, err = c.listChecks(ctx, s)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading earlier check runs: %w", err)
+	}
+	slices.SortFunc(runs, func(a, b *github.CheckRun) int { return cmp.Compare(a.GetID(), b.GetID()) })
+	return runs, nil
 }
 
 // listChecks returns every run of the subject's name on its commit.

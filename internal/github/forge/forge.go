@@ -66,6 +66,8 @@ type Subject struct {
 	Name string `json:"name"`
 	SHA  string `json:"sha"`
 	Pull int    `json:"pull,omitempty"` // zero outside a pull request
+	// Branch is the pull request's target.
+	Branch string `json:"branch,omitempty"`
 }
 
 // New returns a client. It makes no call.

@@ -23,7 +23,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{server: githubtest.New(t)}
 	f.server.Repo.Commit(map[string]string{"k.c": "base"})
 	head := f.server.Branch("main", map[string]string{"k.c": "head"})
-	f.subject = Subject{Name: "Magpie", SHA: head, Pull: f.server.OpenPull(head)}
+	f.subject = Subject{Name: "Magpie", SHA: head, Pull: f.server.OpenPull(head), Branch: "main"}
 	f.signIn(t, githubtest.WorkflowToken)
 	return f
 }

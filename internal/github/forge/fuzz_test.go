@@ -15,12 +15,12 @@ import (
 )
 
 // hidden matches one HTML comment that nothing in it can end early.
-var hidden = regexp.MustCompile(`\A<!-- magpie-record:v1 [A-Za-z0-9+/=]+ -->\z`)
+var hidden = regexp.MustCompile(`\A<!-- magpie-record:v2 [A-Za-z0-9+/=]+ -->\z`)
 
 // FuzzRecord reads its input both as a check's text and, since few changes to
 // that would still unpack, as what the text holds.
 func FuzzRecord(f *testing.F) {
-	stored, err := os.ReadFile("testdata/record-v1.txt")
+	stored, err := os.ReadFile("testdata/record-v2.txt")
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -40,6 +40,8 @@ func FuzzRecord(f *testing.F) {
 		must(t, w.Close())
 		for _, text := range []string{string(data), recordStart + base64.StdEncoding.EncodeToString(packed.Bytes()) + recordEnd} {
 			if r := decodeRecord(text); r != nil {
+				checkRecord(t, r)
+				(&upgrader{seen: map[keyV1]bool{}}).upgrade(r)
 				checkRecord(t, r)
 			}
 		}
@@ -99,7 +101,7 @@ func FuzzAcceptance(f *testing.F) {
 			{Kernel: otherKernel, Name: otherName, Verdict: report.Regression},
 		}}
 		historyOf(decodeRecord(newRecord(first).encode())).Apply(next)
-		if got := next.Cases[0].Accepted; got == nil || *got != granted {
+		if got := next.Cases[0].Accepted; got == nil || got.By != granted.By || got.Reason != granted.Reason {
 			t.Errorf("the accepted case has %v", got)
 		}
 		if same := kernel == otherKernel && name == otherName; next.Blocked == same {

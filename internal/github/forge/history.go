@@ -1,11 +1,8 @@
 package forge
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/go-github/v62/github"
@@ -24,39 +21,45 @@ type History struct {
 	ran      bool
 	latest   *record
 	finished time.Time // when the latest run did
+	// newest is the pull request's newest run, which may have left no record.
+	newest *github.CheckRun
 }
 
 // History reads the earlier runs of a subject.
 func (c *Client) History(ctx context.Context, s Subject) (*History, error) {
-	var runs []*github.CheckRun
-	err := c.retry(ctx, func(bool) (err error) {
-		runs, err = c.listChecks(ctx, s)
-		return err
-	})
+	runs, err := c.checksOf(ctx, s)
 	if err != nil {
-		return nil, fmt.Errorf("reading earlier check runs: %w", err)
+		return nil, err
 	}
-	slices.SortFunc(runs, func(a, b *github.CheckRun) int { return cmp.Compare(a.GetID(), b.GetID()) })
 	h := &History{client: c, subject: s, accepted: map[key]*report.Acceptance{}}
+	old := upgrader{seen: map[keyV1]bool{}}
 	for _, run := range runs {
-		if !strings.HasPrefix(run.GetExternalID(), externalPrefix(s.Pull)) {
+		if pull, measured := measuredFor(run); !measured || pull != s.Pull {
 			continue
 		}
-		if r := decodeRecord(run.GetOutput().GetText()); r != nil {
-			h.latest, h.finished = r, run.GetCompletedAt().Time
-			h.ran = h.ran || r.Ran
-			for _, g := range r.Accepted {
-				h.add(g)
-			}
+		h.newest = run
+		r := decodeRecord(run.GetOutput().GetText())
+		if r == nil {
+			continue
+		}
+		if r.unsized {
+			old.upgrade(r)
+		}
+		h.latest = r
+		h.finished = run.GetCompletedAt().Time
+		h.ran = h.ran || r.Ran
+		for _, g := range r.Accepted {
+			h.add(g)
 		}
 	}
 	return h, nil
 }
 
+// add keeps the largest acceptance of each case.
 func (h *History) add(g grant) {
-	for k := range slices.Chunk(g.Cases, keySize) {
-		if len(k) == keySize {
-			h.accepted[key(k)] = &g.Acceptance
+	for k, size := range g.Cases.all() {
+		if a := h.accepted[k]; a == nil || size > a.Size {
+			h.accepted[k] = &report.Acceptance{By: g.By, Reason: g.Reason, Size: size}
 		}
 	}
 }
@@ -65,8 +68,24 @@ func (h *History) add(g grant) {
 // for a fork's means that it was approved.
 func (h *History) Ran() bool { return h.ran }
 
-// Accept adds an acceptance, given at the time asked, of the regressions that
-// the latest run found. It lasts once a check is finished with a report that
+// Standing reports whether the newest run lets the pull request through, and
+// whether that stands: a run that was cancelled, or was against another target
+// branch, leaves the commit to be measured. One under way has not passed.
+func (h *History) Standing() (passed, stands bool) {
+	if h.newest == nil {
+		return false, false
+	}
+	earned := earnedBy(h.newest)
+	ofOtherBranch := h.newest.GetStatus() == completed && h.retargeted()
+	return passes(earned), earned != cancelled && !ofOtherBranch
+}
+
+func (h *History) retargeted() bool {
+	return h.latest != nil && h.latest.Branch != "" && h.latest.Branch != h.subject.Branch
+}
+
+// Accept adds an acceptance, given at the time asked, of what [Unaccepted] gave
+// for the latest run. It lasts once a check is finished with a report that
 // [History.Apply] has marked.
 //
 // Accept returns that run's report without its samples, or nil if it was too
@@ -75,10 +94,14 @@ func (h *History) Accept(ctx context.Context, a report.Acceptance, asked time.Ti
 	switch {
 	case h.latest == nil:
 		return nil, usage.Errorf("commit %.7s has no finished run, so there is nothing to accept yet", h.subject.SHA)
+	case h.retargeted():
+		return nil, usage.Errorf("the latest result is for another target branch: read the next, then accept again")
 	case h.latest.Overflow:
 		return nil, usage.Errorf("too many cases regressed to accept them: the limit is about 6,000")
 	case len(h.latest.Open) == 0:
-		return nil, usage.Errorf("the latest run on commit %.7s has no regression to accept, and a failed kernel cannot be accepted", h.subject.SHA)
+		return nil, usage.Errorf("the latest run on commit %.7s has no regression or removal to accept: an error cannot be accepted, nor a kernel that fails by its own commands", h.subject.SHA)
+	case h.latest.unsized:
+		return nil, usage.Errorf("an earlier release ran this, and kept no sizes: run /magpie benchmark, then accept again")
 	}
 	// A push between the comment and now must not get a result accepted that
 	// the comment's author was not looking at.
@@ -89,16 +112,35 @@ func (h *History) Accept(ctx context.Context, a report.Acceptance, asked time.Ti
 	if other || h.finished.After(asked) {
 		return nil, usage.Errorf("the result for commit %.7s was not the one on show when this was written: read it, then accept again", h.subject.SHA)
 	}
-	h.add(grant{a, h.latest.Open})
+	h.add(grant{a.By, a.Reason, h.latest.Open})
 	return h.latest.Report, nil
 }
 
-// Apply marks the regressions in rep that were accepted, and decides it again.
+const outgrown = "this is larger than the regression that was accepted"
+
+// Apply marks the cases in rep that an acceptance covers, and decides it again.
 func (h *History) Apply(rep *report.Report) {
-	for i := range rep.Cases {
-		if c := &rep.Cases[i]; open(c) {
-			c.Accepted = h.accepted[keyOf(c)]
+	for _, c := range Unaccepted(rep) {
+		a := h.accepted[keyOf(c)]
+		c.Warnings = slices.DeleteFunc(c.Warnings, func(w string) bool { return w == outgrown })
+		switch {
+		case a == nil:
+		case covers(a.Size, c):
+			c.Accepted = a
+		default:
+			c.Warnings = append(c.Warnings, outgrown)
 		}
 	}
 	rep.Decide()
+}
+
+// Unaccepted returns the cases that a maintainer could let through, and has not.
+// A report with an error has none.
+func Unaccepted(rep *report.Report) (cases []*report.Case) {
+	for i := range rep.Cases {
+		if c := &rep.Cases[i]; rep.Error == "" && c.Accepted == nil && rep.Acceptable(c) {
+			cases = append(cases, c)
+		}
+	}
+	return cases
 }

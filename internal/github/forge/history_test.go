@@ -33,7 +33,7 @@ func TestAcceptanceCoversThoseCasesAtThatCommit(t *testing.T) {
 	h := f.history(t, f.subject)
 	kept, err := h.Accept(t.Context(), onPurpose, f.now())
 	must(t, err)
-	if h.Apply(kept); kept.Blocked || *kept.Cases[0].Accepted != onPurpose {
+	if h.Apply(kept); kept.Blocked || kept.Cases[0].Accepted.Reason != onPurpose.Reason {
 		t.Fatalf("after accepting: %+v", kept)
 	}
 	f.finish(t, kept)
@@ -71,6 +71,12 @@ func TestAcceptRefuses(t *testing.T) {
 	f.finish(t, reportOf(report.Failed))
 	refused(f.now(), "no regression")
 
+	broken := reportOf(report.Regression)
+	broken.Error = "a kernel fails on both sides"
+	broken.Decide()
+	f.finish(t, broken)
+	refused(f.now(), "an error cannot be accepted")
+
 	early := f.now()
 	f.finish(t, reportOf(report.Regression))
 	refused(early, "not the one on show")
@@ -86,7 +92,7 @@ func TestAcceptRefuses(t *testing.T) {
 
 func TestFiveThousandRegressionsCanBeAccepted(t *testing.T) {
 	f := newFixture(t)
-	rep := reportOf(slices.Repeat([]report.Verdict{report.Regression}, 5000)...)
+	rep := reportOf(slices.Repeat([]report.Verdict{report.Regression}, 5000)...) // each of another size
 	f.finish(t, rep)
 	h := f.history(t, f.subject)
 	if kept, err := h.Accept(t.Context(), onPurpose, f.now()); kept != nil || err != nil {
@@ -114,19 +120,154 @@ func TestRanNeedsKernelsToHaveRun(t *testing.T) {
 	}
 }
 
-// Open pull requests hold records that earlier releases wrote.
-func TestRecordVersion1(t *testing.T) {
+// accept finishes a run with a report, and accepts that.
+func (f *fixture) accept(t *testing.T, rep *report.Report) {
+	t.Helper()
+	f.finish(t, rep)
+	h := f.history(t, f.subject)
+	_, err := h.Accept(t.Context(), onPurpose, f.now())
+	must(t, err)
+	h.Apply(rep)
+	f.finish(t, rep)
+}
+
+// covered finishes a run that found the cases, and reports whether it passed.
+func (f *fixture) covered(t *testing.T, cases ...report.Case) bool {
+	rep := reportWith(cases...)
+	f.history(t, f.subject).Apply(rep)
+	f.finish(t, rep)
+	return !rep.Blocked
+}
+
+func reportWith(cases ...report.Case) *report.Report {
+	rep := reportOf()
+	rep.Policy.OnRemoved = "fail"
+	rep.Cases = cases
+	rep.Decide()
+	return rep
+}
+
+// regression returns the first case of [reportOf], with a change and an interval.
+func regression(change float64, interval ...float64) report.Case {
+	c := report.Case{Kernel: "k", Name: "0", Metric: "time", Verdict: report.Regression, Threshold: 0.05, Change: &change}
+	if len(interval) > 0 {
+		c.Interval = (*[2]float64)(interval)
+	}
+	return c
+}
+
+func TestWhatAnAcceptanceCovers(t *testing.T) {
+	rate := func(change float64) report.Case {
+		c := regression(change)
+		c.Better = "higher"
+		return c
+	}
+	fromZero := func(head float64) report.Case {
+		c := regression(0)
+		c.Change = nil
+		c.Base, c.Head = new(0.0), &head
+		return c
+	}
+	as := func(verdict report.Verdict, fault report.Fault, held bool) report.Case {
+		return report.Case{Kernel: "k", Name: "0", Metric: "time", Verdict: verdict, Fault: fault, Held: held}
+	}
+	removed, heldCrash := as(report.Removed, "", false), as(report.Failed, report.FaultCrash, true)
+	heldSlower := regression(0.09)
+	heldSlower.Held = true
+	for name, tt := range map[string]struct {
+		accepted       report.Case
+		covers, blocks []report.Case
+	}{
+		"a small regression": {
+			regression(0.09, 0.05, 0.9),
+			[]report.Case{regression(0.06), regression(0.135), regression(0.2, 0.08, 0.4)},
+			// The runs before must not have raised the limit.
+			[]report.Case{regression(0.16), regression(0.2, 0.18, 0.22), regression(1.5, 0.06, 4), fromZero(0.01), removed},
+		},
+		"a large one":       {regression(9), []report.Case{regression(11)}, []report.Case{regression(12)}},
+		"half the rate":     {rate(-0.5), []report.Case{rate(-0.55)}, []report.Case{rate(-0.6), rate(-1)}},
+		"none of the rate":  {rate(-1), []report.Case{rate(-1)}, nil},
+		"a rise from zero":  {fromZero(64), []report.Case{fromZero(64)}, []report.Case{fromZero(128), regression(0.5)}},
+		"a removal":         {removed, []report.Case{removed}, []report.Case{regression(0.06), heldCrash}},
+		"a held regression": {heldSlower, []report.Case{heldSlower, regression(0.09)}, []report.Case{regression(1.5), heldCrash}},
+		"a held case's fault": {
+			heldCrash,
+			[]report.Case{heldCrash},
+			[]report.Case{as(report.Failed, report.FaultCrash, false), as(report.Failed, report.FaultWrong, true), regression(0.06)},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.accept(t, reportWith(tt.accepted))
+			for i, c := range slices.Concat(tt.covers, tt.blocks) {
+				if got := f.covered(t, c); got != (i < len(tt.covers)) {
+					t.Errorf("later case %d: covered is %v", i, got)
+				}
+			}
+		})
+	}
+}
+
+// store ends a check with a record as it was written.
+func (f *fixture) store(t *testing.T, text string) {
+	output := newOutput("title", "summary")
+	output.Text = &text
+	must(t, f.NewCheck(f.subject, "").conclude(t.Context(), "failure", output))
+}
+
+// Open pull requests hold records that earlier releases wrote. In each of these,
+// case 0 was accepted at +20%, and case 1 is open at +21%.
+func TestStoredRecords(t *testing.T) {
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) {
+			f := newFixture(t)
+			text, err := os.ReadFile("testdata/record-" + version + ".txt")
+			must(t, err)
+			f.store(t, string(text))
+			h := f.history(t, f.subject)
+			kept, err := h.Accept(t.Context(), report.Acceptance{By: "another", Reason: "that too"}, f.now())
+			must(t, err)
+			h.Apply(kept)
+			if kept.Blocked || !h.Ran() || kept.Cases[0].Accepted.Reason != onPurpose.Reason || kept.Cases[1].Accepted.By != "another" {
+				t.Errorf("after accepting the rest: %+v", kept)
+			}
+			if !f.covered(t, regression(0.22)) || f.covered(t, regression(1.5)) {
+				t.Error("the stored acceptance does not cover about +20%")
+			}
+			for _, damaged := range []string{"", string(text[:len(text)/2]), strings.Replace(string(text), ":"+version, ":v3", 1)} {
+				if decodeRecord(damaged) != nil {
+					t.Errorf("decoded %q", damaged)
+				}
+			}
+		})
+	}
+}
+
+func TestAcceptanceOfVersion1HasTheSizeOfTheReportThatItAnswered(t *testing.T) {
 	text, err := os.ReadFile("testdata/record-v1.txt")
 	must(t, err)
-	r := decodeRecord(string(text))
-	rep := reportOf(report.Regression, report.Regression)
-	first, second := keyOf(&rep.Cases[0]), keyOf(&rep.Cases[1])
-	if r == nil || !r.Ran || key(r.Open) != second || key(r.Accepted[0].Cases) != first || r.Accepted[0].Acceptance != onPurpose || len(r.Report.Cases) != 2 {
-		t.Errorf("got %+v", r)
-	}
-	for _, damaged := range []string{"", string(text[:len(text)/2]), strings.Replace(string(text), ":v1", ":v2", 1)} {
-		if decodeRecord(damaged) != nil {
-			t.Errorf("decoded %q", damaged)
+	grants := decodeRecord(string(text)).Accepted
+	open := grants[0].Cases
+	asVersion1 := func(r record) string { return strings.Replace(r.encode(), ":v2", ":v1", 1) }
+
+	t.Run("kept", func(t *testing.T) {
+		f := newFixture(t)
+		f.store(t, asVersion1(record{Open: open, Report: reportWith(regression(0.09))}))
+		f.store(t, asVersion1(record{Accepted: grants}))
+		f.store(t, asVersion1(record{Accepted: grants, Report: reportWith(regression(1.5))})) // after a retarget
+		if !f.covered(t, regression(0.1)) || f.covered(t, regression(1.5)) {
+			t.Error("it does not cover about +9%")
 		}
-	}
+	})
+	t.Run("too large to keep", func(t *testing.T) {
+		f := newFixture(t)
+		f.store(t, asVersion1(record{Open: open}))
+		if _, err := f.history(t, f.subject).Accept(t.Context(), onPurpose, f.now()); !usage.Is(err) {
+			t.Errorf("accepting cases of no known size: %v", err)
+		}
+		f.store(t, asVersion1(record{Accepted: grants}))
+		if f.covered(t, regression(0.09)) {
+			t.Error("an acceptance of no known size covers a case")
+		}
+	})
 }

@@ -2,12 +2,17 @@ package forge
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,10 +20,9 @@ import (
 )
 
 const (
-	recordStart = "<!-- magpie-record:v1 "
+	recordStart = "<!-- magpie-record:v2 "
 	recordEnd   = " -->"
 	maxRecord   = 16 << 20 // once unpacked
-	keySize     = 8
 )
 
 // A record is what a run leaves for later runs on the same commit. It is hidden
@@ -26,47 +30,88 @@ const (
 type record struct {
 	// Ran means that the commit's code was run.
 	Ran bool `json:"ran,omitempty"`
-	// Open holds the regressions that block.
-	Open     keys    `json:"open,omitempty"`
+	// Branch is the pull request's target. Version 1 lacks it.
+	Branch string `json:"branch,omitempty"`
+	// Withheld is the passing conclusion that the run earned, if the check could
+	// not show it because of another pull request.
+	Withheld string `json:"withheld,omitempty"`
+	// Open holds the cases that [Unaccepted] gave.
+	Open     entries `json:"open,omitempty"`
 	Accepted []grant `json:"accepted,omitempty"`
 	// Report, where it fits, lets Open be accepted without measuring again.
 	Report *report.Report `json:"report,omitempty"`
-	// Overflow means that not even the keys fitted, which takes about 6,000.
+	// Overflow means that not even the entries fitted, which takes about 6,000.
 	Overflow bool `json:"overflow,omitempty"`
+
+	// unsized marks a record of version 1, whose entries are keys alone.
+	unsized bool
 }
 
 // A grant is an acceptance and the cases that it covers.
 type grant struct {
-	report.Acceptance
-	Cases keys `json:"cases"`
+	By     string  `json:"by"`
+	Reason string  `json:"reason"`
+	Cases  entries `json:"cases"`
 }
 
-// keys holds the keys of cases end to end. Their names would not fit.
-type keys []byte
+// entries holds cases end to end, each as its key and the upper half of its size
+// as a float32. Their names would not fit.
+type entries []byte
 
+const (
+	keySize   = 6
+	entrySize = keySize + 2
+)
+
+func (e entries) with(k key, size float64) entries {
+	// Rounding up lets a size cover itself.
+	upper := (math.Float32bits(float32(size)) + math.MaxUint16) >> 16
+	return binary.BigEndian.AppendUint16(append(e, k[:]...), uint16(upper))
+}
+
+func (e entries) all() iter.Seq2[key, float64] {
+	return func(yield func(key, float64) bool) {
+		for entry := range slices.Chunk(e, entrySize) {
+			if len(entry) < entrySize {
+				return
+			}
+			size := math.Float32frombits(uint32(binary.BigEndian.Uint16(entry[keySize:])) << 16)
+			if !yield(key(entry), bounded(float64(size))) {
+				return
+			}
+		}
+	}
+}
+
+// A key stands for a case and for what is amiss with it, so that an accepted
+// removal covers no regression, nor a size in the case's unit a ratio.
 type key [keySize]byte
 
 func keyOf(c *report.Case) key {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", c.Target, c.Kernel, c.Name, c.Metric))
+	inUnit := c.Verdict == report.Regression && c.Change == nil
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q%q%q%t", c.Target, c.Kernel, c.Name, c.Metric, c.Verdict, c.Fault, inUnit))
 	return key(sum[:keySize])
 }
 
 func newRecord(rep *report.Report) *record {
 	r := &record{Ran: len(rep.Nodes) > 0}
+	for _, c := range Unaccepted(rep) {
+		r.Open = r.Open.with(keyOf(c), sizeOf(c))
+	}
 	for i := range rep.Cases {
 		c := &rep.Cases[i]
-		k := keyOf(c)
-		if open(c) {
-			r.Open = append(r.Open, k[:]...)
-		}
-		if c.Accepted == nil {
+		a := c.Accepted
+		if a == nil {
 			continue
 		}
-		at := slices.IndexFunc(r.Accepted, func(g grant) bool { return g.Acceptance == *c.Accepted })
+		at := slices.IndexFunc(r.Accepted, func(g grant) bool { return g.By == a.By && g.Reason == a.Reason })
 		if at < 0 {
-			at, r.Accepted = len(r.Accepted), append(r.Accepted, grant{Acceptance: *c.Accepted})
+			at = len(r.Accepted)
+			r.Accepted = append(r.Accepted, grant{By: a.By, Reason: a.Reason})
 		}
-		r.Accepted[at].Cases = append(r.Accepted[at].Cases, k[:]...)
+		// It keeps the size that was accepted, which would otherwise creep up from run
+		// to run. A report that the first release stored has only the case's own.
+		r.Accepted[at].Cases = r.Accepted[at].Cases.with(keyOf(c), cmp.Or(a.Size, sizeOf(c)))
 	}
 	if len(r.Open) > 0 {
 		slim := *rep
@@ -80,17 +125,19 @@ func newRecord(rep *report.Report) *record {
 }
 
 // encode returns as much of the record as fits in a check's text.
-func (r *record) encode() string {
-	for _, part := range []*record{r, {Ran: r.Ran, Open: r.Open, Accepted: r.Accepted}} {
-		if text, ok := part.pack(); ok {
-			return text
-		}
+func (r record) encode() string {
+	if text, ok := r.pack(); ok {
+		return text
 	}
-	text, _ := (&record{Ran: r.Ran, Overflow: true}).pack()
+	r.Report = nil
+	if text, ok := r.pack(); ok {
+		return text
+	}
+	text, _ := record{Ran: r.Ran, Branch: r.Branch, Withheld: r.Withheld, Overflow: true}.pack()
 	return text
 }
 
-func (r *record) pack() (text string, fits bool) {
+func (r record) pack() (text string, fits bool) {
 	data, err := json.Marshal(r)
 	if err != nil || len(data) > maxRecord {
 		return "", false
@@ -103,17 +150,19 @@ func (r *record) pack() (text string, fits bool) {
 	return text, len(text) <= maxText
 }
 
-// decodeRecord returns nil for text that is not a record of this version.
+var recordText = regexp.MustCompile(`\A\s*<!-- magpie-record:v([12]) (\S+) -->\s*\z`)
+
+// decodeRecord returns nil for text that is not a record of a known version.
 func decodeRecord(text string) *record {
-	encoded, ok := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(text), recordEnd), recordStart)
-	if !ok {
+	m := recordText.FindStringSubmatch(text)
+	if m == nil {
 		return nil
 	}
-	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(m[2])))
 	if err != nil {
 		return nil
 	}
-	var r record
+	r := record{unsized: m[1] == "1"}
 	if json.NewDecoder(io.LimitReader(unpacked, maxRecord)).Decode(&r) != nil {
 		return nil
 	}

@@ -20,7 +20,7 @@ const Help = "Anyone with write access can start a line of a comment with:\n\n" 
 	"| `/magpie compare` | Measures the kernels alone. The check cannot pass if the change also touches a serving benchmark. |\n" +
 	"| `/magpie analyze` | Builds, checks and profiles the kernels at head, and leaves the check as it is. |\n" +
 	"| `/magpie bisect` | Finds the commit that regressed, and leaves the check as it is. For a fork, read every commit and add head's full SHA and `approve=all`. |\n" +
-	"| `/magpie accept REASON` | Lets the regressions in the report through, until the next push. |\n" +
+	"| `/magpie accept REASON` | Lets through the report's regressions, removed cases and failures by commands that the change replaces, until the next push. |\n" +
 	"| `/magpie help` | Shows this. |\n"
 
 // Commands reports whether the event is a person's new comment on a pull
@@ -106,11 +106,11 @@ func (r Repo) Accept(ctx context.Context, p *Plan, by string, asked time.Time) (
 	return history, earlier, err
 }
 
-// ApplyAcceptances marks the regressions that were accepted on the plan's pull
+// ApplyAcceptances marks the cases that were accepted on the plan's pull
 // request, or on the one that its merge group adds.
 func (r Repo) ApplyAcceptances(ctx context.Context, p *Plan, rep *report.Report) error {
 	subject := p.Subject
-	if rep.Count(report.Regression) == 0 || subject.Pull == 0 && p.Queued == 0 {
+	if len(forge.Unaccepted(rep)) == 0 || subject.Pull == 0 && p.Queued == 0 {
 		return nil
 	}
 	if p.Queued != 0 {
@@ -131,5 +131,5 @@ func (r Repo) ApplyAcceptances(ctx context.Context, p *Plan, rep *report.Report)
 
 // WarnUnaccepted notes in a report that [Repo.ApplyAcceptances] failed.
 func WarnUnaccepted(rep *report.Report, err error) {
-	rep.Warnings = append(rep.Warnings, "any accepted regression counts as a new one: "+err.Error())
+	rep.Warnings = append(rep.Warnings, "any case that was accepted counts as a new one: "+err.Error())
 }

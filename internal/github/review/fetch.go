@@ -65,40 +65,54 @@ func (c *clone) get(ctx context.Context, rev string) (string, error) {
 	return commit.SHA, err
 }
 
-// fetch downloads the plan's commits into req.Dir, and names them in req.
-func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) error {
+// fetch downloads the plan's commits into req.Dir, and names them in req. It returns
+// the target's tip if head is a merge into it that was made here.
+func (r Repo) fetch(ctx context.Context, p *Plan, req *gate.Request) (mergedInto string, err error) {
 	repo, err := git.InitBare(ctx, req.Dir, req.GitEnv)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer repo.Close()
 	c := &clone{repo, r.URL() + ".git", map[string]string{}}
 	if req.Policy, err = c.get(ctx, p.Target); err != nil {
-		return err
+		return "", err
 	}
-	var base string
-	if req.Head, base, err = c.head(ctx, p); err != nil {
-		return err
+	s := sides{head: p.Subject.SHA}
+	if p.merges() {
+		if s, err = r.merge(ctx, c, p, req.Policy); err != nil {
+			return "", err
+		}
 	}
-	switch {
-	case p.Base != "":
-		if req.Base, err = c.get(ctx, p.Base); usage.Is(err) {
-			return usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.Base, err)
+	if req.Head = s.head; s.madeHere {
+		mergedInto = req.Policy
+	} else if req.Head, err = c.get(ctx, s.head); err != nil {
+		return "", err
+	}
+	req.Base, err = r.base(ctx, c, p, req, s.base)
+	return mergedInto, err
+}
+
+// base downloads what runs as base: the plan's own, or else the one that goes with
+// head, or else the merge base.
+func (r Repo) base(ctx context.Context, c *clone, p *Plan, req *gate.Request, ofHead string) (sha string, err error) {
+	if p.Base != "" {
+		if sha, err = c.get(ctx, p.Base); usage.Is(err) {
+			return "", usage.Errorf("base %q must be a branch, a tag or a full SHA of this repository: %w", p.Base, err)
 		}
 		if err == nil && p.Command != nil && IsSHA(strings.ToLower(p.Base)) {
-			err = r.checkAncestor(ctx, req.Base, req.Policy, req.Head)
+			err = r.checkAncestor(ctx, sha, req.Policy, p.Subject.SHA)
 		}
-		return err
-	case base == "":
-		if base, err = r.MergeBase(ctx, req.Policy, req.Head); err != nil {
-			return err
+		return sha, err
+	}
+	if sha = ofHead; sha == "" {
+		if sha, err = r.MergeBase(ctx, req.Policy, req.Head); err != nil {
+			return "", err
 		}
 	}
-	if base == req.Head && p.NeedsChange {
-		return ErrNoChange
+	if sha == req.Head && p.NeedsChange {
+		return "", ErrNoChange
 	}
-	req.Base, err = c.get(ctx, base)
-	return err
+	return c.get(ctx, sha)
 }
 
 // checkAncestor refuses a commit that is in the history of none of tips. GitHub
@@ -110,25 +124,4 @@ func (r Repo) checkAncestor(ctx context.Context, sha string, tips ...string) err
 		}
 	}
 	return usage.Errorf("base=%.7s may be a fork's code that nobody approved: name a branch, a tag, or a commit of the target or of this pull request", sha)
-}
-
-// head downloads what runs as head. If that is GitHub's test merge commit it
-// also returns the tip that was merged, since any other base would blame the
-// pull request for the target's changes.
-func (c *clone) head(ctx context.Context, p *Plan) (head, base string, err error) {
-	if IsSHA(p.Merge) && p.Merge != p.Subject.SHA {
-		var parents []string
-		if head, err = c.get(ctx, p.Merge); err == nil {
-			parents, err = c.Parents(ctx, head)
-		}
-		if len(parents) == 2 && parents[1] == p.Subject.SHA {
-			return head, parents[0], nil
-		}
-		// By the time an old run is repeated, its merge commit may be gone.
-		if err != nil && !usage.Is(err) {
-			return "", "", err
-		}
-	}
-	head, err = c.get(ctx, p.Subject.SHA)
-	return head, "", err
 }

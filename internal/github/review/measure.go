@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/org/magpie-action/internal/gate"
 	"github.com/org/magpie-action/internal/gate/place"
@@ -51,9 +53,33 @@ func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, er
 		p = new(*p)
 		p.NeedsChange = false // it looks at head alone
 	}
-	if err := r.fetch(ctx, p, &request); err != nil {
+	mergedInto, err := r.fetch(ctx, p, &request)
+	if err != nil {
 		return nil, err
 	}
+	rep, err := r.runIfApproved(ctx, p, m, request)
+	if err != nil {
+		return nil, err
+	}
+	if verb == slash.Compare && !p.Custom() && m.Request.Scope != gate.OnlyKernels {
+		withhold(rep)
+	}
+	if !IsSHA(p.Base) && rep.Base.SHA != "" {
+		rep.Base.Ref = p.Base
+	}
+	toFetch := []string{request.Base, request.Head}
+	if mergedInto != "" {
+		describeMerge(rep, mergedInto, p.Subject.SHA)
+		toFetch = slices.Compact([]string{request.Base, mergedInto, p.Subject.SHA})
+	}
+	if rep.Command != "" {
+		// No branch of a clone need hold these commits.
+		rep.Command = fmt.Sprintf("git fetch origin %s && %s", strings.Join(toFetch, " "), rep.Command)
+	}
+	return rep, nil
+}
+
+func (r Repo) runIfApproved(ctx context.Context, p *Plan, m Means, request gate.Request) (*report.Report, error) {
 	if p.Fork && !p.Approved {
 		return withoutRunning(ctx, request)
 	}
@@ -64,21 +90,7 @@ func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, er
 			return nil, err
 		}
 	}
-	rep, err := r.run(ctx, verb, request)
-	if err != nil {
-		return nil, err
-	}
-	if verb == slash.Compare && !p.Custom() && m.Request.Scope != gate.OnlyKernels {
-		withhold(rep)
-	}
-	if !IsSHA(p.Base) && rep.Base.SHA != "" {
-		rep.Base.Ref = p.Base
-	}
-	if rep.Command != "" {
-		// No branch of a clone need hold these commits.
-		rep.Command = fmt.Sprintf("git fetch origin %s %s && %s", request.Base, request.Head, rep.Command)
-	}
-	return rep, nil
+	return r.run(ctx, p.verb(m), request)
 }
 
 func (p *Plan) customize(r *gate.Request) {

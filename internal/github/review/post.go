@@ -43,7 +43,15 @@ func (r Repo) Body(p *Plan, rep *report.Report, detailsURL string) string {
 	case rep.Head.SHA != "" && rep.Head.SHA != p.Subject.SHA && p.Subject.Pull != 0:
 		footer = fmt.Sprintf("\n<sub>Head is this pull request's commit %s, merged into base.</sub>\n", p.Subject.SHA)
 	}
+	if Acceptable(p, rep) {
+		footer = "\nIf this is meant, someone with write access can comment `/magpie accept REASON`.\n" + footer
+	}
 	return r.Markdown(rep, forge.MaxBody-len(footer), detailsURL) + footer
+}
+
+// Acceptable reports whether to offer an acceptance of a plan's report.
+func Acceptable(p *Plan, rep *report.Report) bool {
+	return !p.Custom() && p.Subject.Pull != 0 && rep.Blocked && len(forge.Unaccepted(rep)) > 0
 }
 
 // Post puts a report's [Repo.Body] in the pull request's comment. A change that

@@ -34,7 +34,13 @@ func (r Repo) URL() string { return strings.TrimSuffix(r.Server, "/") + "/" + r.
 type Event struct {
 	Action      string      `json:"action"`
 	PullRequest *forge.Pull `json:"pull_request,omitempty"`
-	MergeGroup  *struct {
+	// Before is the commit that a push left.
+	Before  string `json:"before,omitempty"`
+	Changes struct {
+		// Base is set when an edit gives a pull request another target.
+		Base *struct{} `json:"base"`
+	} `json:"changes,omitzero"`
+	MergeGroup *struct {
 		HeadSHA string `json:"head_sha"`
 		HeadRef string `json:"head_ref"`
 		BaseSHA string `json:"base_sha"`
@@ -51,6 +57,18 @@ type Event struct {
 	} `json:"comment,omitzero"`
 }
 
+// Left returns the commit that an event's pull request has left, by a push or by
+// being closed, or "". That commit's check wants [forge.Client.Settle].
+func (e *Event) Left() string {
+	switch {
+	case e.PullRequest.State == "closed":
+		return e.PullRequest.Head.SHA
+	case e.Action == "synchronize" && IsSHA(e.Before):
+		return e.Before
+	}
+	return ""
+}
+
 // A User is a person or a bot.
 type User struct {
 	Login string `json:"login"`
@@ -65,10 +83,10 @@ type Plan struct {
 	Change string `json:"change"`
 	// Target is the SHA or ref that holds the policy.
 	Target string `json:"target"`
-	// Base, if set, is the SHA or ref that runs as base. Otherwise it is the
-	// first parent of Merge, or else the merge base of Target and the subject.
+	// Base, if set, is the SHA or ref that runs as base. Otherwise it is
+	// Target for a pull request, and else the merge base of Target and the subject.
 	Base string `json:"base,omitempty"`
-	// Merge may be a commit that merges the subject into the target.
+	// Merge is the SHA of GitHub's test merge of a pull request, if the event gave it.
 	Merge string `json:"merge,omitempty"`
 	// NeedsChange makes it [ErrNoChange] for the target to hold the subject.
 	NeedsChange bool `json:"needs_change,omitempty"`
@@ -88,7 +106,7 @@ func (p *Plan) Custom() bool { return p.Command != nil && p.Command.Custom() }
 // ForPull returns the plan for a pull request's check.
 func ForPull(check string, pull *forge.Pull) *Plan {
 	return &Plan{
-		Subject: forge.Subject{Name: check, SHA: pull.Head.SHA, Pull: pull.Number},
+		Subject: forge.Subject{Name: check, SHA: pull.Head.SHA, Pull: pull.Number, Branch: pull.Base.Ref},
 		Change:  fmt.Sprintf("pull/%d", pull.Number),
 		Target:  "refs/heads/" + pull.Base.Ref,
 		Fork:    pull.Fork(),

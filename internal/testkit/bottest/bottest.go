@@ -43,6 +43,24 @@ func Takes(ms float64) Files {
 	return Files{"gemm/bench.sh": fmt.Sprintf(`echo '[{"name":"fwd","unit":"ms","value":%g}]'`+"\n", ms)}
 }
 
+// Named returns a change after which the kernel's one case has a name.
+func Named(name string) Files {
+	return Files{
+		"gemm/bench.sh": `echo '[{"name":"'$(cat gemm/name)'","unit":"ms","value":10}]'` + "\n",
+		"gemm/name":     name,
+	}
+}
+
+// Scaled returns a change after which the kernel takes 100 ms, and one more for
+// each byte of each copy. Two branches can edit those numbers without a conflict.
+func Scaled() Files {
+	return Files{
+		"gemm/bench.sh": `echo '[{"name":"fwd","unit":"ms","value":'$((100 + $(cat gemm/copies) * $(cat gemm/bytes)))'}]'` + "\n",
+		"gemm/copies":   "0\n",
+		"gemm/bytes":    "9\n",
+	}
+}
+
 // A Rig is a stand-in for GitHub, and a bot that is its App.
 type Rig struct {
 	*githubtest.Server

@@ -17,13 +17,6 @@ func (r *Rig) Tell(e githubtest.Event) {
 	}
 }
 
-// Changed returns the pull_request event of an action.
-func (r *Rig) Changed(number int, action string) githubtest.Event {
-	e := r.PullEvent(number)
-	e.Payload["action"] = action
-	return e
-}
-
 // A Pull is a pull request and its first commit.
 type Pull struct {
 	Number int

@@ -41,10 +41,25 @@ func (s *Server) PullEvent(number int) Event {
 	return e
 }
 
+// Changed is [Server.PullEvent] for another action than a push.
+func (s *Server) Changed(number int, action string) Event {
+	e := s.PullEvent(number)
+	e.Payload["action"] = action
+	return e
+}
+
+// Edited returns the event for an edit of a pull request's "title", "body" or "base".
+func (s *Server) Edited(number int, what string) Event {
+	s.edit(number, func(*pull) {})
+	e := s.Changed(number, "edited")
+	e.Payload["changes"] = object{what: object{}}
+	return e
+}
+
 // PullTargetEvent is [Server.PullEvent] for pull_request_target.
 func (s *Server) PullTargetEvent(number int) Event {
 	p := s.pull(number)
-	return s.Event("pull_request_target", object{"action": "synchronize", "number": number, "pull_request": s.pullObject(&p)})
+	return s.Event("pull_request_target", object{"action": "synchronize", "before": p.before, "number": number, "pull_request": s.pullObject(&p)})
 }
 
 // CommentEvent adds a comment by a user, and returns its issue_comment event.
@@ -60,12 +75,13 @@ func (s *Server) CommentEvent(number int, author, body string) Event {
 // QueueEvent puts a pull request in the merge queue, and returns its
 // merge_group event.
 func (s *Server) QueueEvent(number int) Event {
-	base, head := s.Repo.Git("rev-parse", "main"), s.Merge(s.pull(number).head)
-	ref := fmt.Sprintf("refs/heads/gh-readonly-queue/main/pr-%d-%s", number, base)
+	p := s.pull(number)
+	base, head := s.Repo.Git("rev-parse", p.target), s.merge(p.target, p.head)
+	ref := fmt.Sprintf("refs/heads/gh-readonly-queue/%s/pr-%d-%s", p.target, number, base)
 	s.Repo.Git("update-ref", ref, head)
 	e := s.Event("merge_group", object{
 		"action":      "checks_requested",
-		"merge_group": object{"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": "refs/heads/main"},
+		"merge_group": object{"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": "refs/heads/" + p.target},
 	})
 	e.SHA = head
 	return e

@@ -16,6 +16,7 @@ import (
 type pull struct {
 	number              int
 	base, head, merge   string
+	before              string // the head until the last push
 	fork, closed, draft bool
 	target              string
 	updated             time.Time
@@ -55,31 +56,39 @@ func (s *Server) Branch(from string, files map[string]string) string {
 }
 
 // OpenPull opens a pull request of head against main, and returns its number.
-func (s *Server) OpenPull(head string) int { return s.open(head, false) }
+func (s *Server) OpenPull(head string) int { return s.open(head, "main", false) }
+
+// OpenPullInto is [Server.OpenPull] for another target branch.
+func (s *Server) OpenPullInto(target, head string) int { return s.open(head, target, false) }
 
 // OpenForkPull is [Server.OpenPull] for a commit that comes from a fork.
-func (s *Server) OpenForkPull(head string) int { return s.open(head, true) }
+func (s *Server) OpenForkPull(head string) int { return s.open(head, "main", true) }
 
-func (s *Server) open(head string, fork bool) int {
+func (s *Server) open(head, target string, fork bool) int {
 	s.mu.Lock()
 	number := len(s.pulls) + 1
-	s.pulls = append(s.pulls, &pull{number: number, fork: fork, target: "main", base: s.Repo.Git("rev-parse", "main")})
+	s.pulls = append(s.pulls, &pull{number: number, fork: fork, target: target, base: s.Repo.Git("rev-parse", target)})
 	s.mu.Unlock()
 	s.Push(number, head)
 	return number
 }
 
-// Push moves a pull request to head and makes its test merge commit anew. As
-// on GitHub, the base SHA that it reports stays behind.
+// Push moves a pull request to head and, unless it conflicts, makes its test
+// merge commit anew. Nothing else does, since GitHub's can lag for hours. As on
+// GitHub, the base SHA that it reports stays behind.
 func (s *Server) Push(number int, head string) {
-	merge := s.Merge(head)
+	was := s.pull(number)
+	merge := was.merge
+	if _, clean := s.git("merge-tree", "--write-tree", was.target, head); clean {
+		merge = s.merge(was.target, head)
+		s.Repo.Git("update-ref", fmt.Sprintf("refs/pull/%d/merge", number), merge)
+	}
 	s.Repo.Git("update-ref", fmt.Sprintf("refs/pull/%d/head", number), head)
-	s.Repo.Git("update-ref", fmt.Sprintf("refs/pull/%d/merge", number), merge)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.pulls[number-1]
-	p.head, p.merge = head, merge
-	_, p.updated = s.tick()
+	s.edit(number, func(p *pull) {
+		p.before = was.head
+		p.head = head
+		p.merge = merge
+	})
 }
 
 // Close closes a pull request.
@@ -104,10 +113,10 @@ func (s *Server) edit(number int, change func(*pull)) {
 	_, p.updated = s.tick()
 }
 
-// Merge returns a new commit that merges head into main, and moves no branch.
-func (s *Server) Merge(head string) string {
-	tree := s.Repo.Git("merge-tree", "--write-tree", "main", head)
-	return s.Repo.Git("commit-tree", tree, "-p", "main", "-p", head, "-m", "Merge "+head)
+// merge returns a new commit that merges head into a branch, and moves no branch.
+func (s *Server) merge(branch, head string) string {
+	tree := s.Repo.Git("merge-tree", "--write-tree", branch, head)
+	return s.Repo.Git("commit-tree", tree, "-p", branch, "-p", head, "-m", "Merge "+head)
 }
 
 // git is for questions that a client may ask wrongly.
