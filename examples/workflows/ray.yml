@@ -3,6 +3,7 @@
 name: Kernels
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited, closed]
   merge_group:
   issue_comment:
     types: [created]
@@ -16,10 +17,11 @@ jobs:
   gate:
     if: github.event_name != 'issue_comment' || (github.event.issue.pull_request && contains(github.event.comment.body, '/magpie'))
     runs-on: ubuntu-latest
-    # A push cancels the run for the last push. A comment cancels nothing.
+    # A push or a new target cancels the run before. Any other edit waits for it,
+    # and keeps its verdict. A comment cancels nothing.
     concurrency:
-      group: kernels-${{ github.event.comment.id || github.ref }}
-      cancel-in-progress: true
+      group: kernels-${{ github.event.comment.id || github.event.pull_request.number || github.ref }}
+      cancel-in-progress: ${{ github.event.action != 'edited' || github.event.changes.base != null }}
     steps:
       - uses: org/magpie-action@v1
         with:

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -108,6 +109,30 @@ func TestWriteFollowsNoLink(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(outside); len(left) > 0 {
 		t.Errorf("wrote %v outside the repository", left)
+	}
+}
+
+// Each gate must hear of a new target, and no other edit may cancel its run.
+func TestWorkflowsFollowEdits(t *testing.T) {
+	texts := map[string]string{"init": workflow}
+	paths, _ := filepath.Glob("../../../examples/workflows/*.yml")
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); err != nil || bytes.Contains(text, []byte("pull_request")) {
+			texts[path] = string(text)
+		}
+	}
+	if len(texts) < 2 {
+		t.Fatal("no example gates pull requests")
+	}
+	for name, text := range texts {
+		for _, line := range []string{
+			"types: [opened, synchronize, reopened, edited, closed]",
+			"cancel-in-progress: ${{ github.event.action != 'edited' || github.event.changes.base != null }}",
+		} {
+			if !strings.Contains(text, line) {
+				t.Errorf("%s lacks %s", name, line)
+			}
+		}
 	}
 }
 
