@@ -124,7 +124,7 @@ func readOutput(v value) (o Output) {
 	case ext == ".safetensors" && o.DType != "":
 		v.errorf("%s states the dtype of each of its tensors: remove dtype", quote(o.Path))
 	case o.DType == "" && !tensor.SelfDescribing(o.Path) && !strings.ContainsAny(cmp.Or(ext, path.Base(o.Path)), "*?[{$"):
-		v.errorf("%s is neither .npy nor .safetensors: for raw values, write it as {path: %s, dtype: fp32}", quote(o.Path), shorten(o.Path))
+		v.errorf("%s is neither .npy, .npz nor .safetensors: for raw values, write it as {path: %s, dtype: fp32}", quote(o.Path), shorten(o.Path))
 	}
 	return o
 }

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -23,12 +24,12 @@ type block struct {
 
 // eachBlock passes every element of two like tensors to visit, once.
 func eachBlock(ctx context.Context, base, head *Tensor, visit func(block)) error {
-	if base.fortran != head.fortran && len(base.Shape) > 1 && base.Len() > 0 {
+	if base.order != head.order && len(base.Shape) > 1 && base.Len() > 0 {
 		return eachTile(ctx, base, head, visit)
 	}
 	size, total := base.DType.size(), base.Len()
 	first := int64(0)
-	b := block{index: func(i int) Index { return unravel(first+int64(i), base.Shape, base.fortran) }}
+	b := block{index: func(i int) Index { return unravel(first+int64(i), base.Shape, base.order) }}
 	b.place = func(i int) int64 { return first + int64(i) }
 	b.base = make([]byte, min(total, blockLen)*size)
 	if b.head = b.base; head != base {
@@ -49,14 +50,19 @@ func eachBlock(ctx context.Context, base, head *Tensor, visit func(block)) error
 	return ctx.Err()
 }
 
-// eachTile serves tensors that are stored in opposite orders. A tile is long
-// in the first axes and in the last, so both files are read in runs.
+// eachTile serves tensors that are stored in different orders. A tile is long
+// in the axes that vary fastest in either, so both files are read in runs.
 func eachTile(ctx context.Context, base, head *Tensor, visit func(block)) error {
+	base, baseErr := base.seekable()
+	head, headErr := head.seekable()
+	if err := cmp.Or(baseErr, headErr); err != nil {
+		return err
+	}
 	shape := base.Shape
 	full := slices.Repeat(Index{1}, len(shape))
-	for _, fortran := range []bool{false, true} {
+	for _, o := range []order{base.order, head.order} {
 		room := int64(edge)
-		for _, d := range fastestFirst(len(shape), fortran) {
+		for _, d := range o.fastestFirst(len(shape)) {
 			n := min(shape[d], room)
 			full[d], room = max(full[d], n), room/n
 		}
@@ -69,13 +75,13 @@ func eachTile(ctx context.Context, base, head *Tensor, visit func(block)) error 
 	size := base.DType.size()
 	origin, extent := make(Index, len(shape)), make(Index, len(shape))
 	b := block{base: make([]byte, blockLen*size), head: make([]byte, blockLen*size), index: func(i int) Index {
-		at := unravel(int64(i), extent, false)
+		at := unravel(int64(i), extent, cOrder)
 		for d := range at {
 			at[d] += origin[d]
 		}
 		return at
 	}}
-	steps := strides(shape, base.fortran)
+	steps := strides(shape, base.order)
 	b.place = func(i int) (place int64) {
 		for d, at := range b.index(i) {
 			place += at * steps[d]
@@ -85,7 +91,7 @@ func eachTile(ctx context.Context, base, head *Tensor, visit func(block)) error 
 	scratch := make([]byte, blockLen*size)
 	for tile := int64(0); tile < tiles && ctx.Err() == nil; tile++ {
 		n := size
-		for d, at := range unravel(tile, grid, false) {
+		for d, at := range unravel(tile, grid, cOrder) {
 			origin[d] = at * full[d]
 			extent[d] = min(full[d], shape[d]-origin[d])
 			n *= extent[d]
@@ -104,8 +110,8 @@ func eachTile(ctx context.Context, base, head *Tensor, visit func(block)) error 
 
 // readTile fills dst with a box of the tensor, in C order.
 func (t *Tensor) readTile(dst, scratch []byte, origin, extent Index) error {
-	size, axes := t.DType.size(), fastestFirst(len(extent), t.fortran)
-	inFile, inTile := strides(t.Shape, t.fortran), strides(extent, false)
+	size, axes := t.DType.size(), t.order.fastestFirst(len(extent))
+	inFile, inTile := strides(t.Shape, t.order), strides(extent, cOrder)
 	run := int64(1)
 	for _, d := range axes {
 		if run *= extent[d]; extent[d] < t.Shape[d] {
@@ -135,27 +141,41 @@ func (t *Tensor) readTile(dst, scratch []byte, origin, extent Index) error {
 	return nil
 }
 
-func fastestFirst(dims int, fortran bool) []int {
+// An order is the way that a tensor's elements follow one another in its file.
+type order int
+
+const (
+	cOrder       order = iota // the last index varies fastest
+	fortranOrder              // the first does
+	fortranPairs              // complex numbers in Fortran order: the last index, then the first
+)
+
+// fastestFirst returns the axes, from the one that varies fastest on.
+func (o order) fastestFirst(dims int) []int {
 	axes := make([]int, dims)
 	for d := range axes {
-		axes[d] = d
-	}
-	if !fortran {
-		slices.Reverse(axes)
+		switch o {
+		case cOrder:
+			axes[d] = dims - 1 - d
+		case fortranOrder:
+			axes[d] = d
+		case fortranPairs:
+			axes[d] = (d + dims - 1) % dims
+		}
 	}
 	return axes
 }
 
-func strides(shape Index, fortran bool) Index {
+func strides(shape Index, o order) Index {
 	out, step := make(Index, len(shape)), int64(1)
-	for _, d := range fastestFirst(len(shape), fortran) {
+	for _, d := range o.fastestFirst(len(shape)) {
 		out[d], step = step, step*shape[d]
 	}
 	return out
 }
 
-func unravel(position int64, shape Index, fortran bool) Index {
-	at := strides(shape, fortran)
+func unravel(position int64, shape Index, o order) Index {
+	at := strides(shape, o)
 	for d := range at {
 		at[d] = position / at[d] % shape[d]
 	}

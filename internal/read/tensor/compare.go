@@ -54,7 +54,9 @@ func Compare(ctx context.Context, base, head *Tensor, tol Tolerance) (Difference
 		return Difference{}, errors.New("the tensors differ in type or shape")
 	}
 	c := &comparison{format: base.DType.format(), worstAt: -1, noise: tol.Noise, learn: tol.Learn}
-	c.Abs = tol.Integer
+	if !base.DType.isOpaque() {
+		c.Abs = tol.Integer
+	}
 	compare, scaled := c.integers, false
 	if base.DType.IsFloat() {
 		n := min(base.Len(), blockLen)

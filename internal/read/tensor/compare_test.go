@@ -102,7 +102,7 @@ func TestOppositeOrders(t *testing.T) {
 	for _, shape := range []Index{{300, 517}, {2, 70000}, {70000, 3}, {7, 50, 1, 9, 31}, {260, 2, 260}, {1, 1}, {70001}} {
 		total := (&Tensor{Shape: shape}).Len()
 		c, f := make([]int32, total), make([]int32, total)
-		inF, wrong := strides(shape, true), total*2/3
+		inF, wrong := strides(shape, fortranOrder), total*2/3
 		for i := range total {
 			at := int64(0)
 			for d, rest := len(shape)-1, i; d >= 0; d, rest = d-1, rest/shape[d] {
@@ -113,9 +113,9 @@ func TestOppositeOrders(t *testing.T) {
 			}
 		}
 		x, y := raw(t, "int32", c...), raw(t, "int32", f...)
-		x.Shape, y.Shape, y.fortran = shape, shape, true
+		x.Shape, y.Shape, y.order = shape, shape, fortranOrder
 		for _, d := range []Difference{compare(t, x, y, Tolerance{}), compare(t, y, x, Tolerance{})} {
-			if d.Differing != 1 || !slices.Equal(d.Worst.Index, unravel(wrong, shape, false)) || d.Gap != float64(wrong+1) {
+			if d.Differing != 1 || !slices.Equal(d.Worst.Index, unravel(wrong, shape, cOrder)) || d.Gap != float64(wrong+1) {
 				t.Errorf("%v: got %+v", shape, d)
 			}
 		}
@@ -175,7 +175,9 @@ func BenchmarkCompare(b *testing.B) {
 		bytes := c.side * c.side * c.dtype.size()
 		b.Run(fmt.Sprintf("%s/%s/%dMiB", c.name, c.dtype, bytes>>20), func(b *testing.B) {
 			x, y := onDisk(b, c.dtype, c.side, 0), onDisk(b, c.dtype, c.side, c.lowByte)
-			y.fortran = c.name == "transposed"
+			if c.name == "transposed" {
+				y.order = fortranOrder
+			}
 			b.SetBytes(bytes)
 			b.ReportAllocs()
 			for b.Loop() {

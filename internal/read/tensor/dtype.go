@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -15,7 +16,8 @@ type DType string
 // A format holds all that is known of a dtype.
 type format struct {
 	name    DType
-	size    int64
+	size    int64    // of an element in memory, in bytes
+	packed  int64    // the bits of an element in a file, if they are fewer than eight
 	aliases []string // safetensors' name comes first
 	signed  bool     // of an integer
 	// rel is the default relative tolerance, and is zero for an integer.
@@ -27,8 +29,9 @@ type format struct {
 	table func() []float64
 }
 
-// The default tolerances let sums be taken in another order. Those of fp8 are
-// one step of the type.
+// The default tolerances let sums be taken in another order. Those of fp8, fp6
+// and fp4 are one step of the type. A step of fp8_e8m0, the scale of an MX block,
+// would double the whole block, so none is allowed.
 var formats = []format{
 	{name: "fp64", size: 8, aliases: []string{"f64", "float64", "double"}, rel: 1e-7, floor: 0x1p-1022},
 	{name: "fp32", size: 4, aliases: []string{"f32", "float32", "float"}, rel: 1e-4, floor: 0x1p-126},
@@ -38,6 +41,10 @@ var formats = []format{
 	{name: "fp8_e5m2", size: 1, aliases: []string{"f8_e5m2", "float8_e5m2"}, rel: 0.25, floor: 0x1p-16, table: tabulate(5, 2, ieee)},
 	{name: "fp8_e4m3fnuz", size: 1, aliases: []string{"f8_e4m3fnuz", "float8_e4m3fnuz"}, rel: 0.125, floor: 0x1p-10, table: tabulate(4, 3, unsignedZero)},
 	{name: "fp8_e5m2fnuz", size: 1, aliases: []string{"f8_e5m2fnuz", "float8_e5m2fnuz"}, rel: 0.25, floor: 0x1p-17, table: tabulate(5, 2, unsignedZero)},
+	{name: "fp6_e2m3", size: 1, packed: 6, aliases: []string{"f6_e2m3", "float6_e2m3fn"}, rel: 0.125, floor: 0x1p-3, table: tabulate(2, 3, allNumbers)},
+	{name: "fp6_e3m2", size: 1, packed: 6, aliases: []string{"f6_e3m2", "float6_e3m2fn"}, rel: 0.25, floor: 0x1p-4, table: tabulate(3, 2, allNumbers)},
+	{name: "fp4_e2m1", size: 1, packed: 4, aliases: []string{"f4", "fp4", "float4_e2m1fn", "float4_e2m1fn_x2"}, rel: 1.0 / 3, floor: 0x1p-1, table: tabulate(2, 1, allNumbers)},
+	{name: "fp8_e8m0", size: 1, aliases: []string{"f8_e8m0", "float8_e8m0fnu"}, rel: 1e-7, table: sync.OnceValue(powersOfTwo)},
 	{name: "int64", size: 8, aliases: []string{"i64"}, signed: true},
 	{name: "int32", size: 4, aliases: []string{"i32"}, signed: true},
 	{name: "int16", size: 2, aliases: []string{"i16"}, signed: true},
@@ -74,10 +81,24 @@ func (d DType) format() *format {
 	if i := slices.IndexFunc(formats, func(f format) bool { return f.name == d }); i >= 0 {
 		return &formats[i]
 	}
+	if d.isOpaque() {
+		return &format{name: d, size: 1}
+	}
 	return &format{}
 }
 
+// opaqueSuffix follows the name of a type that is not known, and is read as bytes.
+const opaqueSuffix = " as bytes"
+
+func (d DType) isOpaque() bool { return strings.HasSuffix(string(d), opaqueSuffix) }
+
 func (d DType) size() int64 { return d.format().size }
+
+// bits returns the size of an element in a file.
+func (d DType) bits() int64 {
+	f := d.format()
+	return cmp.Or(f.packed, 8*f.size)
+}
 
 // IsFloat reports whether d is a floating-point type.
 func (d DType) IsFloat() bool { return d.format().rel > 0 }
@@ -89,6 +110,7 @@ const (
 	ieee         specials = iota // the top exponent holds Inf and NaN
 	finite                       // all ones is NaN
 	unsignedZero                 // negative zero is NaN, and the bias is one more
+	allNumbers                   // none
 )
 
 func tabulate(exponentBits, fractionBits int, kind specials) func() []float64 {
@@ -117,6 +139,16 @@ func tabulate(exponentBits, fractionBits int, kind specials) func() []float64 {
 		}
 		return table
 	})
+}
+
+// powersOfTwo tabulates fp8_e8m0, which has no sign, no fraction and no zero.
+func powersOfTwo() []float64 {
+	table := make([]float64, 256)
+	for bits := range table {
+		table[bits] = math.Ldexp(1, bits-127)
+	}
+	table[255] = math.NaN()
+	return table
 }
 
 // floats decodes little-endian elements into dst, which it returns cut to length.

@@ -1,12 +1,16 @@
 package tensor
 
 import (
+	"archive/zip"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -92,6 +96,123 @@ func safetensors(header string, data int) []byte {
 	return append(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...), make([]byte, data)...)
 }
 
+// damaged changes a byte of the first array in an archive.
+func damaged(archive []byte) []byte {
+	archive[100] ^= 0x55
+	return archive
+}
+
+func TestMXTypes(t *testing.T) {
+	byName := map[string]*Tensor{}
+	for _, x := range parse(t, "mx.safetensors", fixture(t, "mx.safetensors"), "") {
+		byName[x.Name] = x
+	}
+	if got, want := texts(t, byName["scales"]), texts(t, byName["scales as fp32"]); len(got) != 256 || !maps.Equal(got, want) {
+		t.Errorf("fp8_e8m0 is read as %v, want %v", got, want)
+	}
+	// The values are those of the Open Compute Project's MX specification.
+	fp6 := []byte{0b01_000001, 0b1000_0111, 0b111111_00} // 1, 29, 8 and 63
+	for want, x := range map[string]*Tensor{
+		"0 0.5 1 1.5 2 3 4 6 -0 -0.5 -1 -1.5 -2 -3 -4 -6": byName["fp4"],
+		"0.125 6.5 1 -7.5":  parse(t, "a.bin", fp6, ParseDType("F6_E2M3"))[0],
+		"0.0625 20 0.5 -28": parse(t, "a.bin", fp6, ParseDType("F6_E3M2"))[0],
+	} {
+		var got []string
+		all := texts(t, x)
+		for i := range x.Len() {
+			got = append(got, all[Index{i}.String()])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s is read as %v, want %s", x.DType, got, want)
+		}
+	}
+}
+
+func TestZerosAreNoAnswerInAnyType(t *testing.T) {
+	for _, name := range DTypes() {
+		dtype := DType(name)
+		data := bytes.Repeat([]byte{0x55}, 3*blockLen/2) // more than one block of the narrow types
+		if d := compare(t, parse(t, "a", data, dtype)[0], parse(t, "a", make([]byte, len(data)), dtype)[0], Tolerance{}); d.Differing != 8*int64(len(data))/dtype.bits() {
+			t.Errorf("only %d zeros differ in %s", d.Differing, name)
+		}
+	}
+}
+
+func TestAnUnknownTypeIsComparedAsBytes(t *testing.T) {
+	data := safetensors(`{"a": {"dtype": "F3_NEW", "shape": [8], "data_offsets": [0, 3]}, "b": {"dtype": "F32", "shape": [1], "data_offsets": [3, 7]}}`, 7)
+	changed := bytes.Clone(data)
+	changed[len(data)-5]++
+	base, head := parse(t, "a.safetensors", data, ""), parse(t, "a.safetensors", changed, "")
+	if base[0].DType != "F3_NEW as bytes" || base[1].DType != "fp32" {
+		t.Fatalf("got %s and %s", base[0].DType, base[1].DType)
+	}
+	if d := compare(t, base[0], head[0], Tolerance{Integer: 5}); d.Differing != 1 {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestNPZ(t *testing.T) {
+	stored := parse(t, "stored.npz", fixture(t, "stored.npz"), "")
+	compressed := parse(t, "compressed.npz", fixture(t, "compressed.npz"), "")
+	var got []string
+	for i, x := range stored {
+		got = append(got, fmt.Sprint(x.Name, " ", x.DType, " ", x.Shape))
+		if d := compare(t, x, compressed[i], Tolerance{}); d.Differing != 0 {
+			t.Errorf("%s differs when it is compressed: %+v", x.Name, d)
+		}
+	}
+	if want := "grid fp32 [2, 3, 4]; text U1 as bytes [4]; count int64 []"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+	if !maps.Equal(texts(t, compressed[0]), texts(t, parse(t, "c.npy", fixture(t, "c.npy"), "")[0])) {
+		t.Errorf("the grid is %v", texts(t, compressed[0]))
+	}
+}
+
+// Each array of the fixture is in C order and in Fortran order, and then in
+// Fortran order with its element [1, 2, 0] changed.
+func TestOrderChangesNoValueOfAnyType(t *testing.T) {
+	arrays := parse(t, "orders.npz", fixture(t, "orders.npz"), "")
+	if len(arrays) != 3*9 {
+		t.Fatalf("got %d arrays", len(arrays))
+	}
+	for three := range slices.Chunk(arrays, 3) {
+		c, fortran, changed := three[0], three[1], three[2]
+		if d := compare(t, c, fortran, Tolerance{}); d.Differing != 0 || !maps.Equal(texts(t, c), texts(t, fortran)) {
+			t.Errorf("%s: %+v", c.Name, d)
+		}
+		for _, pair := range [][2]*Tensor{{c, changed}, {changed, c}, {fortran, changed}} {
+			if d := compare(t, pair[0], pair[1], Tolerance{}); d.Differing != 1 || !slices.Equal(d.Worst.Index[:3], Index{1, 2, 0}) {
+				t.Errorf("%s against %s: %+v", pair[0].Name, pair[1].Name, d)
+			}
+		}
+	}
+}
+
+// Finding the tolerance reads base from its start again, in mid-comparison.
+func TestALongCompressedArray(t *testing.T) {
+	const n = 3 * blockLen
+	read := func(last float32) *Tensor {
+		values := slices.Repeat([]float32{1}, n)
+		values[blockLen], values[n-1] = last, last
+		dict := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d,)}", n)
+		var file bytes.Buffer
+		archive := zip.NewWriter(&file)
+		member, err := archive.Create("a.npy")
+		if err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprintf(member, "\x93NUMPY\x01\x00%c\x00%s", len(dict), dict)
+		if err := errors.Join(binary.Write(member, binary.LittleEndian, values), archive.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return parse(t, "a.npz", file.Bytes(), "")[0]
+	}
+	if d := compare(t, read(1), read(2), Tolerance{}); d.Differing != 2 {
+		t.Errorf("got %+v", d)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	npy := fixture(t, "c.npy")
 	one := func(dtype, shape, offsets string) []byte {
@@ -116,7 +237,11 @@ func TestRefusals(t *testing.T) {
 		{"a.bin", make([]byte, 7), "fp16", "whole number"},
 		{"a.safetensors", binary.LittleEndian.AppendUint64(nil, math.MaxUint64), "", "limit of 16 MiB"},
 		{"a.safetensors", safetensors("[]", 0), "", "not a JSON object"},
-		{"a.safetensors", one("F4", "2", "0, 1"), "", `"F4"`},
+		{"a.safetensors", one("F4", "3", "0, 1"), "", "takes 1.5"},
+		{"a.safetensors", one("", "8", "0, 8"), "", "no dtype"},
+		{"a.npy", bytes.Replace(npy, []byte("<f4"), []byte("|u1"), 1), "fp4_e2m1", "how fp4_e2m1 is packed"},
+		{"a.npz", npy, "", "not a whole .npz file"},
+		{"a.npz", damaged(fixture(t, "compressed.npz")), "", "damaged"},
 		{"a.safetensors", one("F32", "3", "0, 12"), "", "not within the file"},
 		{"a.safetensors", one("F32", "2", "-8, 0"), "", "not within the file"},
 		{"a.safetensors", one("F32", "-1, -2", "0, 8"), "", "not valid"},
@@ -132,7 +257,7 @@ func TestRefusals(t *testing.T) {
 
 // FuzzRead checks that whatever is accepted can be read to its end.
 func FuzzRead(f *testing.F) {
-	for _, name := range []string{"c.npy", "fortran.npy", "complex.npy", "floats.safetensors"} {
+	for _, name := range []string{"c.npy", "fortran.npy", "complex.npy", "floats.safetensors", "mx.safetensors", "stored.npz", "compressed.npz"} {
 		f.Add(fixture(f, name), filepath.Ext(name))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, name string) {

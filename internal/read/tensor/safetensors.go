@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -26,14 +27,15 @@ func readSafetensors(file io.ReaderAt, size int64) ([]*Tensor, error) {
 	}
 	delete(entries, "__metadata__")
 	if len(entries) > maxTensors {
-		return nil, fmt.Errorf("it holds more tensors than the limit of %d", maxTensors)
+		return nil, errTooManyTensors
 	}
 	var tensors []*Tensor
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		t := &Tensor{Name: name, file: file, offset: 8 + int64(len(text))}
-		if err := t.describe(entries[name], size); err != nil {
+		t, err := describe(entries[name], file, 8+int64(len(text)), size)
+		if err != nil {
 			return nil, fmt.Errorf("tensor %.100q: %w", name, err)
 		}
+		t.Name = name
 		tensors = append(tensors, t)
 	}
 	slices.SortStableFunc(tensors, func(a, b *Tensor) int { return cmp.Compare(a.offset, b.offset) })
@@ -43,32 +45,34 @@ func readSafetensors(file io.ReaderAt, size int64) ([]*Tensor, error) {
 		if t.Len() > 0 && t.offset < end {
 			return nil, fmt.Errorf("tensor %.100q overlaps another", t.Name)
 		}
-		end = max(end, t.offset+t.Len()*t.DType.size())
+		end = max(end, t.offset+t.Len()*t.DType.bits()/8)
 	}
 	return tensors, nil
 }
 
-// describe fills in t, whose offset is that of all the data, from its entry.
-func (t *Tensor) describe(text []byte, fileSize int64) error {
+// describe returns the tensor of one entry of the header. The data of all the
+// tensors lies between the offsets start and end.
+func describe(text []byte, file io.ReaderAt, start, end int64) (*Tensor, error) {
 	var entry struct {
 		DType   string   `json:"dtype"`
 		Shape   Index    `json:"shape"`
 		Offsets [2]int64 `json:"data_offsets"`
 	}
 	if err := json.Unmarshal(text, &entry); err != nil {
-		return fmt.Errorf("its entry is not valid: %w", err)
-	}
-	t.DType, t.Shape = ParseDType(entry.DType), entry.Shape
-	if entry.DType == "C64" {
-		t.DType, t.Shape = "fp32", append(t.Shape, 2)
+		return nil, fmt.Errorf("its entry is not valid: %w", err)
 	}
 	from, to := entry.Offsets[0], entry.Offsets[1]
+	t := &Tensor{DType: ParseDType(entry.DType), Shape: entry.Shape, file: file, offset: start + from}
 	switch {
+	case entry.DType == "":
+		return nil, errors.New("its entry has no dtype")
+	case from < 0 || to < from || to > end-start:
+		return nil, fmt.Errorf("its data, from byte %d to %d, is not within the file", from, to)
+	case entry.DType == "C64":
+		t.DType = "fp32"
+		t.Shape = append(t.Shape, 2)
 	case t.DType == "":
-		return fmt.Errorf("its dtype, %.20q, is not one that can be compared", entry.DType)
-	case from < 0 || to < from || to > fileSize-t.offset:
-		return fmt.Errorf("its data, from byte %d to %d, is not within the file", from, to)
+		return opaque(entry.DType, file, t.offset, to-from), nil
 	}
-	t.offset += from
-	return t.fills(to - from)
+	return t, t.fills(to - from)
 }

@@ -1,15 +1,17 @@
 // Package tensor reads the arrays that a kernel writes, and compares two of
 // them in constant memory.
 //
-// [Read] lists the tensors of a NumPy, safetensors or raw file without reading
-// their elements, and [Compare] then streams a pair. Finding the files, pairing
+// [Read] lists the tensors of a NumPy (.npy or .npz), safetensors or raw file
+// without holding their elements, and [Compare] then streams a pair. Finding the files, pairing
 // their tensors and blaming a side are left to the caller. Files are untrusted.
 package tensor
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 )
@@ -22,6 +24,8 @@ const (
 	maxDims    = 32
 )
 
+var errTooManyTensors = fmt.Errorf("it holds more tensors than the limit of %d", maxTensors)
+
 // A Tensor is an array in a file, which must stay open while it is used.
 type Tensor struct {
 	Name  string // empty in a format that holds one array
@@ -30,7 +34,7 @@ type Tensor struct {
 
 	file      io.ReaderAt
 	offset    int64
-	fortran   bool // the first index varies fastest
+	order     order
 	bigEndian bool
 }
 
@@ -54,6 +58,9 @@ func (t *Tensor) Like(u *Tensor) bool { return t.DType == u.DType && slices.Equa
 // Read returns the tensors in a file of the given size. The name's extension
 // gives the format. Any other file is a flat little-endian array of dtype,
 // which may also be given for a NumPy file, to say what its bytes mean.
+//
+// In a file of several tensors, one of a type that is not known is given as its
+// bytes, which must match exactly.
 func Read(file io.ReaderAt, size int64, name string, dtype DType) ([]*Tensor, error) {
 	switch {
 	case size > maxFile:
@@ -62,17 +69,25 @@ func Read(file io.ReaderAt, size int64, name string, dtype DType) ([]*Tensor, er
 		return readSafetensors(file, size)
 	case strings.HasSuffix(name, ".npy"):
 		return readNPY(file, size, dtype)
-	case dtype.size() == 0:
-		return nil, errors.New("it is neither .npy nor .safetensors, so its entry in outputs needs a dtype")
-	case size%dtype.size() != 0:
+	case strings.HasSuffix(name, ".npz"):
+		return readNPZ(file, size, dtype)
+	case dtype.bits() == 0:
+		return nil, errors.New("it is not .npy, .npz or .safetensors, so its entry in outputs needs a dtype")
+	case 8*size%dtype.bits() != 0:
 		return nil, fmt.Errorf("its %d bytes are not a whole number of %s values", size, dtype)
 	}
-	return []*Tensor{{DType: dtype, Shape: Index{size / dtype.size()}, file: file}}, nil
+	return []*Tensor{{DType: dtype, Shape: Index{8 * size / dtype.bits()}, file: file}}, nil
 }
 
 // SelfDescribing reports whether a file of that name states its own dtype.
 func SelfDescribing(name string) bool {
-	return strings.HasSuffix(name, ".npy") || strings.HasSuffix(name, ".safetensors")
+	return slices.Contains([]string{".npy", ".npz", ".safetensors"}, path.Ext(name))
+}
+
+// opaque returns the bytes of a tensor whose type is not known.
+func opaque(typeName string, file io.ReaderAt, offset, size int64) *Tensor {
+	dtype := DType(fmt.Sprintf("%.20s%s", typeName, opaqueSuffix))
+	return &Tensor{DType: dtype, Shape: Index{size}, file: file, offset: offset}
 }
 
 // fills returns an error unless the elements take exactly so many bytes.
@@ -80,7 +95,7 @@ func (t *Tensor) fills(bytes int64) error {
 	if len(t.Shape) > maxDims {
 		return fmt.Errorf("it has more dimensions than the limit of %d", maxDims)
 	}
-	want := float64(t.DType.size()) // exact at any size that a file may have
+	want := float64(t.DType.bits()) / 8 // exact at any size that a file may have
 	for _, d := range t.Shape {
 		if d < 0 || d > maxFile {
 			return fmt.Errorf("its shape, %v, is not valid", t.Shape)
@@ -88,7 +103,7 @@ func (t *Tensor) fills(bytes int64) error {
 		want = min(want*float64(d), 1<<62)
 	}
 	if want != float64(bytes) {
-		return fmt.Errorf("it holds %d bytes of data, but %s %v takes %.0f", bytes, t.DType, t.Shape, want)
+		return fmt.Errorf("it holds %d bytes of data, but %s %v takes %.15g", bytes, t.DType, t.Shape, want)
 	}
 	return nil
 }
@@ -110,8 +125,11 @@ func header(file io.ReaderAt, offset int64, n uint64) ([]byte, error) {
 }
 
 // read fills buf with the elements from position first on, in the file's order
-// and little-endian.
+// and little-endian. An element of less than a byte gets a byte of its own.
 func (t *Tensor) read(buf []byte, first int64) error {
+	if t.DType.bits() < 8 {
+		return t.unpack(buf, first)
+	}
 	size := t.DType.size()
 	if n, err := t.file.ReadAt(buf, t.offset+first*size); n < len(buf) {
 		return err
@@ -120,6 +138,23 @@ func (t *Tensor) read(buf []byte, first int64) error {
 		for element := range slices.Chunk(buf, int(size)) {
 			slices.Reverse(element)
 		}
+	}
+	return nil
+}
+
+// unpack is read for elements that share bytes. They follow one another with no
+// gap, from the low bits of each byte up.
+func (t *Tensor) unpack(buf []byte, first int64) error {
+	bits := t.DType.bits()
+	from, to := first*bits, (first+int64(len(buf)))*bits
+	size := (to+7)/8 - from/8
+	packed := make([]byte, size+1) // the last element is read as two bytes
+	if n, err := t.file.ReadAt(packed[:size], t.offset+from/8); int64(n) < size {
+		return err
+	}
+	for i := range buf {
+		at := from%8 + int64(i)*bits
+		buf[i] = byte(binary.LittleEndian.Uint16(packed[at/8:])>>(at%8)) & (1<<bits - 1)
 	}
 	return nil
 }

@@ -41,3 +41,24 @@ for name in ["float16", "bfloat16"]:
     tensors[name] = torch.tensor(pairs).to(torch.int16).view(getattr(torch, name))
 tensors |= {name + " as fp32": t.float() for name, t in tensors.items()}
 save_file(tensors, "floats.safetensors", metadata={"format": "pt"})
+
+scales = torch.arange(256, dtype=torch.uint8).view(torch.float8_e8m0fnu)
+nibbles = torch.tensor([16 * (n + 1) + n for n in range(0, 16, 2)], dtype=torch.uint8)
+fp4 = nibbles.view(torch.float4_e2m1fn_x2)
+save_file(
+    {"scales": scales, "scales as fp32": scales.float(), "fp4": fp4}, "mx.safetensors"
+)
+
+text, count = np.array(["a"]), np.int64(7)
+np.savez("stored.npz", grid=grid.astype("f4"), text=text, count=count)
+np.savez_compressed("compressed.npz", grid=grid.astype("f4"), text=text, count=count)
+
+orders = {}
+for code in ["<c8", "<c16", ">c8", "<f8", ">f4", "<f2", "<i8", "u1", "?"]:
+    array = (grid * (1 + 2j) if "c" in code else grid).astype(code)
+    changed = np.array(array, order="F")
+    changed[1, 2, 0] = 1j * array[1, 2, 0].imag if "c" in code else 0
+    orders[code] = array
+    orders[code + " fortran"] = np.asfortranarray(array)
+    orders[code + " changed"] = changed
+np.savez_compressed("orders.npz", allow_pickle=False, **orders)
