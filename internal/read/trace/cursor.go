@@ -13,9 +13,10 @@ import (
 // After a fault, bad is set and every method returns at once. A fault at the
 // end of the text may only mean that more must be read.
 type cursor struct {
-	text []byte
-	pos  int
-	bad  bool
+	text    []byte
+	pos     int
+	bad     bool
+	tooDeep bool // the fault is nesting past maxDepth
 }
 
 // maxDepth is of arrays and objects within one event.
@@ -106,7 +107,9 @@ func (c *cursor) value(depth int) []byte {
 	switch {
 	case b == '"':
 		c.quoted()
-	case (b == '[' || b == '{') && depth < maxDepth:
+	case (b == '[' || b == '{') && depth >= maxDepth:
+		c.bad, c.tooDeep = true, true
+	case b == '[' || b == '{':
 		c.pos++
 		for first := true; c.more(first, b+2); first = false { // b+2 closes b
 			if b == '{' {

@@ -172,6 +172,9 @@ func (s *scanner) step(parse func()) error {
 		if parse(); !s.bad {
 			return nil
 		}
+		if s.tooDeep {
+			return fmt.Errorf("the value at byte %d of its JSON is nested more than %d deep, which is the limit", s.offset+int64(s.pos), maxDepth)
+		}
 		if s.pos < len(s.text) {
 			return s.damaged()
 		}

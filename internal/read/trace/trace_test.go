@@ -209,11 +209,15 @@ func TestBadFiles(t *testing.T) {
 		many = append(many, fmt.Sprint(i), 1)
 	}
 	for want, texts := range map[string][]string{
-		"it is empty":               {"", gzipped("")},
-		"cut short":                 {good[:70], good[:len(good)-1], packed[:30], packed[:len(packed)-3], packed[:5]},
-		"invalid checksum":          {packed[:len(packed)-8] + "12345678"},
-		"damaged at byte 17 ":       {`{"traceEvents": [` + "\x00\x00\x00"},
-		"damaged at byte":           {good + good, strings.Replace(good, "},", "}", 1), strings.Repeat("[", 1000)},
+		"it is empty":         {"", gzipped("")},
+		"cut short":           {good[:70], good[:len(good)-1], packed[:30], packed[:len(packed)-3], packed[:5]},
+		"invalid checksum":    {packed[:len(packed)-8] + "12345678"},
+		"damaged at byte 17 ": {`{"traceEvents": [` + "\x00\x00\x00"},
+		"damaged at byte":     {good + good, strings.Replace(good, "},", "}", 1)},
+		"more than 64 deep, which is the limit": {
+			strings.Repeat("[", 1000),
+			`{"traceEvents": [{"args": {"a": ` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + "}}]}",
+		},
 		"neither JSON nor gzipped":  {"version https://git-lfs"},
 		"it has no traceEvents":     {`{"traceEvents": null}`},
 		"over 16 MiB":               {`[{"name": "` + strings.Repeat("x", maxValueBytes) + `"}]`},
