@@ -114,3 +114,13 @@ func TestTable(t *testing.T) {
 		}
 	}
 }
+
+func TestOneLongCellPadsNoOtherRow(t *testing.T) {
+	long := strings.Repeat("n", 50_000)
+	table := Table{Columns: []Column{{Title: "name", Shrink: true}, {Title: "ms", Right: true}}}
+	table.Add("", "short", "1")
+	table.Add("", long, "2")
+	if got, want := table.String(), "name   ms\nshort   1\n"+long+"   2\n"; got != want {
+		t.Errorf("got %d bytes, want %d: %.80q", len(got), len(want), got)
+	}
+}

@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -65,13 +66,14 @@ func (t *Table) Add(style Style, cells ...string) {
 // String returns the table, with a newline after each row.
 func (t *Table) String() string {
 	widths := t.widths()
+	padded := t.padded(widths)
 	titles := tableRow{style: Dim}
 	for _, c := range t.Columns {
 		titles.cells = append(titles.cells, c.Title)
 	}
 	var b strings.Builder
 	for _, row := range append([]tableRow{titles}, t.rows...) {
-		line := t.layOut(row.cells, widths)
+		line := t.layOut(row.cells, widths, padded)
 		if line == "" {
 			continue
 		}
@@ -87,6 +89,9 @@ const (
 	gap = "  "
 	// minShrunk is the narrowest that a name is still of use.
 	minShrunk = 20
+	// maxAligned is the widest cell that the others of its column are padded to.
+	// A wider one sticks out, so that one long name does not lengthen every row.
+	maxAligned = 200
 )
 
 func (t *Table) widths() []int {
@@ -117,14 +122,31 @@ func (t *Table) widths() []int {
 	return widths
 }
 
-func (t *Table) layOut(cells []string, widths []int) string {
+// padded returns the width that each column's cells are padded to.
+func (t *Table) padded(widths []int) []int {
+	padded := slices.Clone(widths)
+	for i, c := range t.Columns {
+		if widths[i] <= maxAligned {
+			continue
+		}
+		padded[i] = Width(c.Title)
+		for _, row := range t.rows {
+			if w := Width(row.cells[i]); w <= maxAligned {
+				padded[i] = max(padded[i], w)
+			}
+		}
+	}
+	return padded
+}
+
+func (t *Table) layOut(cells []string, widths, padded []int) string {
 	var parts []string
 	for i, cell := range cells {
 		if widths[i] == 0 {
 			continue
 		}
 		cell = Shorten(cell, widths[i])
-		pad := strings.Repeat(" ", widths[i]-Width(cell))
+		pad := strings.Repeat(" ", max(0, padded[i]-Width(cell)))
 		if t.Columns[i].Right {
 			parts = append(parts, pad+cell)
 		} else {
