@@ -46,6 +46,14 @@ var kinds = []kind{
 		func(w io.Writer, i int) {
 			fmt.Fprintf(w, "BenchmarkGemm/size=%d-8 \t 1000000\t %d ns/op\t 16 B/op\t 1 allocs/op\n", i%200, jitter(i))
 		}, ""},
+	{"JSON lines", "",
+		func(w io.Writer, i int) {
+			fmt.Fprintf(w, `{"name": "gemm<float, 128, 64, true>/%d", "dtype": "bf16", "layout": "row major", "run": %d, "unit": "us", "value": %d.25}`+"\n", i%200, i, jitter(i))
+		}, ""},
+	{"CSV with CRLF", "kernel,run,M,N,K,dtype,time_us\r\n",
+		func(w io.Writer, i int) {
+			fmt.Fprintf(w, kernel+",%d,4096,4096,4096,bf16,%d.25\r\n", i%200, i, jitter(i))
+		}, ""},
 	{"log, then one JSON row", "", logLine, `[{"name": "fwd", "unit": "ms", "value": 1.25}]`},
 	{"log, then a table", "", logLine, "N,time_ms\n8,1.25\n"},
 }

@@ -1,6 +1,10 @@
 package harness
 
-import "github.com/tidwall/gjson"
+import (
+	"iter"
+
+	"github.com/tidwall/gjson"
+)
 
 // isBencher has only the shape to go by: {benchmark: {measure: {"value": n}}}.
 func isBencher(doc gjson.Result) bool {
@@ -19,8 +23,8 @@ func isBencher(doc gjson.Result) bool {
 	return fits
 }
 
-func readBencher(c *collector, docs []gjson.Result) {
-	for _, doc := range docs {
+func readBencher(c *collector, docs iter.Seq[gjson.Result]) {
+	for doc := range docs {
 		for name, benchmark := range c.members(doc) {
 			r := c.row(name)
 			for measure, metric := range c.members(benchmark) {
@@ -44,7 +48,7 @@ func bencherSample(c *collector, r *row, measure string) sample {
 	case "filesize":
 		s.unit, s.better, s.exact = bytesUnit, Lower, true
 	}
-	if c.opts.setting(r.name, measure).Unit != "" {
+	if c.setting(r.name, measure).Unit != "" {
 		s.unit = ""
 	}
 	return s

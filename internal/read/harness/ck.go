@@ -2,7 +2,10 @@ package harness
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/org/magpie-action/report"
 )
 
 // Composable Kernel's examples print one Perf line for a problem. ckProfiler
@@ -63,6 +66,7 @@ type ckLog struct {
 	shape      []pair
 	shapeUsed  bool     // a time has followed the shape, so the next tensor starts another
 	candidates []ckLine // results, unless a best line follows them
+	wrong      bool     // a check failed before the problem's first time
 	block      *ckLine  // the best, while its lines are being read
 }
 
@@ -85,16 +89,18 @@ func (g *ckLog) scan(line string) {
 		g.block = &ckLine{timeUnit: "ms", bytesUnit: "GB/s"}
 	} else if l, ok := parseCKLine(line); ok {
 		g.scanTiming(l)
-	} else if n := len(g.candidates); n > 0 && ckWrong(line) {
+	} else if n := len(g.candidates); n > 0 && g.shapeUsed && ckWrong(line) {
 		g.candidates[n-1].wrong = true
+	} else if ckWrong(line) {
+		g.wrong = true
 	} else if strings.Contains(line, "length") {
 		g.scanShape(line)
 	}
 }
 
-// ckWrong reports whether a line says that the result before it was wrong.
+// ckWrong reports whether a line says that a result was wrong.
 func ckWrong(line string) bool {
-	return containsAny(line, "valid:n", "verification result is: fail", "verification result is:fail")
+	return containsAny(line, "valid:n", "verification result is: fail", "verification result is:fail", "Incorrect results!")
 }
 
 // scanBlock reads a line of the block that the convolution profilers end with,
@@ -134,6 +140,7 @@ func (g *ckLog) scanShape(line string) {
 }
 
 func (g *ckLog) scanTiming(l ckLine) {
+	l.wrong, g.wrong = g.wrong, false
 	if strings.Contains(strings.ToLower(l.before), "best perf") {
 		g.best(l)
 		return
@@ -147,6 +154,8 @@ func (g *ckLog) scanTiming(l ckLine) {
 }
 
 func (g *ckLog) best(l ckLine) {
+	// Any candidate may be the best on another machine.
+	l.wrong = l.wrong || slices.ContainsFunc(g.candidates, func(candidate ckLine) bool { return candidate.wrong })
 	problem, tuning := ckParameters(l.before)
 	if tuning != "" {
 		l.after += ", " + tuning
@@ -200,14 +209,14 @@ func (g *ckLog) record(name string, l ckLine) *row {
 	r := g.c.row(g.seen.next(name))
 	label, verified, _ := strings.Cut(l.after, "valid:")
 	if strings.HasPrefix(verified, "n") {
-		r.fail("its result is wrong (valid:n)")
+		r.fail(report.FaultWrong, "its result is wrong (valid:n)")
 	} else if l.wrong {
-		r.fail("its result failed verification")
+		r.fail(report.FaultWrong, "its result failed verification")
 	}
 	if time, _ := parseFloat(l.time); time == 0 {
-		r.fail("the time is 0 ms: timing is off (see the time_kernel argument) or the launch failed")
+		r.fail(report.FaultNoNumber, "the time is 0 ms: timing is off (see the time_kernel argument) or the launch failed")
 	} else if time > 1e38 { // the largest float32, which the search for the best starts from
-		r.fail("no instance supports the problem")
+		r.fail(report.FaultNoNumber, "no instance supports the problem")
 	}
 	label = strings.Trim(label, ", ")
 	g.c.addText(r, l.time, decimalPoint, sample{metric: "time", unit: l.timeUnit, role: primary, label: label})

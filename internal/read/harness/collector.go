@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/report"
 )
 
 // A role is a format's opinion on whether a metric gates.
@@ -20,16 +20,18 @@ const (
 
 // A sample is one number as a reader found it.
 type sample struct {
-	metric   string
-	value    float64
-	unit     string    // as written; empty if the output states none
-	better   Direction // empty leaves it to the unit
-	role     role
-	exact    bool
-	label    string
-	origin   string // the part of the output that it came from, where that matters
-	summed   bool   // repetitions add up, instead of giving their median
-	unscaled bool   // the tool picks a prefix for each value, so store none
+	metric string
+	value  float64
+	unit   string    // as written; empty if the output states none
+	better Direction // empty leaves it to the unit
+	role   role
+	exact  bool
+	label  string
+	origin string // the part of the output that it came from, where that matters
+	// mayBeGiven marks a metric that no harness defines, so it may be a setting of the benchmark.
+	mayBeGiven bool
+	summed     bool // repetitions add up, instead of giving their median
+	unscaled   bool // the tool picks a prefix for each value, so store none
 }
 
 // A series gathers the repetitions of one metric of one row.
@@ -45,11 +47,21 @@ type series struct {
 
 // A row gathers what the output says about one benchmark.
 type row struct {
-	id              ID // its Key stays empty until the rows are named, unless the reader sets it
-	name            string
-	settings        []pair // what may have to be added to the name: see variant
+	// id's Key stays empty until the rows are named, unless the reader has settings
+	// that it should leave out.
+	id       ID
+	name     string
+	settings []pair // what may have to be added to the name: see variant
+	// terse keeps the name to the fewest settings that tell it from others, for
+	// formats in which not all of them need be settings.
+	terse bool
+	// problem holds settings that the name may not show, and in which a row of the
+	// other side must not differ.
+	problem         []pair
 	series          []*series
 	failed, skipped string // reasons
+	fault           report.Fault
+	merged          bool // into another row
 	kinship
 }
 
@@ -61,18 +73,43 @@ type seriesKey struct {
 // A collector takes samples from the readers and applies the rules that all
 // formats share. After its first error it ignores what it is given.
 type collector struct {
-	opts   Options
-	rows   []*row
-	byName map[string]*row
-	series map[seriesKey]*series
-	err    error
+	opts    Options
+	metrics metricIndex
+	formats []*format // those used so far
+	docs    map[*format][][]jsonValue
+	// source is a setting of every row that is added. It keeps those from another
+	// stream or format apart from the main ones.
+	source  pair
+	rows    []*row
+	byName  map[string]*row
+	series  map[seriesKey]*series
+	checks  map[string]check
+	devices []string
+	isTrial bool // it only tries out an offer of a bench_table
+	err     error
 }
 
 func newCollector(opts Options) *collector {
 	// A root may lie inside another, and the longer one must go first.
 	opts.Roots = slices.Clone(opts.Roots)
 	slices.SortFunc(opts.Roots, func(a, b string) int { return len(b) - len(a) })
-	return &collector{opts: opts, byName: map[string]*row{}, series: map[seriesKey]*series{}}
+	return &collector{
+		opts: opts, metrics: newMetricIndex(opts.Metrics), docs: map[*format][][]jsonValue{},
+		byName: map[string]*row{}, series: map[seriesKey]*series{}, checks: map[string]check{},
+	}
+}
+
+// setting returns what the options say about a metric of a benchmark.
+func (c *collector) setting(name, metric string) Metric { return c.metrics.first(name, metric) }
+
+// maxDevices bounds [Result.Devices].
+const maxDevices = 64
+
+// addDevice notes the name of a device that a row was measured on. A number is no name.
+func (c *collector) addDevice(name string) {
+	if name = oneLine(clip(name)); !isMissing(name) && !isDigits(name) && len(c.devices) < maxDevices && !slices.Contains(c.devices, name) {
+		c.devices = append(c.devices, strings.Clone(name))
+	}
 }
 
 func (c *collector) stop(err error) {
@@ -92,8 +129,16 @@ func (c *collector) admit(count int, name string) bool {
 	return c.err == nil
 }
 
-func (r *row) fail(reason string) {
-	r.failed = cmp.Or(r.failed, strings.Clone(oneLine(clip(reason))), "it reported an error")
+// faultsByWeight puts last the fault that says most about the code.
+var faultsByWeight = []report.Fault{report.FaultNoNumber, report.FaultCrash, report.FaultWrong}
+
+// fail keeps the first reason of the weightiest fault: a wrong answer is not
+// hidden by the time of zero that came with it.
+func (r *row) fail(fault report.Fault, reason string) {
+	if slices.Index(faultsByWeight, fault) > slices.Index(faultsByWeight, r.fault) {
+		r.fault = fault
+		r.failed = cmp.Or(strings.Clone(oneLine(clip(reason))), "it reported an error")
+	}
 }
 
 func (r *row) skip(reason string) {
@@ -122,7 +167,7 @@ func (c *collector) add(r *row, s sample) {
 	case !ok:
 		c.stop(fmt.Errorf("%q reports %q both in %q and in %q: give the two different names",
 			clip(r.name), clip(s.metric), clip(se.to.name), clip(se.from.name)))
-	case !finite(value), value <= 0 && (se.to.isTime() || se.to.isRate()):
+	case !finite(value), value <= 0 && se.positive(), value < 0 && se.to.isRate():
 		if se.invalid == "" {
 			se.invalid = strings.TrimSpace(fmt.Sprintf("%s is %v %s", s.metric, s.value, s.unit))
 		}
@@ -131,29 +176,23 @@ func (c *collector) add(r *row, s sample) {
 	}
 }
 
+// positive reports whether zero is no measurement. It is one of a count, and of a
+// rate of things that should not happen.
+func (se *series) positive() bool { return se.to.isTime() || se.to.isRate() && se.better == Higher }
+
 func (c *collector) newSeries(name string, first sample) *series {
-	se := &series{sample: first, stated: first.unit, setting: c.opts.setting(name, first.metric)}
+	se := &series{sample: first, stated: first.unit, setting: c.setting(name, first.metric)}
 	se.metric = strings.Clone(first.metric)
+	first.better = Direction(strings.Clone(string(first.better)))
 	se.label = strings.Clone(c.withoutPaths(first.label[:min(len(first.label), maxName)]))
 	se.from = lookupUnit(strings.Clone(cmp.Or(first.unit, se.setting.Unit)))
 	se.to = se.from.stored()
 	if first.unscaled {
 		se.to = se.from.unscaled()
 	}
-	se.better = cmp.Or(se.setting.Better, first.better, se.from.direction())
+	se.better = cmp.Or(se.setting.Better, first.better, se.from.directionOf(se.metric))
 	if se.setting.Exact != nil {
 		se.exact = *se.setting.Exact
 	}
 	return se
-}
-
-// setting returns the first entry of Metrics that matches. One written
-// NAME::METRIC applies only to the benchmarks that match NAME.
-func (o Options) setting(name, metric string) Metric {
-	for _, m := range o.Metrics {
-		if glob.Name(m.Match, metric) || strings.Contains(m.Match, "::") && glob.Name(m.Match, name+"::"+metric) {
-			return m
-		}
-	}
-	return Metric{}
 }

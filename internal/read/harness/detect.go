@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,49 +10,146 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// An input is one file, or what a program printed. It keeps what detection
-// found in it for the reader.
+// An input is one file, or one stream of what a program printed. It keeps what
+// detection found in it for the reader.
 type input struct {
 	file     string // without its folder; empty for printed output
+	stream   string // the name of one that is not standard output
 	text     string // after cleanText
 	siblings int    // how many other files are read with it
+	opts     *Options
+	// extra marks text that is most likely a log, such as standard error. Only
+	// results that cannot be mistaken are taken from it.
+	extra bool
 
-	docs      []gjson.Result
+	docs      []jsonValue
 	docsErr   error
 	docsKnown bool
 
 	found      []*table
 	foundKnown bool
+
+	longest *input // see part
 }
 
-// locate adds the file's name to an error.
+// locate adds the name of the file or the stream to an error.
 func (in *input) locate(err error) error {
-	if in.file == "" {
-		return err
+	if place := cmp.Or(in.file, in.stream); place != "" {
+		return fmt.Errorf("%s: %w", oneLine(place), err)
 	}
-	return fmt.Errorf("%s: %w", oneLine(in.file), err)
+	return err
 }
 
-// detect returns the index of the format with this name, or for [Auto] of the
-// first that recognises the input.
-func (in *input) detect(name string) (int, error) {
-	for i, f := range formats {
+// A claim is the part of an input that one format reads.
+type claim struct {
+	format *format
+	docs   []jsonValue
+	text   *input // nil if the format reads docs
+}
+
+// detect returns the claims of the formats that recognise the input, the main
+// one first. Options that name a format leave only that one.
+func (in *input) detect() ([]claim, error) {
+	name := in.opts.reader()
+	for i := range formats {
+		f := &formats[i]
 		if name != Auto && name != f.name {
 			continue
 		}
+		main := claim{format: f}
 		if f.matchesJSON != nil {
 			if err := in.scanJSON(); err != nil {
-				return 0, err
+				return nil, err
 			}
-			if slices.ContainsFunc(in.docs, f.matchesJSON) {
-				return i, nil
-			}
+			main.docs = in.take(f)
 		}
-		if name == f.name || f.matches != nil && f.matches(in) {
-			return i, nil
+		if len(main.docs) == 0 && f.matches != nil && f.matches(in) {
+			main.text = in
+		}
+		switch {
+		case len(main.docs) == 0 && main.text == nil:
+		case name != Auto || f.alone:
+			return []claim{main}, nil
+		default:
+			return in.withOthers(main), nil
 		}
 	}
-	return 0, kindError{ErrUnrecognized, fmt.Sprintf(
+	return nil, nil
+}
+
+// withOthers adds the claims of further formats, so that one never hides another.
+func (in *input) withOthers(main claim) []claim {
+	claims, taken := []claim{main}, main.docs
+	for i := range formats {
+		if f := &formats[i]; f.matchesJSON != nil {
+			if docs := in.take(f); len(docs) > 0 {
+				claims = append(claims, claim{format: f, docs: docs})
+				taken = slices.Concat(taken, docs)
+			}
+		}
+	}
+	slices.SortFunc(taken, func(a, b jsonValue) int { return a.start - b.start })
+	var rest *input
+	hasTables := main.text != nil && main.format.tabular
+	for i := range formats {
+		f := &formats[i]
+		if f.matches == nil || f.alone || f.tabular && hasTables || main.text != nil && f == main.format || !in.matchesAround(f, taken) {
+			continue
+		}
+		if rest == nil {
+			rest = in.without(taken)
+		}
+		claims = append(claims, claim{format: f, text: rest})
+		hasTables = hasTables || f.tabular
+	}
+	return claims
+}
+
+// matchesAround reports whether f recognises some of the text between docs. It
+// spares nearly every input the copy that [input.without] makes.
+func (in *input) matchesAround(f *format, docs []jsonValue) bool {
+	matches := func(text string) bool { return len(strings.TrimSpace(text)) > 1 && f.matches(in.part(text)) }
+	from := 0
+	for _, doc := range docs {
+		if matches(in.text[from:doc.start]) {
+			return true
+		}
+		from = doc.end
+	}
+	return matches(in.text[from:])
+}
+
+// part returns some of the text as an extra input. It is the same one each time
+// for the longest part, whose tables are then looked for only once.
+func (in *input) part(text string) *input {
+	if in.longest != nil && in.longest.text == text {
+		return in.longest
+	}
+	part := &input{file: in.file, text: text, siblings: in.siblings, opts: in.opts, extra: true}
+	if in.longest == nil || len(text) > len(in.longest.text) {
+		in.longest = part
+	}
+	return part
+}
+
+// without returns the text less docs, with its lines where they were.
+func (in *input) without(docs []jsonValue) *input {
+	if len(docs) == 0 {
+		return in.part(in.text)
+	}
+	var text strings.Builder
+	from := 0
+	for _, doc := range docs {
+		text.WriteString(in.text[from:doc.start])
+		text.WriteString(strings.Repeat("\n", strings.Count(in.text[doc.start:doc.end], "\n")))
+		from = doc.end
+	}
+	text.WriteString(in.text[from:])
+	return in.part(text.String())
+}
+
+func (in *input) errUnrecognized() error {
+	return kindError{ErrUnrecognized, fmt.Sprintf(
 		"no reader recognises the output; %s\n%s, or time the whole process with\n  bench_format: wall",
 		firstLines(in.text), advice(in.text))}
 }
@@ -68,6 +166,7 @@ func advice(text string) string {
 		{" t/s |", "This looks like llama-bench: add -o json"},
 		{",avg_ts,stddev_ts", "This looks like llama-bench: add -o json"},
 		{"Serving Benchmark Result", "Add --save-result (vLLM) or --output-file (SGLang) and name the file in bench_output"},
+		{"%] ··· ", "This looks like asv, whose tables are not read: describe its lines with bench_pattern"},
 		{"{'name':", "This looks like a Python value: print it with json.dumps"},
 	} {
 		if strings.Contains(text, hint.marker) {
@@ -88,7 +187,7 @@ func (in *input) scanJSON() error {
 		return in.docsErr
 	}
 	in.docsKnown = true
-	for doc, err := range jsonValues(in.text) {
+	for doc, err := range jsonValues(in.text, in.extra) {
 		if len(in.docs) == maxRecords {
 			err = errors.New("the output holds more than a million JSON values: print less")
 		}
@@ -100,17 +199,25 @@ func (in *input) scanJSON() error {
 	return in.docsErr
 }
 
-// claimedBy returns the JSON values that belong to f, and uses up the rest.
-func (in *input) claimedBy(f format) []gjson.Result {
-	if f.matchesJSON == nil {
-		return nil
+// take returns the JSON values that belong to f, and leaves the rest for other formats.
+func (in *input) take(f *format) []jsonValue {
+	var taken []jsonValue
+	in.docs = slices.DeleteFunc(in.docs, func(doc jsonValue) bool {
+		belongs := f.matchesJSON(gjson.Parse(doc.text))
+		if belongs {
+			taken = append(taken, doc)
+		}
+		return belongs
+	})
+	if len(in.docs) == 0 {
+		in.docs = nil
 	}
-	return slices.DeleteFunc(in.docs, func(doc gjson.Result) bool { return !f.matchesJSON(doc) })
+	return taken
 }
 
 func (in *input) tables() []*table {
 	if !in.foundKnown {
-		in.found, in.foundKnown = findTables(in.text), true
+		in.found, in.foundKnown = findTables(in.text, in.extra && in.opts.Table == nil), true
 	}
 	return in.found
 }

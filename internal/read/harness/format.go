@@ -1,26 +1,34 @@
 package harness
 
-import "github.com/tidwall/gjson"
+import (
+	"iter"
+
+	"github.com/tidwall/gjson"
+)
 
 // A format is one kind of output, as text, as JSON or as either.
 type format struct {
 	name string
+	// alone marks a tool that wraps another program, whose own output is not read.
+	alone bool
+	// tabular marks a format whose text is a table. One such reads an input's tables.
+	tabular bool
 
-	matches func(in *input) bool // nil if the format is never detected as text
+	matches func(in *input) bool // nil if the format is never text
 	read    func(c *collector, in *input)
 
 	matchesJSON func(doc gjson.Result) bool
 	// readJSON gets the matching values of all the files at once.
-	readJSON func(c *collector, docs []gjson.Result)
+	readJSON func(c *collector, docs iter.Seq[gjson.Result])
 }
 
 // formats is in the order of detection. The profilers are first, since the
 // program that they run may print results of its own, and the formats with no
 // marker are last.
 var formats = []format{
-	{name: "ncu", matches: isNCU, read: readNCU},
-	{name: "rocprofv3", matches: isRocprof, read: readRocprof},
-	{name: "magpie-latency", matches: isLatencyLine, read: readLatencyLines},
+	{name: "ncu", alone: true, matches: isNCU, read: readNCU},
+	{name: "rocprofv3", alone: true, matches: isRocprof, read: readRocprof},
+	{name: "magpie-latency", alone: true, matches: isLatencyLine, read: readLatencyLines},
 	{name: "google-benchmark", matchesJSON: isGoogleBenchmark, readJSON: readGoogleBenchmark},
 	{name: "nvbench", matchesJSON: isNVBench, readJSON: readNVBench},
 	{name: "pytest-benchmark", matchesJSON: isPytest, readJSON: readPytest},
@@ -31,12 +39,13 @@ var formats = []format{
 	{name: "json", matchesJSON: isSimple, readJSON: readSimple},
 	{name: "github-action-benchmark", matchesJSON: isSimple, readJSON: readSimple},
 	{name: "go", matches: isGoBench, read: readGoBench, matchesJSON: isGoTestEvent, readJSON: readGoTestEvents},
+	{name: "jmh", tabular: true, matches: isJMH, read: readJMH},
 	{name: "composable-kernel", matches: isCK, read: readCK},
-	{name: "liger", matches: isLigerCSV, read: readLigerCSV, matchesJSON: isLigerJSON, readJSON: readLigerJSON},
-	{name: tritonFormat, matches: isTriton, read: readTables},
-	{name: tableFormat, matches: isTable, read: readTables},
+	{name: "liger", tabular: true, matches: isLigerCSV, read: readLigerCSV, matchesJSON: isLigerJSON, readJSON: readLigerJSON},
+	{name: tritonFormat, tabular: true, matches: isTriton, read: readTables},
+	{name: tableFormat, tabular: true, matches: isTable, read: readTables},
 	{name: "bencher", matchesJSON: isBencher, readJSON: readBencher},
-	{name: regexFormat, read: readRegex},
+	{name: regexFormat, matches: matchesPattern, read: readRegex},
 }
 
 // Formats returns the names of the readers. Beside them, bench_format may be

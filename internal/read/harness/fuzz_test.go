@@ -33,7 +33,7 @@ func checkContract(t *testing.T, res *Result, err error) {
 		switch {
 		case seen[[2]string{m.Name, m.Metric}]:
 			t.Errorf("%+v is there twice", m)
-		case !finite(m.Value), m.Value <= 0 && (u.isTime() || u.isRate()):
+		case !finite(m.Value), m.Value <= 0 && (u.isTime() || u.isRate() && m.Better == Higher):
 			t.Errorf("%+v is not a measurement", m)
 		case u.isTime() && m.Unit != seconds:
 			t.Errorf("%+v is not in seconds", m)
@@ -41,6 +41,11 @@ func checkContract(t *testing.T, res *Result, err error) {
 			t.Errorf("%+v gates without a direction", m)
 		}
 		seen[[2]string{m.Name, m.Metric}], measured[m.Name] = true, true
+	}
+	for _, row := range res.Failed {
+		if row.Fault == "" {
+			t.Errorf("%+v has no fault", row)
+		}
 	}
 	for _, row := range append(res.Failed, res.Skipped...) {
 		if measured[row.Name] || row.Reason == "" {
@@ -66,6 +71,7 @@ func FuzzComposableKernel(f *testing.F) { fuzzReader(f, "composable-kernel") }
 func FuzzGo(f *testing.F)               { fuzzReader(f, "go") }
 func FuzzGoogleBenchmark(f *testing.F)  { fuzzReader(f, "google-benchmark") }
 func FuzzHyperfine(f *testing.F)        { fuzzReader(f, "hyperfine") }
+func FuzzJMH(f *testing.F)              { fuzzReader(f, "jmh") }
 func FuzzJSON(f *testing.F)             { fuzzReader(f, "json") }
 func FuzzLiger(f *testing.F)            { fuzzReader(f, "liger") }
 func FuzzLlamaBench(f *testing.F)       { fuzzReader(f, "llama-bench") }

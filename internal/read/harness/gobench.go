@@ -2,15 +2,22 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/perf/benchfmt"
+
+	"github.com/org/magpie-action/report"
 )
 
 var (
 	goResult  = lazyRegexp(`^Benchmark(?:[^a-z\s]\S*)?\s+\d+\s+\S*[\dNf]\s+\S`)
 	goNumbers = lazyRegexp(`(?:^|\s)(\d+\t\s*\S+ \S+/op\b.*)`)
+	goConfig  = lazyRegexp(`^[a-z][^\sA-Z]*:(?:\s|$)`)
 	goOutcome = lazyRegexp(`--- (FAIL|SKIP): (\S+)`)
 )
 
@@ -37,9 +44,9 @@ func fromBenchmark(line string) string {
 // isGoTestEvent recognises the output of go test -json.
 func isGoTestEvent(doc gjson.Result) bool { return has(doc, "Action", "Package") }
 
-func readGoTestEvents(c *collector, events []gjson.Result) {
+func readGoTestEvents(c *collector, events iter.Seq[gjson.Result]) {
 	var text strings.Builder
-	for _, event := range events {
+	for event := range events {
 		text.WriteString(event.Get("Output").Str)
 	}
 	readGoBench(c, &input{text: cleanText(text.String())})
@@ -48,17 +55,19 @@ func readGoTestEvents(c *collector, events []gjson.Result) {
 // A goLog is the output of go test, sorted into what benchfmt reads and what
 // it passes over.
 type goLog struct {
-	results  strings.Builder
+	results  lineList
 	outcomes []goOutcomeLine
 	placed   int    // how many outcomes know their package
 	pkg      string // of the latest lines
 	pending  string // a benchmark that printed before its numbers
 	procs    map[string]bool
+	rows     map[string][]*row // by name
+	keys     []string          // of the configuration lines, in the order of their first
 }
 
 type goOutcomeLine struct {
 	pkg, name, reason string
-	failed            bool
+	fault             report.Fault // empty for a skip
 }
 
 func (l *goLog) scan(line string) {
@@ -67,7 +76,12 @@ func (l *goLog) scan(line string) {
 	case len(fields) == 0:
 	case strings.Contains(line, "--- ") && goOutcome().MatchString(line):
 		m := goOutcome().FindStringSubmatch(line)
-		l.outcomes = append(l.outcomes, goOutcomeLine{l.pkg, strings.TrimPrefix(m[2], "Benchmark"), "", m[1] == "FAIL"})
+		outcome := goOutcomeLine{pkg: l.pkg, name: strings.TrimPrefix(m[2], "Benchmark")}
+		if m[1] == "FAIL" {
+			outcome.fault = report.FaultWrong
+		}
+		l.outcomes = append(l.outcomes, outcome)
+		l.pending = ""
 	case goResult().MatchString(result):
 		l.addResult(result)
 	case result != "" && (l.pending == "" || len(fields) == 1 || strings.Contains(line, "\t")):
@@ -76,13 +90,15 @@ func (l *goLog) scan(line string) {
 		l.addResult(l.pending + " " + goNumbers().FindStringSubmatch(line)[1])
 	case fields[0] == "pkg:" && len(fields) == 2:
 		l.pkg = fields[1]
-		l.results.WriteString("pkg: " + l.pkg + "\n")
+		l.results.add("pkg: " + l.pkg)
 	case fields[0] == "Unit":
-		l.results.WriteString(line + "\n")
+		l.results.add(line)
+	case l.pending == "" && strings.HasSuffix(fields[0], ":") && goConfig().MatchString(line):
+		l.addConfig(strings.TrimSuffix(fields[0], ":"), line)
 	case strings.HasPrefix(line, "FAIL\t") && len(fields) > 1:
 		// The pkg line comes only after the first benchmark that works.
 		if l.placed == len(l.outcomes) {
-			l.outcomes = append(l.outcomes, goOutcomeLine{reason: strings.Join(fields, " "), failed: true})
+			l.outcomes = append(l.outcomes, goOutcomeLine{reason: strings.Join(fields, " "), fault: report.FaultCrash})
 		}
 		for ; l.placed < len(l.outcomes); l.placed++ {
 			l.outcomes[l.placed].pkg = fields[1]
@@ -99,7 +115,51 @@ func (l *goLog) addResult(line string) {
 	_, suffix := cutProcs(strings.Fields(line)[0])
 	l.procs[suffix] = true
 	l.pending = ""
-	l.results.WriteString(line + "\n")
+	l.results.add(line)
+}
+
+// maxGoKeys bounds the configuration keys, of which a log can hold any number.
+const maxGoKeys = 32
+
+// addConfig takes a line "key: value", which describes the results after it.
+func (l *goLog) addConfig(key, line string) {
+	if !slices.Contains(l.keys, key) && len(l.keys) < maxGoKeys {
+		l.keys = append(l.keys, key)
+	}
+	if slices.Contains(l.keys, key) {
+		l.results.add(line)
+	}
+}
+
+// settings returns the configuration of a result, but for its package.
+func (l *goLog) settings(result *benchfmt.Result) []pair {
+	var settings []pair
+	for _, key := range l.keys {
+		if value := result.GetConfig(key); value != "" {
+			settings = append(settings, pair{key, value})
+		}
+	}
+	return settings
+}
+
+// A lineList reads as the text of its lines, without a copy of them all.
+type lineList struct {
+	lines []string
+	rest  string // of the line being read
+}
+
+func (l *lineList) add(line string) { l.lines = append(l.lines, line) }
+
+func (l *lineList) Read(p []byte) (int, error) {
+	if l.rest == "" {
+		if len(l.lines) == 0 {
+			return 0, io.EOF
+		}
+		l.rest, l.lines = l.lines[0]+"\n", l.lines[1:]
+	}
+	n := copy(p, l.rest)
+	l.rest = l.rest[n:]
+	return n, nil
 }
 
 // cutProcs splits off the "-N" that go test adds to a name when it runs the
@@ -111,21 +171,29 @@ func cutProcs(benchmark string) (stem, suffix string) {
 	return benchmark, ""
 }
 
-// row returns the row of a benchmark. Its name drops GOMAXPROCS only when every
-// result ends in the same number. If they differ, it comes from -cpu or is part
-// of a sub-benchmark's name.
-func (l *goLog) row(c *collector, pkg, benchmark string) *row {
+// name drops GOMAXPROCS only when every result ends in the same number. If they
+// differ, it comes from -cpu or is part of a sub-benchmark's name.
+func (l *goLog) name(pkg, benchmark string) string {
+	if stem, suffix := cutProcs(benchmark); len(l.procs) == 1 && l.procs[suffix] {
+		benchmark = stem
+	}
+	return inPackage(pkg, benchmark)
+}
+
+// row returns the row of a benchmark under one configuration.
+func (l *goLog) row(c *collector, pkg, benchmark string, settings ...pair) *row {
+	name := l.name(pkg, benchmark)
+	r := c.variant(name, settings...)
+	if r.id.Key != "" || benchmark == "" {
+		return r
+	}
+	l.rows[name] = append(l.rows[name], r)
+	r.terse = true
 	stem, suffix := cutProcs(benchmark)
-	name := benchmark
-	if len(l.procs) == 1 && l.procs[suffix] {
-		name = stem
-	}
-	r := c.row(inPackage(pkg, name))
-	if r.id.Key == "" && benchmark != "" {
-		// The name alone would be that of the same benchmark on another number of CPUs.
-		r.id.Key = c.withoutPaths(oneLine(inPackage(pkg, stem+cmp.Or(suffix, "/cpu=1"))))
-		r.setNative("Benchmark" + stem)
-	}
+	// The name alone would be that of the same benchmark on another number of CPUs.
+	// What looks like configuration may be a log, so the key does without it if it can.
+	c.setKey(r, inPackage(pkg, stem+cmp.Or(suffix, "/cpu=1")))
+	r.setNative("Benchmark" + stem)
 	return r
 }
 
@@ -140,37 +208,54 @@ func inPackage(pkg, benchmark string) string {
 const maxGoLine = 60_000
 
 func readGoBench(c *collector, in *input) {
-	log := goLog{procs: map[string]bool{}}
-	log.results.Grow(len(in.text))
+	log := goLog{procs: map[string]bool{}, rows: map[string][]*row{}}
 	for line := range strings.Lines(in.text) {
 		if len(line) <= maxGoLine && c.admit(len(log.outcomes), "") {
 			log.scan(strings.TrimSuffix(line, "\n"))
 		}
 	}
+	log.readResults(c, strings.Contains(in.text, "Unit "))
+	for _, outcome := range log.outcomes {
+		rows := log.rows[log.name(outcome.pkg, outcome.name)]
+		if len(rows) == 0 {
+			rows = []*row{log.row(c, outcome.pkg, outcome.name)}
+		}
+		for _, r := range rows {
+			if outcome.fault != "" {
+				r.fail(outcome.fault, outcome.reason)
+			} else {
+				r.skip(outcome.reason)
+			}
+		}
+	}
+}
+
+func (l *goLog) readResults(c *collector, hasUnits bool) {
+	newReader := func() *benchfmt.Reader { return benchfmt.NewReader(&lineList{lines: l.results.lines}, "results") }
 	// A Unit line also applies to the results before it.
-	reader := benchfmt.NewReader(strings.NewReader(log.results.String()), "results")
-	for more := strings.Contains(in.text, "Unit "); more; {
+	reader := newReader()
+	for more := hasUnits; more; {
 		more = reader.Scan()
 	}
 	units := reader.Units()
-	reader = benchfmt.NewReader(strings.NewReader(log.results.String()), "results")
-	for c.err == nil && reader.Scan() {
-		if result, ok := reader.Result().(*benchfmt.Result); ok {
-			r := log.row(c, result.GetConfig("pkg"), result.Name.String())
-			for _, value := range result.Values {
+	for reader = newReader(); c.err == nil && reader.Scan(); {
+		switch record := reader.Result().(type) {
+		case *benchfmt.Result:
+			r := l.row(c, record.GetConfig("pkg"), record.Name.String(), l.settings(record)...)
+			if r.series == nil {
+				c.addDevice(record.GetConfig("cpu"))
+			}
+			for _, value := range record.Values {
 				c.add(r, goSample(value, units))
+			}
+		case *benchfmt.SyntaxError:
+			if line := l.results.lines[record.Line-1]; strings.HasPrefix(line, "Benchmark") && strings.Contains(line, "/op") {
+				c.stop(fmt.Errorf("%q is not a whole result (%s): was something printed into it?", clip(oneLine(line)), record.Msg))
 			}
 		}
 	}
 	if err := reader.Err(); err != nil {
 		c.stop(err)
-	}
-	for _, outcome := range log.outcomes {
-		if r := log.row(c, outcome.pkg, outcome.name); outcome.failed {
-			r.fail(outcome.reason)
-		} else {
-			r.skip(outcome.reason)
-		}
 	}
 }
 

@@ -2,65 +2,99 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
 
 func isGoogleBenchmark(doc gjson.Result) bool {
 	return has(doc, "context", "benchmarks") || has(doc, "benchmarks.0.real_time")
 }
 
-// A googleRun is the rows of one benchmark.
+// A googleRun is the rows of one benchmark, as JSON.
 type googleRun struct {
-	name         string // numbered, if an earlier benchmark has the same
-	native       string
-	repetitions  []gjson.Result
-	median, mean []gjson.Result
+	name         string
+	place        [2]int64 // in the order of registration
+	repetitions  []string
+	median, mean []string
 }
 
-func readGoogleBenchmark(c *collector, docs []gjson.Result) {
-	for _, doc := range docs {
+func readGoogleBenchmark(c *collector, docs iter.Seq[gjson.Result]) {
+	for doc := range docs {
+		// Two programs may each have a benchmark of one name.
+		program, seen := pair{"program", path.Base(doc.Get("context.executable").Str)}, ordinals{}
 		for _, run := range googleRuns(c, doc) {
-			r := c.row(run.name)
-			r.setNative(run.native)
-			// Aggregates stand in only when the repetitions were not reported.
-			for _, entries := range [][]gjson.Result{run.repetitions, run.median, run.mean} {
-				for _, entry := range entries {
-					readGoogleEntry(c, r, entry)
-				}
-				if len(entries) > 0 {
-					break
-				}
-			}
+			name := seen.next(run.name)
+			r := c.variant(name, program)
+			c.setKey(r, name)
+			r.setNative(run.name)
+			readGoogleRun(c, r, run)
 		}
 	}
 }
 
+// readGoogleRun lets aggregates stand in only when the repetitions were not reported.
+func readGoogleRun(c *collector, r *row, run *googleRun) {
+	for _, entry := range run.repetitions {
+		readGoogleEntry(c, r, gjson.Parse(entry))
+	}
+	aggregates := run.median
+	if len(aggregates) == 0 {
+		aggregates = run.mean
+	}
+	if len(run.repetitions) > 0 {
+		return
+	}
+	for _, text := range aggregates {
+		// An aggregate's iterations are the repetitions that ended well.
+		entry := gjson.Parse(text)
+		if good, all := entry.Get("iterations"), entry.Get("repetitions").Int(); good.Exists() && good.Int() < all {
+			r.fail(report.FaultCrash, fmt.Sprintf("only %d of its %d repetitions ended without an error", good.Int(), all))
+		}
+		readGoogleEntry(c, r, entry)
+	}
+}
+
+// googleRuns returns the benchmarks in the order in which they were registered,
+// which random interleaving does not change.
 func googleRuns(c *collector, doc gjson.Result) []*googleRun {
+	type runID struct {
+		name  string
+		place [2]int64
+	}
 	var runs []*googleRun
-	byID, seen := map[[3]string]*googleRun{}, ordinals{}
+	byID := map[runID]*googleRun{}
 	for _, entry := range c.members(doc.Get("benchmarks")) {
 		name, aggregate := googleName(entry)
 		if aggregate != "" && aggregate != "median" && aggregate != "mean" {
 			continue
 		}
 		// Two benchmarks may be registered under one name.
-		id := [3]string{name, entry.Get("family_index").Raw, entry.Get("per_family_instance_index").Raw}
+		id := runID{name, [2]int64{entry.Get("family_index").Int(), entry.Get("per_family_instance_index").Int()}}
 		run := byID[id]
 		if run == nil {
 			c.admit(len(runs), name)
-			run = &googleRun{name: seen.next(name), native: name}
-			byID[id], runs = run, append(runs, run)
+			run = &googleRun{name: name, place: id.place}
+			byID[id] = run
+			runs = append(runs, run)
 		}
 		switch aggregate {
 		case "median":
-			run.median = append(run.median, entry)
+			run.median = append(run.median, entry.Raw)
 		case "mean":
-			run.mean = append(run.mean, entry)
+			run.mean = append(run.mean, entry.Raw)
 		default:
-			run.repetitions = append(run.repetitions, entry)
+			run.repetitions = append(run.repetitions, entry.Raw)
 		}
+	}
+	if has(doc, "benchmarks.0.family_index") {
+		slices.SortStableFunc(runs, func(a, b *googleRun) int { return slices.Compare(a.place[:], b.place[:]) })
 	}
 	return runs
 }
@@ -84,11 +118,12 @@ func googleName(entry gjson.Result) (name, aggregate string) {
 }
 
 func readGoogleEntry(c *collector, r *row, entry gjson.Result) {
+	// A counter of either name is a number.
 	switch {
-	case entry.Get("error_occurred").Bool():
-		r.fail(entry.Get("error_message").String())
+	case entry.Get("error_occurred").Type == gjson.True:
+		r.fail(report.FaultCrash, entry.Get("error_message").String())
 		return
-	case entry.Get("skipped").Bool():
+	case entry.Get("skipped").Type == gjson.True:
 		r.skip(entry.Get("skip_message").String())
 		return
 	}

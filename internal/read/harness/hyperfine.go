@@ -2,8 +2,11 @@ package harness
 
 import (
 	"cmp"
+	"iter"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
 
 // hyperfine 1 puts the statistics in each result, and hyperfine 2 puts them
@@ -14,8 +17,8 @@ var temporarySuffix = lazyRegexp(`(\btmp/[\w-]+\.)(?:[A-Za-z0-9]{6,}|\d+)\b`)
 
 func isHyperfine(doc gjson.Result) bool { return has(doc, "results.0.command") }
 
-func readHyperfine(c *collector, docs []gjson.Result) {
-	for _, doc := range docs {
+func readHyperfine(c *collector, docs iter.Seq[gjson.Result]) {
+	for doc := range docs {
 		seen := ordinals{}
 		for _, result := range c.members(doc.Get("results")) {
 			// A command given a name may hide the parameters that it ran with.
@@ -49,9 +52,9 @@ var peakMemory = sample{metric: "memory", unit: bytesUnit, better: Lower}
 func checkExitCodes(c *collector, r *row, codes gjson.Result) {
 	for _, code := range c.members(codes) {
 		if code.Type == gjson.Null {
-			r.fail("a run was killed by a signal")
+			r.fail(report.FaultCrash, "a run was killed by a signal")
 		} else if code.Int() != 0 {
-			r.fail("a run exited with status " + code.String())
+			r.fail(report.FaultCrash, "a run exited with status "+code.String())
 		}
 	}
 }

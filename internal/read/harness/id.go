@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 )
 
 // An ID identifies a row of a benchmark's output, whatever other rows the output
 // has. The name that users see is made from it, and may be shorter.
 type ID struct {
 	// Key is the row's name with all of its settings. It is the same in every run
-	// of one program, filtered or not, and no two rows of a run share it.
+	// of one program, filtered or not, and no two rows of a run share it. In a table
+	// or in simple JSON it holds every label and extra field, since any may be a
+	// setting, and so changes when one of those does.
 	Key string
 	// Native is the harness's own name for the row, as its filter takes it. It is
 	// plain text, which a filter that is a regular expression has to quote.
@@ -21,6 +24,7 @@ type ID struct {
 	//     one CPU that ending is the sub-benchmark's own, and the output does not
 	//     say so: let the filter accept (-\d+)? after the name.
 	//   - pytest-benchmark: the test's node id, as an argument.
+	//   - JMH: the benchmark's name as its table has it, as an argument.
 	//   - nvbench: the name for -b, then a line AXIS=VALUE for each -a.
 	Native string
 }
@@ -32,7 +36,8 @@ type ID struct {
 // that was filtered pairs with the whole one. A row that is another
 // implementation of one of other's then takes that row's name, and the name that
 // it had becomes its label, unless it has one. Any other row keeps its name, and
-// so pairs with a row that differs only in settings that neither name shows.
+// so pairs with a row that differs only in settings that neither name shows,
+// unless those are known to be part of the problem, as a shape is.
 //
 // Call it once, and before [Result.UseUnitsOf]. The result may then serve as
 // other for the later runs of its own side.
@@ -61,10 +66,23 @@ func (r *Result) namesByKey(other *Result) map[string]string {
 			claimed[to] = true
 		}
 	}
-	if len(renamed) == 0 {
+	// A row that is known to be another problem may not keep the name of one of other's.
+	theirProblems := map[string][]pair{}
+	if len(r.problems) > 0 {
+		for key, name := range theirs {
+			theirProblems[name] = other.problems[key]
+		}
+	}
+	for key, problem := range r.problems {
+		name, ok := ours[key]
+		if _, paired := theirs[key]; ok && !paired && conflict(problem, theirProblems[name]) {
+			claimed[name] = true
+		}
+	}
+	if len(claimed) == 0 {
 		return nil
 	}
-	// A row whose name has gone to another is shown with all its settings.
+	// A row that has lost its name is shown with all its settings.
 	taken, seen := map[string]bool{}, ordinals{}
 	for _, result := range []*Result{r, other} {
 		for _, name := range result.rows() {
@@ -77,6 +95,23 @@ func (r *Result) namesByKey(other *Result) map[string]string {
 		}
 	}
 	return renamed
+}
+
+// conflict reports whether two rows give one setting different values.
+func conflict(a, b []pair) bool {
+	return slices.ContainsFunc(a, func(p pair) bool {
+		return slices.ContainsFunc(b, func(q pair) bool { return p.key == q.key && p.value != q.value })
+	})
+}
+
+// noteProblem keeps a row's problem, in strings that are not part of the output.
+func (r *Result) noteProblem(source *row) {
+	for _, p := range source.problem {
+		if r.problems == nil {
+			r.problems = map[string][]pair{}
+		}
+		r.problems[source.id.Key] = append(r.problems[source.id.Key], pair{strings.Clone(p.key), strings.Clone(p.value)})
+	}
 }
 
 // names maps each key to the name of its row. A result that a caller has put

@@ -12,14 +12,22 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
+
+// A jsonValue is valid JSON, and the bytes of a text that it was read from.
+type jsonValue struct {
+	text       string
+	start, end int
+}
 
 // jsonValues yields the objects, and the arrays of objects, that stand anywhere
 // in text. It ends with an error at one that looks like a result and is not
-// valid JSON, because reading on would return part of it as if it were all.
-// No byte is scanned twice.
-func jsonValues(text string) iter.Seq2[gjson.Result, error] {
-	return func(yield func(gjson.Result, error) bool) {
+// valid JSON, because reading on would return part of it as if it were all. In
+// a log it must look more like one. No byte is scanned twice.
+func jsonValues(text string, isLog bool) iter.Seq2[jsonValue, error] {
+	return func(yield func(jsonValue, error) bool) {
 		for at := 0; at < len(text); {
 			skip := strings.IndexAny(text[at:], "{[")
 			if skip < 0 {
@@ -30,13 +38,17 @@ func jsonValues(text string) iter.Seq2[gjson.Result, error] {
 				at++
 				continue
 			}
-			value, length, closed := scanJSON(text[at:])
-			if closed && gjson.Valid(value) {
-				if !yield(gjson.Parse(value), nil) {
+			value, length, depth := scanJSON(text[at:])
+			switch {
+			case depth == 0 && gjson.Valid(value):
+				if !yield(jsonValue{value, at, at + length}, nil) {
 					return
 				}
-			} else if looksLikeResult(text[at : at+length]) {
-				yield(gjson.Result{}, syntaxError(text, at, length, value, closed))
+			case depth > maxDepth && !isLog:
+				yield(jsonValue{}, fmt.Errorf("line %d: the JSON is nested more than %d deep, which is the limit", lineAt(text, at+length), maxDepth))
+				return
+			case looksLikeResult(text[at:at+length], isLog):
+				yield(jsonValue{}, syntaxError(text, at, length, value, depth == 0))
 				return
 			}
 			at += length
@@ -53,8 +65,11 @@ func opensJSON(text string) bool {
 	return strings.HasPrefix(text, "{") && strings.HasPrefix(strings.TrimLeft(text[1:], jsonSpace), `"`)
 }
 
-func looksLikeResult(text string) bool {
+func looksLikeResult(text string, isLog bool) bool {
 	holds := func(key string) bool { return strings.Contains(text, `"`+key+`"`) }
+	if isLog {
+		return holds("unit") && holds("value") || holds("real_time") || holds("avg_ts")
+	}
 	return holds("name") && (holds("unit") || holds("value")) || holds("unit") && holds("value") ||
 		holds("results") && holds("command") || holds("latency") && holds("value") ||
 		slices.ContainsFunc([]string{
@@ -67,10 +82,10 @@ const maxDepth = 100
 
 // scanJSON finds where the value at the start of text closes, or else the first
 // thing that JSON cannot hold. In the value that it returns, the bare words for
-// non-finite numbers are quoted.
-func scanJSON(text string) (value string, length int, closed bool) {
+// non-finite numbers are quoted. depth is 0 if the value closed.
+func scanJSON(text string) (value string, length, depth int) {
 	var quoted strings.Builder
-	copied, depth, i := 0, 0, 0
+	copied, i, closed := 0, 0, false
 scan:
 	for i < len(text) && !closed {
 		switch text[i] {
@@ -100,10 +115,10 @@ scan:
 		i++
 	}
 	if copied == 0 {
-		return text[:i], i, closed
+		return text[:i], i, depth
 	}
 	quoted.WriteString(text[copied:i])
-	return quoted.String(), i, closed
+	return quoted.String(), i, depth
 }
 
 // stringEnd returns the offset of the quote that closes the string at start, or
@@ -192,7 +207,7 @@ func (c *collector) addField(r *row, field gjson.Result, s sample) {
 	if s.value, ok = number(field); ok {
 		c.add(r, s)
 	} else if s.role == primary {
-		r.fail(s.metric + " is not a number: " + cmp.Or(field.Raw, "it is missing"))
+		r.fail(report.FaultNoNumber, s.metric+" is not a number: "+cmp.Or(field.Raw, "it is missing"))
 	}
 }
 
@@ -207,9 +222,9 @@ func (c *collector) members(v gjson.Result) iter.Seq2[string, gjson.Result] {
 }
 
 // records yields the objects in docs, each of which is one or an array of them.
-func (c *collector) records(docs []gjson.Result) iter.Seq[gjson.Result] {
+func (c *collector) records(docs iter.Seq[gjson.Result]) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
-		for _, doc := range docs {
+		for doc := range docs {
 			if !doc.IsArray() {
 				if c.err != nil || !yield(doc) {
 					return

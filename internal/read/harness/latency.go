@@ -1,8 +1,10 @@
 package harness
 
 import (
-	"cmp"
 	"strings"
+
+	"github.com/org/magpie-action/report"
+	"github.com/tidwall/gjson"
 )
 
 // latencyMarker starts the line that AMD's Magpie has a testcase print.
@@ -18,14 +20,18 @@ func readLatencyLines(c *collector, in *input) {
 			continue
 		}
 		found := false
-		for doc, err := range jsonValues(payload) {
+		for value, err := range jsonValues(payload, false) {
 			if found = err == nil; !found {
 				break
 			}
+			doc := gjson.Parse(value.text)
 			r, stats := c.row(seen.next(doc.Get("name").Str)), doc.Get("stats")
-			if failure := doc.Get("error").Str; failure != "" || !stats.IsObject() {
-				r.fail(cmp.Or(failure, "the line has no stats"))
+			if failure := doc.Get("error").Str; failure != "" {
+				r.fail(report.FaultCrash, failure)
+			} else if !stats.IsObject() {
+				r.fail(report.FaultNoNumber, "the line has no stats")
 			}
+			c.checkFields(r, doc)
 			median := stats.Get("median_ms")
 			if !median.Exists() {
 				median = stats.Get("p50_ms")
@@ -38,7 +44,7 @@ func readLatencyLines(c *collector, in *input) {
 			break
 		}
 		if !found {
-			c.row(seen.next("")).fail("invalid JSON after " + latencyMarker + payload)
+			c.row(seen.next("")).fail(report.FaultNoNumber, "invalid JSON after "+latencyMarker+payload)
 		}
 	}
 }

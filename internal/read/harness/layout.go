@@ -3,6 +3,7 @@ package harness
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -21,70 +22,30 @@ const (
 type table struct {
 	layout layout
 	above  string // the line before the header
+	title  string // the last line before the header that is not blank
+	ranked bool   // see cutRank
 	header []string
-	rows   [][]string // each as long as the header
-	// semicolons marks the CSV of a locale in which 1.024 may be a whole number.
-	semicolons, decimalCommas bool
-	contents                  []content // by column, once asked for
-	err                       error     // why it cannot be trusted; it matters only if the table is read
+	// lines holds the rows as they were written, which takes no memory of its own.
+	lines []string
+	// split returns a line's cells: one for each column, and then any note.
+	split func(line string) []string
+	// semicolons marks a CSV that may be from a locale in which 1.024 is a whole
+	// number. The other two say what its numbers show.
+	semicolons, decimalCommas, decimalPoints bool
+	surveys                                  []survey // by column, once asked for
+	err                                      error    // why it cannot be trusted; it matters only if the table is read
 }
 
-// A cursor walks the lines of a text. A copy of it looks ahead.
-type cursor struct {
-	text string // what is left
-	line int    // the number of the line last returned
-}
-
-func (at *cursor) done() bool { return at.text == "" }
-
-// next returns a line less its trailing space. One too long for a table is empty.
-func (at *cursor) next() string {
-	var line string
-	line, at.text, _ = strings.Cut(at.text, "\n")
-	at.line++
-	if len(line) > 4*maxName {
-		return ""
-	}
-	return strings.TrimRight(line, " ")
-}
-
-// maxCells bounds the memory of the tables in one input.
-const maxCells = 10 * maxRecords
-
-var errTooManyCells = errors.New("the output's tables hold more than ten million cells: print less")
-
-// findTables returns the tables in text, whatever their layout.
-func findTables(text string) []*table {
-	var tables []*table
-	room, above := maxCells, ""
-	for at := (cursor{text: text}); !at.done(); {
-		header := at.next()
-		var t *table
-		for _, scan := range [...]func(string, *cursor, int) *table{scanMarkdown, scanCSV, scanAligned} {
-			if ahead := at; t == nil && header != "" {
-				if t = scan(header, &ahead, room); t != nil {
-					at = ahead
-				}
+// rows yields the cells of each row.
+func (t *table) rows() iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for _, line := range t.lines {
+			if !yield(t.split(line)) {
+				return
 			}
 		}
-		if t != nil {
-			t.above, header = strings.TrimSpace(above), ""
-			t.tidy()
-			tables = append(tables, t)
-			if room -= (len(t.rows) + 10) * len(t.header); room <= 0 {
-				for _, t := range tables {
-					t.err = errTooManyCells
-				}
-				break
-			}
-		}
-		above = header
 	}
-	return tables
 }
-
-// fits reports whether t may take another row.
-func (t *table) fits(room int) bool { return len(t.rows)*len(t.header) < room }
 
 func (t *table) reject(err error) {
 	if t.err == nil {
@@ -96,38 +57,57 @@ func errRagged(line, cells, columns int) error {
 	return fmt.Errorf("line %d: the row has %d cells and the header %d: it may be cut short, or hold a separator that needs quotes", line, cells, columns)
 }
 
-// tidy leaves only the cells that hold names and results.
+// tidy leaves a header that names each column and its unit, over rows of results.
 func (t *table) tidy() {
-	if len(t.rows) > 0 && isUnitsRow(t.rows[0]) {
-		for i, cell := range t.rows[0] {
+	if len(t.lines) > 0 && isUnitsRow(t.split(t.lines[0])) {
+		for i, cell := range t.split(t.lines[0])[:len(t.header)] {
 			unit := strings.Trim(cell, "()[]")
 			if _, stated := headerUnit(t.header[i]); stated == "" && lookupUnit(unit).known {
 				t.header[i] += " (" + unit + ")"
 			}
 		}
-		t.rows = t.rows[1:]
+		t.lines = t.lines[1:]
 	}
-	if n := len(t.rows); n > 2 && isTotal(t.rows[n-1][0]) {
-		t.rows = t.rows[:n-1]
+	if n := len(t.lines); n > 2 && isTotal(t.split(t.lines[n-1])[0]) {
+		t.lines = t.lines[:n-1]
 	}
-	for i := 0; t.semicolons && i < len(t.header); i++ {
-		t.decimalCommas = t.decimalCommas || t.style(i) == decimalComma
+	if t.semicolons {
+		t.findLocale()
 	}
-	// pandas writes its index under an empty name.
 	if t.header[0] == "" || t.header[0] == "Unnamed: 0" {
-		if slices.ContainsFunc(t.rows, func(cells []string) bool { return !isDigits(cells[0]) }) {
-			t.header[0] = "name"
-		} else {
-			t.header = t.header[1:]
-			for i := range t.rows {
-				t.rows[i] = t.rows[i][1:]
-			}
-		}
+		t.dropIndex()
 	}
 	t.dropMisleadingLabel()
 	if slices.Contains(t.header, "...") {
 		t.reject(errAbridged)
 	}
+}
+
+func (t *table) findLocale() {
+	for cells := range t.rows() {
+		for _, cell := range cells {
+			var style numberStyle
+			if isNumber(cell) {
+				style.observe(cell)
+			}
+			t.decimalCommas = t.decimalCommas || style == decimalComma
+			t.decimalPoints = t.decimalPoints || style == decimalPoint
+		}
+	}
+}
+
+// dropIndex deals with the first column of a table from pandas, which has no
+// name. It either numbers the rows or names them.
+func (t *table) dropIndex() {
+	for cells := range t.rows() {
+		if !isDigits(cells[0]) {
+			t.header[0] = "name"
+			return
+		}
+	}
+	split := t.split
+	t.header = t.header[1:]
+	t.split = func(line string) []string { return split(line)[1:] }
 }
 
 var errAbridged = errors.New(`pandas has left out or wrapped part of the table: print it with to_string(), or save it as CSV`)
@@ -144,17 +124,31 @@ func isUnitsRow(cells []string) bool {
 	})
 }
 
-// startsTable reports whether line is the header of a table that cannot be
-// mistaken. It keeps log lines that look like a table from swallowing a real one.
-func startsTable(line string, after cursor) bool {
-	next := after.next()
-	return isIndexed(line, next) || isRule(next) && isHeader(splitWide(strings.ReplaceAll(line, "|", "  ")))
-}
-
 // isHeader reports whether cells could name columns.
 func isHeader(cells []string) bool {
 	return len(cells) >= 2 && !slices.Contains(cells[1:], "") && !slices.ContainsFunc(cells, isNumber)
 }
+
+// isNextHeader reports whether cells, found among the rows of t, name the
+// columns of another table.
+func (t *table) isNextHeader(cells []string) bool {
+	return isHeader(cells) && !isUnitsRow(cells) && !slices.ContainsFunc(cells[1:], standsForNumber) &&
+		(cells[0] == t.header[0] || namesUnit(cells))
+}
+
+// sameShape reports whether cells has a number, or a word that stands for one,
+// wherever model has a number.
+func sameShape(model, cells []string) bool {
+	for i, cell := range cells {
+		if isNumber(model[i]) && !isNumber(cell) && !standsForNumber(cell) {
+			return false
+		}
+	}
+	return true
+}
+
+// standsForNumber reports whether a cell says why it holds no number.
+func standsForNumber(cell string) bool { return isMissing(cell) || isOutcome(cell) }
 
 func hasNumber(cells []string) bool { return slices.ContainsFunc(cells, isNumber) }
 

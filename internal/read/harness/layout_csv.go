@@ -27,8 +27,10 @@ func splitCSV(line string, delimiter rune) []string {
 	if delimiter == 0 {
 		return nil
 	}
-	cells := strings.Split(line, string(delimiter))
-	if strings.Contains(line, `"`) {
+	var cells []string
+	if !strings.Contains(line, `"`) {
+		cells = strings.Split(line, string(delimiter))
+	} else {
 		buffer := lineBuffers.Get().(*bufio.Reader)
 		defer lineBuffers.Put(buffer)
 		buffer.Reset(strings.NewReader(line))
@@ -42,10 +44,10 @@ func splitCSV(line string, delimiter rune) []string {
 	return cells
 }
 
-// nextRecord is next, but goes on to the end of a quoted cell with line breaks.
-func (at *cursor) nextRecord() string {
+// nextOf is next, but in a CSV goes on to the end of a quoted cell with line breaks.
+func (at *cursor) nextOf(kind layout) string {
 	line := at.next()
-	if strings.Count(line, `"`)%2 == 0 {
+	if kind != csvLayout || strings.Count(line, `"`)%2 == 0 {
 		return line
 	}
 	joined, ahead := line, *at
@@ -75,7 +77,7 @@ func csvHeader(line string, at cursor) (header []string, delimiter rune) {
 	// The first rows may have failed, and hold no number.
 	var wordy [][]string
 	for tries := 0; tries < 5 && !at.done(); tries++ {
-		cells := trimEmpty(splitCSV(at.nextRecord(), delimiter), len(header))
+		cells := trimEmpty(splitCSV(at.nextOf(csvLayout), delimiter), len(header))
 		if countFilled(cells) == 0 {
 			continue
 		}
@@ -87,7 +89,9 @@ func csvHeader(line string, at cursor) (header []string, delimiter rune) {
 			continue
 		}
 		// A title may have as many cells as the header under it.
-		if slices.ContainsFunc(wordy, func(cells []string) bool { return isHeader(cells) && namesUnit(cells) && !isUnitsRow(cells) }) {
+		if slices.ContainsFunc(wordy, func(cells []string) bool {
+			return isHeader(cells) && namesUnit(cells) && !isUnitsRow(cells) && !slices.ContainsFunc(cells[1:], standsForNumber)
+		}) {
 			break
 		}
 		return header, delimiter
@@ -95,42 +99,28 @@ func csvHeader(line string, at cursor) (header []string, delimiter rune) {
 	return nil, 0
 }
 
-func startsCSV(line string, after cursor) bool {
-	header, _ := csvHeader(line, after)
-	return header != nil
-}
-
-// maxGap is how many other lines may stand between two rows. The lines after a
-// table's last row are scanned twice, so it also keeps reading linear.
-const maxGap = 200
-
-func scanCSV(line string, at *cursor, room int) *table {
+// startCSV starts a table whose cells are set apart by commas, semicolons, tabs or bars.
+func startCSV(line string, at *cursor) (*table, rowTest) {
 	header, delimiter := csvHeader(line, *at)
 	if header == nil {
-		return nil
+		return nil, nil
 	}
+	n := len(header)
 	t := &table{layout: csvLayout, header: header, semicolons: delimiter == ';'}
-	for ahead := *at; !ahead.done() && t.fits(room) && ahead.line-at.line < maxGap; {
-		line := ahead.nextRecord()
-		cells := trimEmpty(splitCSV(line, delimiter), len(header))
-		switch {
-		case len(t.rows) > 0 && len(cells) != len(header) && startsTable(line, ahead):
-			return t
-		case countFilled(cells) == 0, len(cells) == 1, slices.Equal(cells, header), strings.HasPrefix(line, "#"):
-			continue // the cursor stays, so that lines after the last row are looked at again
-		case isHeader(cells) && (len(cells) != len(header) || namesUnit(cells) && !isUnitsRow(cells)):
-			if startsCSV(line, ahead) {
-				return t
-			}
-			continue
-		case len(cells) == len(header):
-			t.rows = append(t.rows, cells)
-		case hasNumber(cells):
-			t.reject(errRagged(ahead.line, len(cells), len(header)))
-		default:
-			continue
+	t.split = func(line string) []string { return trimEmpty(splitCSV(line, delimiter), n) }
+	return t, func(line string, number int, before gap) (bool, error) {
+		if !strings.ContainsRune(line, delimiter) || strings.HasPrefix(line, "# ") {
+			return false, nil
 		}
-		*at = ahead
+		switch cells := t.split(line); {
+		case countFilled(cells) == 0, t.isNextHeader(cells):
+			return false, nil
+		case before.lines >= nearby, before.blank && !hasNumber(cells), line[0] == '#':
+			return len(cells) == n && t.resembles(cells), nil
+		case len(cells) != n && hasNumber(cells):
+			return false, errRagged(number, len(cells), n)
+		default:
+			return len(cells) == n, nil
+		}
 	}
-	return t
 }

@@ -4,34 +4,39 @@ import "strings"
 
 // isRule reports whether a line only draws a border.
 func isRule(line string) bool {
-	return strings.TrimLeft(line, "-=+|: ─━═┼╪╇├┤╞╡┡┩┴└┘╧╘╛") == "" && strings.ContainsAny(line, "-=─━═")
+	return strings.TrimLeft(line, "-=+|: ─━═┼╪╇├┤╞╡┡┩┴└┘╧╘╛┌┐┬┏┓┳╒╕╤") == "" && strings.ContainsAny(line, "-=─━═")
 }
 
-func scanMarkdown(header string, at *cursor, room int) *table {
+// startMarkdown starts a table whose cells are set apart by bars.
+func startMarkdown(header string, at *cursor) (*table, rowTest) {
 	if !containsAny(header, "|", "│", "┃") || !isRule(at.next()) {
-		return nil
+		return nil, nil
 	}
-	t := &table{layout: markdownLayout}
 	// What stands before the first bar is a log's prefix if a bar also ends the line.
 	fenced := strings.HasSuffix(normalBars(header), "|")
-	if t.header = splitMarkdown(header, fenced); len(t.header) < 2 {
-		return nil
+	t := &table{layout: markdownLayout, split: func(line string) []string { return splitMarkdown(line, fenced) }}
+	if t.header = t.split(header); len(t.header) < 2 {
+		return nil, nil
 	}
-	for ahead := *at; !ahead.done() && t.fits(room); *at = ahead {
-		line := ahead.next()
-		if isRule(line) {
-			continue
+	return t, func(line string, number int, before gap) (bool, error) {
+		if !strings.ContainsAny(line, "|│┃") || isRule(line) {
+			return false, nil
 		}
-		if !strings.ContainsAny(line, "|│") {
-			break
+		switch cells := t.split(line); {
+		case len(t.lines) > 0 && t.isNextHeader(cells):
+			return false, nil
+		case before.lines > 0: // logs and progress bars have bars too
+			return len(cells) == len(t.header) && t.resembles(cells), nil
+		case len(cells) != len(t.header):
+			return false, errRagged(number, len(cells), len(t.header))
 		}
-		if cells := splitMarkdown(line, fenced); len(cells) == len(t.header) {
-			t.rows = append(t.rows, cells)
-		} else {
-			t.reject(errRagged(ahead.line, len(cells), len(t.header)))
-		}
+		return true, nil
 	}
-	return t
+}
+
+// resembles reports whether cells has results where the latest row has.
+func (t *table) resembles(cells []string) bool {
+	return (hasNumber(cells) || isOutcome(cells[len(cells)-1])) && (len(t.lines) == 0 || sameShape(t.split(t.lines[len(t.lines)-1]), cells))
 }
 
 func normalBars(line string) string {

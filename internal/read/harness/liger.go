@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -31,6 +32,7 @@ func (p ligerPoint) record(c *collector, style numberStyle) {
 	} else if !isReference(p("kernel_provider")) {
 		s.role = primary
 	}
+	c.addDevice(p("gpu_name"))
 	c.addText(c.variant(p.name(), pair{"gpu", p("gpu_name")}), p("y_value_50"), style, s)
 }
 
@@ -38,14 +40,17 @@ func isLigerJSON(doc gjson.Result) bool {
 	return has(firstRecord(doc), "kernel_provider", "y_values_50")
 }
 
-func readLigerJSON(c *collector, docs []gjson.Result) {
+func readLigerJSON(c *collector, docs iter.Seq[gjson.Result]) {
 	for plot := range c.records(docs) {
 		fields, ys := plot.Map(), plot.Get("y_values_50").Array()
 		for i, x := range fields["x_values"].Array() {
-			if i >= len(ys) || c.err != nil {
+			if c.err != nil {
 				break
 			}
-			fields["x_value"], fields["y_value_50"] = x, ys[i]
+			fields["x_value"], fields["y_value_50"] = x, gjson.Result{}
+			if i < len(ys) {
+				fields["y_value_50"] = ys[i]
+			}
 			ligerPoint(func(name string) string { return fields[name].String() }).record(c, decimalPoint)
 		}
 	}
@@ -68,7 +73,7 @@ func readLigerCSV(c *collector, in *input) {
 		// The file keeps the results of earlier runs, so the newest row counts.
 		var order []string
 		newest, columns := map[string]ligerPoint{}, map[string]int{}
-		for _, cells := range t.rows {
+		for cells := range t.rows() {
 			p := ligerPoint(func(name string) string {
 				if _, ok := columns[name]; !ok {
 					columns[name] = t.column(name)
@@ -78,6 +83,9 @@ func readLigerCSV(c *collector, in *input) {
 			id := strings.Join([]string{p.name(), p("metric_name"), p("gpu_name")}, "\n")
 			if old := newest[id]; old == nil {
 				order = append(order, id)
+				if !c.admit(len(order)-1, "") {
+					return
+				}
 			} else if old("timestamp") > p("timestamp") {
 				continue
 			}

@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"path"
 	"strings"
 
@@ -10,9 +12,10 @@ import (
 
 func isLlamaBench(doc gjson.Result) bool { return has(firstRecord(doc), "avg_ts", "n_prompt") }
 
-func readLlamaBench(c *collector, docs []gjson.Result) {
+func readLlamaBench(c *collector, docs iter.Seq[gjson.Result]) {
 	for test := range c.records(docs) {
 		r := c.variant(joinName(test.Get("model_type").Str, llamaTestName(test)), llamaSettings(c, test)...)
+		c.addDevice(cmp.Or(test.Get("gpu_info").Str, test.Get("cpu_info").Str))
 		label := test.Get("backends").Str
 		c.addField(r, test.Get("avg_ts"), sample{metric: "avg_ts", unit: tokensRate, role: primary, label: label})
 		c.addField(r, test.Get("avg_ns"), sample{metric: "avg_ns", unit: "ns", label: label})

@@ -1,6 +1,11 @@
 package harness
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/org/magpie-action/report"
+)
 
 // A Direction says which way a metric should move.
 type Direction string
@@ -21,7 +26,7 @@ type Measurement struct {
 	// Name identifies the problem, and is the same on both sides.
 	Name   string    `json:"name"`
 	Metric string    `json:"metric"`
-	Value  float64   `json:"value"` // finite; above zero for a time or a rate
+	Value  float64   `json:"value"` // finite; above zero for a time or a rate of work
 	Unit   string    `json:"unit"`  // times are always "s"
 	Better Direction `json:"better"`
 	// Gates marks the metrics that are judged: a row's main metric, unless
@@ -46,7 +51,12 @@ type Result struct {
 	// Failed lists the rows that reported an error or gave no valid number.
 	Failed []Row `json:"failed,omitempty"`
 
+	// Devices lists, sorted, the devices that the output says it was measured on.
+	// Most formats name none.
+	Devices []string `json:"devices,omitempty"`
+
 	families map[string]family
+	problems map[string][]pair // by key; see row.problem
 }
 
 // A Row is a benchmark that was listed without a measurement.
@@ -54,11 +64,19 @@ type Row struct {
 	ID     ID     `json:"-"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+	// Fault is the way in which the row failed, and is empty if it was skipped:
+	//   - [report.FaultWrong]: a check of its own says that its answer is wrong.
+	//   - [report.FaultCrash]: the harness reports an error, or a run that ended badly.
+	//   - [report.FaultNoNumber]: it ended well with no valid number, such as a time of zero.
+	Fault report.Fault `json:"fault,omitempty"`
 }
 
 // Apply returns a measurement that no reader made, with what Metrics says of it.
 func (o Options) Apply(m Measurement) Measurement {
-	setting := o.setting(m.Name, m.Metric)
+	var setting Metric
+	if i := slices.IndexFunc(o.Metrics, func(entry Metric) bool { return entry.matches(m.Name, m.Metric) }); i >= 0 {
+		setting = o.Metrics[i]
+	}
 	m.Better = cmp.Or(setting.Better, m.Better)
 	if setting.Gate != nil {
 		m.Gates = *setting.Gate

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,11 @@ func (c *collector) row(name string) *row { return c.variant(name) }
 // shows only the settings that tell it from other rows of that name, so one
 // that changes between the sides, or that only one side reports, renames nothing.
 func (c *collector) variant(name string, settings ...pair) *row {
-	name = c.withoutPaths(oneLine(name))
+	if c.source.key != "" {
+		settings = append(slices.Clip(settings), c.source)
+	}
+	// Rows stay apart even if they differ only in what their names leave out.
+	name = oneLine(name)
 	key := name
 	if len(settings) > 0 {
 		key += "\n" + joinPairs(settings)
@@ -67,9 +72,9 @@ func (c *collector) variant(name string, settings ...pair) *row {
 	if r != nil {
 		return r
 	}
-	// The copies let go of the output, which these strings are slices of.
+	// The copy lets go of the output, which name is a slice of.
 	key = strings.Clone(key)
-	r = &row{name: key[:len(name)], settings: slices.Clone(settings)}
+	r = &row{name: c.withoutPaths(key[:len(name)]), settings: slices.Clone(settings)}
 	if c.admit(len(c.rows), key) {
 		c.byName[key] = r
 		c.rows = append(c.rows, r)
@@ -84,58 +89,150 @@ func (r *row) setNative(name string) {
 	}
 }
 
-// assignKeys gives each row its [ID.Key]. It comes before nameVariants, which
-// drops settings.
-func (c *collector) assignKeys() {
-	taken, seen := make(map[string]bool, len(c.rows)), ordinals{}
-	for _, r := range c.rows {
-		if r.id.Key == "" {
-			r.id.Key = c.nameWith(r, r.settings)
-		}
-		r.id.Key = seen.unused(taken, r.id.Key)
+// setKey makes the row's [ID.Key] from only some of its settings. The others are
+// added if another row has the same.
+func (c *collector) setKey(r *row, name string, settings ...pair) {
+	if r.id.Key == "" {
+		r.id.Key = strings.Clone(c.nameWith(c.withoutPaths(oneLine(name)), settings))
 	}
 }
 
-// nameWith returns the row's name followed by these settings.
-func (c *collector) nameWith(r *row, settings []pair) string {
-	return joinName(r.name, c.withoutPaths(oneLine(joinPairs(settings))))
+// nameWith returns name followed by some settings.
+func (c *collector) nameWith(name string, settings []pair) string {
+	if len(settings) == 0 {
+		return name
+	}
+	return joinName(name, c.withoutPaths(oneLine(joinPairs(settings))))
 }
 
-// nameVariants gives the rows that share a name their final ones.
-func (c *collector) nameVariants() {
-	if len(c.rows) < 2 {
-		return
-	}
+// nameRows gives each row its key and its final name.
+func (c *collector) nameRows() {
 	groups := map[string][]*row{}
 	for _, r := range c.rows {
 		groups[r.name] = append(groups[r.name], r)
 	}
-	if len(groups) == len(c.rows) {
-		return
-	}
-	for _, group := range groups {
-		rowsWith := map[pair]int{}
-		for _, r := range group {
-			for _, p := range r.settings {
-				rowsWith[p]++
+	for name, group := range groups {
+		if areOneRow(group) {
+			for _, r := range group[1:] {
+				group[0].series = append(group[0].series, r.series...)
+				r.series = nil
+				r.merged = true
 			}
+			groups[name] = group[:1]
 		}
+	}
+	c.rows = slices.DeleteFunc(c.rows, func(r *row) bool { return r.merged })
+	c.assignKeys()
+	for _, group := range groups {
+		if len(group) == 1 {
+			continue
+		}
+		shown := differingSettings(group)
 		for _, r := range group {
-			own := slices.DeleteFunc(r.settings, func(p pair) bool { return rowsWith[p] >= len(group) })
-			r.name = c.nameWith(r, own)
+			r.name = c.nameWith(r.name, slices.DeleteFunc(r.settings, func(p pair) bool { return !shown[p.key] }))
 		}
 	}
 	// A name that was built may equal another.
-	taken, seen := map[string]bool{}, ordinals{}
+	taken, seen := make(map[string]bool, len(c.rows)), ordinals{}
 	for _, r := range c.rows {
 		r.name = seen.unused(taken, r.name)
 	}
 }
 
+func (c *collector) assignKeys() {
+	uses := map[string]int{}
+	for _, r := range c.rows {
+		uses[r.id.Key]++
+	}
+	taken, seen := make(map[string]bool, len(c.rows)), ordinals{}
+	for _, r := range c.rows {
+		if r.id.Key == "" || uses[r.id.Key] > 1 {
+			r.id.Key = c.nameWith(cmp.Or(r.id.Key, r.name), r.settings)
+		}
+		r.id.Key = seen.unused(taken, r.id.Key)
+	}
+}
+
+// areOneRow reports whether rows of one name are different metrics of one
+// benchmark, of which some came with a field that the others lack.
+func areOneRow(group []*row) bool {
+	if len(group) == 1 {
+		return false
+	}
+	metrics, values := map[string]bool{}, map[string]string{}
+	for _, r := range group {
+		if !r.terse || len(r.series) == 0 || r.failed != "" {
+			return false
+		}
+		for _, se := range r.series {
+			if metrics[se.metric] {
+				return false
+			}
+			metrics[se.metric] = true
+		}
+		for _, p := range r.settings {
+			if value, ok := values[p.key]; ok && value != p.value {
+				return false
+			}
+			values[p.key] = p.value
+		}
+	}
+	return true
+}
+
+// differingSettings returns the keys of the settings in which rows of one name
+// differ. For terse rows it leaves out those that tell no further rows apart.
+func differingSettings(group []*row) map[string]bool {
+	var keys []string
+	holders := map[string][]int{} // by key, the rows that have it
+	values := map[string][]string{}
+	for i, r := range group {
+		for _, p := range r.settings {
+			if holders[p.key] == nil {
+				keys = append(keys, p.key)
+			}
+			holders[p.key] = append(holders[p.key], i)
+			values[p.key] = append(values[p.key], p.value)
+		}
+	}
+	// Rows are in one class while the keys taken so far do not tell them apart.
+	type subclass struct {
+		class int
+		value string
+	}
+	classOf, sizes := make([]int, len(group)), []int{len(group)}
+	shown := map[string]bool{}
+	for _, key := range keys {
+		members := map[subclass][]int{}
+		for n, i := range holders[key] {
+			sub := subclass{classOf[i], values[key][n]}
+			members[sub] = append(members[sub], i)
+		}
+		for sub, rows := range members {
+			if len(rows) == sizes[sub.class] {
+				continue
+			}
+			shown[key] = true
+			if group[0].terse {
+				sizes[sub.class] -= len(rows)
+				for _, i := range rows {
+					classOf[i] = len(sizes)
+				}
+				sizes = append(sizes, len(rows))
+			}
+		}
+	}
+	return shown
+}
+
 // temporaryName matches the names that mktemp and Python's tempfile make up.
 var temporaryName = lazyRegexp(`/tmp(?:\.[A-Za-z0-9]{10}|[a-z0-9_]{8})\b`)
 
-// withoutPaths makes the paths in text the same on both sides.
+// address matches where Linux puts a program's heap and libraries, and whatever
+// Python prints as an object's address.
+var address = lazyRegexp(`\b0x(?:0000)?(?:5[56]|7[0-9a-f])[0-9a-f]{10}\b|(\bat )0x[0-9a-f]{6,}\b`)
+
+// withoutPaths makes the paths and addresses in text the same on both sides.
 func (c *collector) withoutPaths(text string) string {
 	for _, root := range c.opts.Roots {
 		if root = strings.TrimRight(root, "/"); root != "" {
@@ -144,6 +241,9 @@ func (c *collector) withoutPaths(text string) string {
 	}
 	if strings.Contains(text, "/tmp") {
 		text = temporaryName().ReplaceAllLiteralString(text, "/tmp.X")
+	}
+	if strings.Contains(text, "0x") {
+		text = address().ReplaceAllString(text, "${1}0xX")
 	}
 	return text
 }
@@ -186,14 +286,4 @@ func (k kernelRows) row(c *collector, symbol, grid string) *row {
 		k[[2]string{symbol, grid}] = r
 	}
 	return r
-}
-
-// isReference reports whether a column or provider is named after a library
-// that benchmarks show for comparison, and so is not the code under test.
-func isReference(name string) bool {
-	parts := words(name)
-	return len(parts) > 0 && slices.Contains([]string{
-		"cublas", "cublaslt", "cudnn", "rocblas", "hipblas", "hipblaslt", "miopen",
-		"torch", "pytorch", "huggingface", "ref", "reference", "baseline",
-	}, parts[0])
 }

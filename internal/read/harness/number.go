@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/org/magpie-action/report"
 )
 
 // A numberStyle says which of "." and "," marks the decimals in some output.
@@ -15,6 +17,9 @@ const (
 	undecided numberStyle = iota
 	decimalPoint
 	decimalComma
+	// unknownLocale is undecided in a file that may as well be from a locale with
+	// decimal commas, where 1.250 is a whole number.
+	unknownLocale
 )
 
 // observe settles the style at the first number that can be read only one way.
@@ -132,13 +137,21 @@ func (c *collector) addText(r *row, text string, style numberStyle, s sample) {
 	}
 	switch {
 	case !ok && s.role == primary:
-		r.fail(fmt.Sprintf("%s is %q, which is not a number", s.metric, clip(text)))
+		r.fail(cmp.Or(failureWords[firstWord(text)], report.FaultNoNumber), fmt.Sprintf("%s is %q, which is not a number", s.metric, clip(text)))
 	case !ok:
-	case style == undecided && strings.Contains(text, ","):
+	case style == unknownLocale && strings.Contains(text, ".") && readsBothWays(text):
+		c.stop(fmt.Errorf("%q in %q: between semicolons, the point may mark decimals or thousands; separate the cells with commas, or print another number of decimals", clip(text), clip(r.name)))
+	case (style == undecided || style == unknownLocale) && strings.Contains(text, ","):
 		c.stop(fmt.Errorf("%q in %q: the comma may mark decimals or thousands; print the number without it (LC_ALL=C often does)", clip(text), clip(r.name)))
 	default:
 		c.add(r, s)
 	}
+}
+
+func readsBothWays(text string) bool {
+	var style numberStyle
+	style.observe(text)
+	return style == undecided
 }
 
 // plainNumber writes 256.0 and 2.56e+02 as 256, so that a name does not depend

@@ -2,10 +2,13 @@ package harness
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
 
 // nvbench's files from 2021 hold objects keyed by display name where later ones
@@ -22,8 +25,8 @@ var nvbenchMain = []string{
 	"nv/batch/time/gpu/mean", "Average GPU Time (Batch)",
 }
 
-func readNVBench(c *collector, docs []gjson.Result) {
-	for _, doc := range docs {
+func readNVBench(c *collector, docs iter.Seq[gjson.Result]) {
+	for doc := range docs {
 		devices, seen := map[string]string{}, ordinals{}
 		for _, device := range c.members(doc.Get("devices")) {
 			devices[device.Get("id").Raw] = device.Get("name").Str
@@ -35,6 +38,7 @@ func readNVBench(c *collector, docs []gjson.Result) {
 				name := joinName(benchmarkName, joinPairs(axes))
 				device := devices[state.Get("device").Raw]
 				r := c.variant(name+seen.suffix(name+"\n"+device), pair{"device", device})
+				c.addDevice(device)
 				r.setNative(nvbenchNative(benchmarkName, axes))
 				if state.Get("is_skipped").Bool() {
 					nvbenchSkip(r, state.Get("skip_reason").Str)
@@ -49,7 +53,7 @@ func readNVBench(c *collector, docs []gjson.Result) {
 // nvbenchSkip tells a skip from an exception, which nvbench also records as one.
 func nvbenchSkip(r *row, reason string) {
 	if strings.HasPrefix(reason, "Unexpected error") {
-		r.fail(reason)
+		r.fail(report.FaultCrash, reason)
 	} else {
 		r.skip(reason)
 	}
@@ -86,7 +90,15 @@ func readNVBenchState(c *collector, r *row, state gjson.Result) {
 			values = append(values, value)
 		}
 	}
+	// Under throttling nvbench discards cold samples. The batch time is another
+	// metric, so it cannot stand in for them in one run.
+	isCold := func(tag string) bool { return strings.HasPrefix(tag, "nv/cold/") }
+	wasCold := slices.ContainsFunc(samples, func(s sample) bool { return isCold(s.metric) })
 	for _, tag := range nvbenchMain {
+		if wasCold && !isCold(tag) {
+			r.fail(report.FaultNoNumber, "the state has no cold samples, as when the GPU is throttled")
+			return
+		}
 		if i := slices.IndexFunc(samples, func(s sample) bool { return s.metric == tag }); i >= 0 {
 			samples[i].role, samples[i].unit = primary, seconds
 			for i, s := range samples {
@@ -95,7 +107,7 @@ func readNVBenchState(c *collector, r *row, state gjson.Result) {
 			return
 		}
 	}
-	r.fail("the state has no time")
+	r.fail(report.FaultNoNumber, "the state has no time")
 }
 
 func nvbenchSample(tag, hint string) sample {

@@ -1,9 +1,7 @@
 package harness
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -15,7 +13,10 @@ const (
 	unused
 	keyJob
 	labelJob
-	statusJob
+	originJob // a label that is not shown
+	runJob    // tells one repetition from the next
+	tallyJob  // counts the repetitions that a row sums up
+	checkJob
 	unitJob
 	metricNameJob
 	valueJob
@@ -24,17 +25,24 @@ const (
 // A plan says how to read the rows of a table.
 type plan struct {
 	*table
+	config  Table
+	isPlot  bool
 	jobs    []job
+	checks  []check  // by column
 	samples []sample // by column; they describe those that hold values
 	// sharesUnit marks the columns that take the unit of the table or the row.
 	sharesUnit []bool
-	guessed    bool // the keys were not configured
+	// tunable lists the columns that are keys if they tell rows apart, and else labels.
+	tunable []int
 }
 
-func (p *plan) columns(j job) []int {
+// guessed reports whether the keys were left to the reader.
+func (p *plan) guessed() bool { return len(p.config.Keys) == 0 }
+
+func (p *plan) columns(jobs ...job) []int {
 	var columns []int
-	for i, other := range p.jobs {
-		if other == j {
+	for i, j := range p.jobs {
+		if slices.Contains(jobs, j) {
 			columns = append(columns, i)
 		}
 	}
@@ -52,16 +60,23 @@ func (t *table) statesUnit() bool {
 	return t.column("unit") >= 0 || t.column("units") >= 0
 }
 
-// measures reports whether a column is known to hold times or rates.
+// measures reports whether a column is known to hold times or rates. Its name
+// says so even if some of its cells are garbled.
 func (t *table) measures(i int) bool {
-	_, unit := headerUnit(t.header[i])
-	kind := t.content(i)
-	return kind == quantities || kind != freeText && lookupUnit(unit).direction() != ""
+	s := t.survey(i)
+	return t.content(i) == quantities || (s.texts == 0 || s.numbers != noValues) && namesSpeed(t.header[i])
 }
 
-// newPlan follows the config as far as it goes, and infers the rest.
-func newPlan(t *table, config Table, isPlot bool) (*plan, error) {
-	p := &plan{table: t, jobs: make([]job, len(t.header)), guessed: len(config.Keys) == 0}
+// isResult reports whether a column holds something that was measured, if not a speed.
+func (t *table) isResult(i int) bool {
+	name := t.header[i]
+	return t.measures(i) || t.content(i) != freeText &&
+		(hasWord(name, timeWords, middleWords, countWords, errorWords, spreadWords, ratioWords) || strings.Count(name, "%") == 1)
+}
+
+// newPlan gives the columns the jobs that the config or their names state.
+func newPlan(t *table, config Table, isPlot bool) *plan {
+	p := &plan{table: t, config: config, isPlot: isPlot, jobs: make([]job, len(t.header)), checks: make([]check, len(t.header))}
 	for j, names := range [...][]string{keyJob: config.Keys, labelJob: config.Labels, unitJob: {config.UnitColumn}, valueJob: config.Metrics} {
 		for _, name := range names {
 			if name != "" {
@@ -69,64 +84,87 @@ func newPlan(t *table, config Table, isPlot bool) (*plan, error) {
 			}
 		}
 	}
-	if !isPlot {
-		p.assignByName(config)
-	}
-	if len(config.Metrics) == 0 && !p.assignValues(isPlot) || !p.assignRest(len(config.Metrics) == 0) {
-		return nil, t.errColumns("cannot tell which columns name a row and which hold results")
-	}
-	p.describeValues(config, isPlot)
-	return p, nil
-}
-
-func (p *plan) assignByName(config Table) {
-	long := len(config.Metrics) == 0 && p.column("value") >= 0
-	labels := labelColumns
-	if p.column("kernelName1") >= 0 { // aiter's tuner chose these, which elsewhere may be swept
-		labels += " blockm ksplit run1stage"
-	}
-	for i, name := range p.header {
-		switch id := columnID(name); {
-		case p.jobs[i] != open:
-		case inList(id, volatileColumns):
-			p.jobs[i] = unused
-		case inList(id, labels) && len(config.Labels) == 0 && (id != "kernelname" || i > 0):
-			p.jobs[i] = labelJob
-		case inList(id, statusColumns) && p.content(i) != fractions && p.content(i) != quantities:
-			p.jobs[i] = statusJob
-		case inList(id, "unit units") && config.UnitColumn == "" && config.Unit == "":
-			p.jobs[i] = unitJob
-		case long && inList(id, "metric metricname"):
-			p.jobs[i] = metricNameJob
-		case long && id == "value":
-			p.jobs[i] = valueJob
+	toolJobs := t.toolJobs()
+	for i, name := range t.header {
+		if p.jobs[i] != open || isPlot && t.layout == pandasLayout { // whose columns are all inputs or providers
+			continue
+		}
+		if p.jobs[i] = toolJobs[columnID(name)]; p.jobs[i] == open {
+			p.jobs[i] = p.jobByName(i)
 		}
 	}
+	return p
+}
+
+func (p *plan) jobByName(i int) job {
+	name, id, kind := p.header[i], columnID(p.header[i]), p.content(i)
+	long := len(p.config.Metrics) == 0 && p.column("value") >= 0
+	k := checkOf(name)
+	isChoice := strings.HasSuffix(id, "bestconfig") ||
+		hasWord(name, choiceWords) && !p.isResult(i) && kind != fractions ||
+		strings.HasPrefix(id, "best") && kind == freeText
+	switch {
+	case runNames[id]:
+		return runJob
+	case tallyNames[id]:
+		return tallyJob
+	case addressNames[id]:
+		return unused
+	case originNames[id]:
+		return originJob
+	case (labelNames[id] && (id != "kernelname" || i > 0) || isChoice) && len(p.config.Labels) == 0:
+		return labelJob
+	case k != noCheck && p.survey(i).verdicts && kind != fractions && kind != quantities,
+		(k.readsNumbers() || statusNames[id]) && (kind == noValues || kind == wholeNumbers):
+		p.checks[i] = k
+		return checkJob
+	case statusNames[id] && kind == freeText: // in words that are not known
+		return labelJob
+	case inList(id, "unit units") && p.config.UnitColumn == "" && p.config.Unit == "":
+		return unitJob
+	case long && inList(id, "metric metricname"):
+		return metricNameJob
+	case long && id == "value":
+		return valueJob
+	}
+	return open
+}
+
+// infer gives the other columns their jobs by where they stand, and reports
+// whether that left no doubt.
+func (p *plan) infer() bool {
+	if len(p.config.Metrics) == 0 && !p.assignValues() || !p.assignRest() {
+		return false
+	}
+	if p.guessed() {
+		p.labelTunings()
+	}
+	return true
 }
 
 // assignValues marks the columns that certainly hold results.
-func (p *plan) assignValues(isPlot bool) bool {
+func (p *plan) assignValues() bool {
 	first, _ := p.providers()
-	if !isPlot {
+	if !p.isPlot {
 		first = len(p.header)
-		for i := range p.header {
-			if p.jobs[i] == open && (p.measures(i) || hasWord(p.header[i], timeWords+" cycles instructions") && p.content(i) != freeText) {
+		for i, name := range p.header {
+			if p.jobs[i] == open && (p.measures(i) || p.content(i) != freeText && hasWord(name, timeWords, middleWords, countWords, rateWords)) {
 				p.jobs[i] = valueJob
 			}
 		}
 	}
 	if first == len(p.header) && !slices.Contains(p.jobs, valueJob) {
 		var ok bool
-		if first, ok = p.firstValueColumn(p.jobs); !p.guessed {
+		if first, ok = p.firstValueColumn(p.jobs); !p.guessed() {
 			first = 0
 		} else if !ok {
 			return false
 		}
 	}
-	for i := range p.header {
-		if p.jobs[i] == open && i >= first && p.content(i) != freeText {
+	for _, i := range p.columns(open) {
+		if i >= first && p.content(i) != freeText {
 			p.jobs[i] = valueJob
-		} else if p.jobs[i] == open && p.guessed && first < len(p.header) {
+		} else if p.guessed() && first < len(p.header) {
 			p.jobs[i] = keyJob
 		}
 	}
@@ -135,22 +173,23 @@ func (p *plan) assignValues(isPlot bool) bool {
 
 // assignRest takes the columns before the first result for keys, and those
 // after it for further results and labels.
-func (p *plan) assignRest(moreValues bool) bool {
-	first := slices.Index(p.jobs, valueJob)
-	for i, name := range p.header {
-		if p.jobs[i] != open {
-			continue
-		}
-		kind := p.content(i)
-		isResult := kind == quantities || p.measures(i) || hasWord(name, errorWords+" "+spreadWords+" speedup bw")
+func (p *plan) assignRest() bool {
+	first, moreValues := slices.Index(p.jobs, valueJob), len(p.config.Metrics) == 0
+	for _, i := range p.columns(open) {
+		id, kind, isResult := columnID(p.header[i]), p.content(i), p.isResult(i)
+		mayBeKey := p.guessed() && !isResult
 		switch {
 		case kind == noValues && (i > first || isResult):
 			p.jobs[i] = unused
-		case p.guessed && !isResult && i < first && kind == fractions && moreValues:
+		case mayBeKey && i < first && kind == fractions && moreValues:
 			return false
-		case p.guessed && !isResult && (i < first && (kind != fractions || !hasWord(name, timeWords+" "+sideWords)) || kind != fractions && inList(columnID(name), nameColumns)):
+		case mayBeKey && i < first && (kind != fractions || !hasWord(p.header[i], sideWords)),
+			mayBeKey && kind != fractions && (rowNames[id] || problemNames[id]),
+			// True and false may be a check of any name, so a change must not pass as a label.
+			mayBeKey && p.survey(i).booleans > 0,
+			mayBeKey && kind == freeText && !slices.Contains(p.jobs, keyJob):
 			p.jobs[i] = keyJob
-		case kind == freeText && p.guessed:
+		case kind == freeText && p.guessed():
 			p.jobs[i] = labelJob
 		case kind != freeText && moreValues && (i > first || isResult):
 			p.jobs[i] = valueJob
@@ -161,16 +200,39 @@ func (p *plan) assignRest(moreValues bool) bool {
 	return true
 }
 
-// errColumns returns a config error that offers a bench_table to edit.
-func (t *table) errColumns(problem string) error {
-	var keys, metrics []string
-	for i, name := range t.header[:min(len(t.header), 40)] {
-		if kind := t.content(i); t.measures(i) || kind == fractions || i == len(t.header)-1 && len(metrics) == 0 {
-			metrics = append(metrics, strconv.Quote(clip(name)))
-		} else {
-			keys = append(keys, strconv.Quote(clip(name)))
+// labelTunings turns the keys that hold a tile or a rank into labels, unless
+// they are needed to tell the rows apart, as they are in a sweep.
+func (p *plan) labelTunings() {
+	isPlace := func(i int) bool { return placeNames[columnID(p.header[i])] || p.header[i] == "#" }
+	for _, place := range []bool{false, true} { // a place tells any rows apart, so it comes last
+		for _, i := range p.columns(keyJob) {
+			if place && isPlace(i) || !place && hasWord(p.header[i], tuningWords) {
+				p.tunable = append(p.tunable, i)
+				p.jobs[i] = labelJob
+			}
 		}
 	}
-	return configErrorf("%s: put each column in its place in the kernel's entry\n%s", problem,
-		fmt.Sprintf("  bench_table:\n    keys: [%s]\n    metrics: [%s]  # the first one gates", strings.Join(keys, ", "), strings.Join(metrics, ", ")))
+	if len(p.tunable) == 0 {
+		return
+	}
+	names := p.countNames()
+	for _, i := range p.tunable {
+		p.jobs[i] = keyJob
+		more := p.countNames()
+		if more == names && (isPlace(i) || len(p.columns(keyJob)) > 1) {
+			p.jobs[i] = labelJob
+		}
+		names = more
+	}
+}
+
+// countNames returns how many different rows the keys tell apart.
+func (p *plan) countNames() int {
+	keys, names := p.columns(keyJob), map[string]bool{}
+	for cells := range p.rows() {
+		if len(names) <= MaxMeasurements {
+			names[joinCells(cells, keys)] = true
+		}
+	}
+	return len(names)
 }

@@ -64,6 +64,9 @@ func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 		reader.Comment, reader.TrimLeadingSpace = '=', p.delimiter != '\t'
 		for c.err == nil {
 			record, err := reader.Read()
+			if len(record) > len(p.header) {
+				record = p.joinName(record)
+			}
 			var syntax *csv.ParseError
 			switch {
 			case errors.Is(err, io.EOF):
@@ -81,8 +84,22 @@ func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 	}
 }
 
+// joinName mends a record whose kernel's name has commas and no quotes, as in
+// some files of the first rocprof. The name ends where its brackets close.
+func (p *profile) joinName(record []string) []string {
+	name, depth := p.column("kernelname", "name"), 0
+	for end := name; name >= 0 && end < len(record); end++ {
+		cell := record[end]
+		if depth += strings.Count(cell, "(") + strings.Count(cell, "<") - strings.Count(cell, ")") - strings.Count(cell, ">"); depth <= 0 {
+			return slices.Replace(record, name, end+1, strings.Join(record[name:end+1], ", "))
+		}
+	}
+	return record
+}
+
 // style looks through some columns for a number that shows the style. A
-// profiler in an English locale separates thousands, so that is the default.
+// profiler in an English locale separates thousands, so that is the default,
+// unless semicolons show that a spreadsheet has saved the file again.
 func (p *profile) style(c *collector, columns ...int) numberStyle {
 	var style numberStyle
 	for record := range p.records(c, 0) {
@@ -91,6 +108,9 @@ func (p *profile) style(c *collector, columns ...int) numberStyle {
 				return style
 			}
 		}
+	}
+	if p.delimiter == ';' {
+		return unknownLocale
 	}
 	return decimalPoint
 }

@@ -2,6 +2,9 @@ package harness
 
 import (
 	"cmp"
+	"iter"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -10,11 +13,12 @@ func isPytest(doc gjson.Result) bool {
 	return has(doc, "machine_info", "benchmarks") || has(doc, "benchmarks.0.stats")
 }
 
-func readPytest(c *collector, docs []gjson.Result) {
-	for _, doc := range docs {
+func readPytest(c *collector, docs iter.Seq[gjson.Result]) {
+	for doc := range docs {
+		c.addDevice(doc.Get("machine_info.cpu.brand_raw").Str)
 		for _, benchmark := range c.members(doc.Get("benchmarks")) {
-			r := c.row(cmp.Or(benchmark.Get("fullname").Str, benchmark.Get("name").Str))
-			r.setNative(benchmark.Get("fullname").Str)
+			r := pytestRow(c, benchmark)
+			c.checkFields(r, benchmark.Get("extra_info"))
 			stats := benchmark.Get("stats")
 			c.addStatistics(r, stats, seconds)
 			c.addField(r, stats.Get("ops"), sample{metric: "ops", unit: "ops/s"})
@@ -26,6 +30,33 @@ func readPytest(c *collector, docs []gjson.Result) {
 		}
 	}
 }
+
+// pytestRow returns a benchmark's row. pytest names a parameter that is no
+// number or text by its place in the list, as in test_gemm[shape0], so that name
+// goes to another shape when the list changes. The key holds the value instead.
+func pytestRow(c *collector, benchmark gjson.Result) *row {
+	name := cmp.Or(benchmark.Get("fullname").Str, benchmark.Get("name").Str)
+	r := c.row(name)
+	r.setNative(benchmark.Get("fullname").Str)
+	test, id, found := strings.Cut(strings.TrimSuffix(name, "]"), "[")
+	if !found || r.id.Key != "" {
+		return r
+	}
+	parts := strings.Split(id, "-")
+	for key, value := range c.members(benchmark.Get("params")) {
+		isPlace := func(part string) bool { return strings.HasPrefix(part, key) && isDigits(part[len(key):]) }
+		text := c.withoutPaths(compact(value))
+		if i := slices.IndexFunc(parts, isPlace); i >= 0 && parts[i] != text && len(text) <= 100 && !changesByRun().MatchString(text) {
+			parts[i] = key + "=" + text
+			r.problem = append(r.problem, pair{key, text})
+		}
+	}
+	c.setKey(r, test+"["+strings.Join(parts, "-")+"]")
+	return r
+}
+
+// changesByRun matches what gives away an object or random data among parameters.
+var changesByRun = lazyRegexp(`0x|\.\d{4}|\b(?:array|tensor)\(`)
 
 // addStatistics records the summary of times that pytest-benchmark and
 // hyperfine both write.

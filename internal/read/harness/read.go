@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -24,17 +26,57 @@ const (
 
 var errTooLarge = fmt.Errorf("the output is larger than %d MiB: print less, or trace a shorter run", MaxOutput>>20)
 
-// Read returns the measurements in what a benchmark printed.
+// Read returns the measurements in what a benchmark printed. data must not
+// change until it returns.
 //
 // Beside an error, the Result is not nil when it is worth showing: when every
 // row failed or was skipped, and when only [ErrConfig] keeps the measurements
 // from being judged.
-func Read(data []byte, opts Options) (*Result, error) {
-	if len(data) > MaxOutput {
+func Read(data []byte, opts Options) (*Result, error) { return ReadStreams(data, nil, opts) }
+
+// ReadStreams is [Read] for a program that may print results on either stream.
+// Standard error is mostly logs and progress, so unless standard output is empty,
+// only what cannot be mistaken for those is taken from it. Its rows are never
+// repetitions of those on standard output.
+func ReadStreams(stdout, stderr []byte, opts Options) (*Result, error) {
+	if len(stdout)+len(stderr) > MaxOutput {
 		return nil, errTooLarge
 	}
-	return readInputs([]*input{{text: cleanText(string(data))}}, opts)
+	defer collectOften(len(stdout) + len(stderr))()
+	if err := opts.checkReadsOutput(); err != nil {
+		return nil, err
+	}
+	c := newCollector(opts)
+	out := &input{text: cleanText(asString(stdout)), opts: &c.opts}
+	logged := &input{stream: "standard error", text: cleanText(asString(stderr)), opts: &c.opts, extra: !isBlank(out.text)}
+	claims, err := out.detect()
+	if err != nil {
+		return nil, err
+	}
+	var more []claim
+	if !isBlank(logged.text) && (len(claims) == 0 || !claims[0].format.alone) {
+		if more, err = logged.detect(); err != nil {
+			return nil, logged.locate(err)
+		}
+	}
+	if len(claims) == 0 && (len(more) > 0 || !logged.extra && !isBlank(logged.text)) {
+		c.readAll(logged, more)
+		return c.finish(logged)
+	}
+	c.readAll(out, claims)
+	if c.err == nil && len(more) > 0 && !more[0].format.alone {
+		c.source = pair{"stream", "stderr"}
+		if c.readAll(logged, more); c.err != nil {
+			return nil, fmt.Errorf("%w\nIf it holds no results, add 2>/dev/null to the command", c.err)
+		}
+	}
+	return c.finish(out)
 }
+
+// asString spares a copy of the output. What a Result keeps of it is cloned.
+func asString(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // ReadFiles is [Read] for the files that a benchmark wrote. They merge into one
 // Result, in which rows of the same name count as repetitions.
@@ -42,6 +84,10 @@ func ReadFiles(paths []string, opts Options) (*Result, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("there is no output file to read: check bench_output")
 	}
+	if err := opts.checkReadsOutput(); err != nil {
+		return nil, err
+	}
+	c := newCollector(opts)
 	paths = withoutCompanions(paths)
 	var inputs []*input
 	room := int64(MaxOutput)
@@ -51,9 +97,21 @@ func ReadFiles(paths []string, opts Options) (*Result, error) {
 			return nil, err
 		}
 		room -= int64(len(text))
-		inputs = append(inputs, &input{file: filepath.Base(path), text: cleanText(text), siblings: len(paths) - 1})
+		inputs = append(inputs, &input{file: filepath.Base(path), text: text, siblings: len(paths) - 1, opts: &c.opts})
 	}
-	return readInputs(inputs, opts)
+	defer collectOften(int(MaxOutput - room))()
+	for _, in := range inputs {
+		in.text = cleanText(in.text)
+		claims, err := in.detect()
+		if err != nil {
+			return nil, in.locate(err)
+		}
+		if c.read(in, claims); c.err != nil {
+			return nil, c.err
+		}
+	}
+	c.readDocs()
+	return c.finish(inputs[0])
 }
 
 // withoutCompanions sorts paths, and drops the files that tools write beside
@@ -95,55 +153,87 @@ func readFile(path string, room int64) (string, error) {
 	return text.String(), err
 }
 
-func readInputs(inputs []*input, opts Options) (*Result, error) {
-	if err := opts.validateFormat(); err != nil {
-		return nil, configErrorf("%v", err)
+// finish returns the result. Where it is empty, the error quotes first.
+func (c *collector) finish(first *input) (*Result, error) {
+	if c.err != nil {
+		return nil, c.err
 	}
-	if opts.reader() == Wall {
-		return nil, errors.New("bench_format: wall times the whole process, and reads no output")
-	}
-	if opts.reader() == Resources {
-		return nil, errors.New("bench_format: resources reads built files, and no output")
-	}
-	c := newCollector(opts)
-	format, err := c.read(inputs)
-	if err != nil {
-		return nil, err
-	}
-	res := c.result(format)
+	res := c.result()
 	if len(res.Measurements) == 0 {
-		return res, inputs[0].locate(fmt.Errorf("no measurement in the output, read as %s%s; %s",
-			res.Format, res.describeEmpty(), firstLines(inputs[0].text)))
+		return res, first.locate(fmt.Errorf("no measurement in the output, read as %s%s; %s",
+			res.Format, res.describeEmpty(), firstLines(first.text)))
 	}
 	return res, res.checkGates()
 }
 
-// read hands each input to its reader, and returns the names of those it used.
-func (c *collector) read(inputs []*input) (string, error) {
-	var used []string
-	docs := make([][]gjson.Result, len(formats))
-	for _, in := range inputs {
-		i, err := in.detect(c.opts.reader())
-		if err != nil {
-			return "", in.locate(err)
+// readAll reads an input that has no other file beside it.
+func (c *collector) readAll(in *input, claims []claim) {
+	if c.read(in, claims); c.err != nil {
+		return
+	}
+	if c.readDocs(); c.err != nil {
+		c.err = in.locate(c.err)
+	}
+}
+
+// read hands the input's text to the readers that claim it, and sets its JSON
+// aside for readDocs.
+func (c *collector) read(in *input, claims []claim) {
+	if len(claims) == 0 {
+		i := slices.IndexFunc(formats, func(f format) bool { return f.name == c.opts.reader() })
+		if i < 0 {
+			c.stop(in.locate(in.errUnrecognized()))
+			return
 		}
-		f := formats[i]
-		if !slices.Contains(used, f.name) {
-			used = append(used, f.name)
+		claims = []claim{{format: &formats[i], text: in}} // so that it can say what is wrong
+	}
+	for i, cl := range claims {
+		if !slices.Contains(c.formats, cl.format) {
+			c.formats = append(c.formats, cl.format)
 		}
-		if claimed := in.claimedBy(f); len(claimed) > 0 {
-			docs[i] = append(docs[i], claimed...)
-		} else if f.read != nil {
-			f.read(c, in)
+		switch {
+		case len(cl.docs) > 0:
+			c.docs[cl.format] = append(c.docs[cl.format], cl.docs)
+		case cl.format.read == nil:
+		case i == 0:
+			cl.format.read(c, cl.text)
+		default:
+			c.readBeside(cl, claims[0].format)
 		}
 		if c.err != nil {
-			return "", in.locate(c.err)
+			c.err = in.locate(c.err)
+			return
 		}
 	}
-	for i, f := range formats {
-		if len(docs[i]) > 0 {
-			f.readJSON(c, docs[i])
-		}
+}
+
+// readBeside reads text that stands beside results in another format.
+func (c *collector) readBeside(cl claim, main *format) {
+	source := c.source
+	c.source = cmp.Or(source, pair{"format", cl.format.name})
+	cl.format.read(c, cl.text)
+	c.source = source
+	if c.err != nil {
+		c.err = fmt.Errorf("the output holds two formats, %s and %s; to read only the first, set bench_format: %[1]s. In the second, %[3]w",
+			main.name, cl.format.name, c.err)
 	}
-	return strings.Join(used, "+"), c.err
+}
+
+// readDocs reads the JSON that has been set aside.
+func (c *collector) readDocs() {
+	for _, f := range c.formats {
+		lists := c.docs[f]
+		if delete(c.docs, f); len(lists) == 0 {
+			continue
+		}
+		f.readJSON(c, func(yield func(gjson.Result) bool) {
+			for _, docs := range lists {
+				for _, doc := range docs {
+					if !yield(gjson.Parse(doc.text)) {
+						return
+					}
+				}
+			}
+		})
+	}
 }

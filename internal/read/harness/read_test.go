@@ -171,7 +171,7 @@ func TestLimits(t *testing.T) {
 	wantError(t, err, "longer than 64 KiB")
 
 	_, err = Read([]byte(`[{"name": "a", "unit": "s", "value": 1, "extra": `+strings.Repeat("[", 1e6)+strings.Repeat("]", 1e6)+"}]"), Options{})
-	wantError(t, err, "invalid JSON")
+	wantError(t, err, "nested more than 100 deep")
 }
 
 func TestLongLines(t *testing.T) {

@@ -31,17 +31,29 @@ func isNameGroup(group string) bool {
 	return group != "" && kind != "value" && kind != "unit" && group != "metric" && group != "label"
 }
 
+func matchesPattern(in *input) bool {
+	if in.opts.Pattern == "" {
+		return false
+	}
+	re, err := compilePattern(in.opts.Pattern)
+	return err == nil && re.MatchString(in.text)
+}
+
 func readRegex(c *collector, in *input) {
 	re, err := compilePattern(c.opts.Pattern)
 	if err != nil {
 		c.stop(configErrorf("bench_pattern: %v", err))
 		return
 	}
-	matches := re.FindAllStringSubmatch(in.text, maxRecords+1)
+	matches := re.FindAllStringSubmatchIndex(in.text, maxRecords+1)
 	if len(matches) > maxRecords {
 		c.stop(errors.New("bench_pattern matches more than a million times: make it narrower"))
 	}
-	for _, match := range matches {
+	match := make([]string, re.NumSubexp()+1)
+	for _, at := range matches {
+		for i := range match {
+			match[i] = in.text[max(at[2*i], 0):max(at[2*i+1], 0)]
+		}
 		if c.err == nil {
 			readMatch(c, re.SubexpNames(), match)
 		}
@@ -64,13 +76,17 @@ func readMatch(c *collector, groups, match []string) {
 			keys = append(keys, pair{group, strings.TrimSpace(match[i])})
 		}
 	}
-	r := c.row(joinName(text("name"), joinPairs(keys)))
+	name := joinName(text("name"), joinPairs(keys))
+	if c.source.key != "" && c.byName[oneLine(name)] != nil {
+		return // a loose pattern matches progress on standard error too
+	}
+	r := c.row(name)
 	for i, group := range groups {
 		if !isValueGroup(group) || match[i] == "" {
 			continue
 		}
 		suffix := strings.TrimPrefix(group, "value")
-		s := sample{unit: text("unit" + suffix), label: text("label"), role: candidate}
+		s := sample{unit: text("unit" + suffix), label: text("label"), role: candidate, mayBeGiven: true}
 		_, written := splitNumber(match[i])
 		s.metric = cmp.Or(strings.TrimPrefix(suffix, "_"), text("metric"), metricFor(lookupUnit(cmp.Or(written, s.unit))))
 		if suffix == "" && text("metric") == "" {

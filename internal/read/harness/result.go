@@ -8,23 +8,31 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/sampler/stats"
+
+	"github.com/org/magpie-action/report"
 )
 
 // result reduces each series to one value and settles which of them gate.
-func (c *collector) result(format string) *Result {
-	c.assignKeys()
-	c.nameVariants()
-	res := &Result{Format: format, Measurements: make([]Measurement, 0, len(c.series))}
+func (c *collector) result() *Result {
+	c.nameRows()
+	res := &Result{Measurements: make([]Measurement, 0, len(c.series)), Devices: slices.Sorted(slices.Values(c.devices))}
+	var names []string
+	for _, f := range c.formats {
+		names = append(names, f.name)
+	}
+	res.Format = strings.Join(names, "+")
 	var kin []*row
 	for _, r := range c.rows {
+		res.noteProblem(r)
 		measurements := r.measurements(c.opts.KeepRepetitions)
+		if len(measurements) == 0 && r.skipped == "" {
+			r.fail(report.FaultNoNumber, "it has no valid number")
+		}
 		switch {
 		case r.failed != "":
-			res.Failed = append(res.Failed, Row{r.id, r.name, r.failed})
-		case r.skipped != "" && len(measurements) == 0:
-			res.Skipped = append(res.Skipped, Row{r.id, r.name, r.skipped})
+			res.Failed = append(res.Failed, Row{ID: r.id, Name: r.name, Reason: r.failed, Fault: r.fault})
 		case len(measurements) == 0:
-			res.Failed = append(res.Failed, Row{r.id, r.name, "it has no valid number"})
+			res.Skipped = append(res.Skipped, Row{ID: r.id, Name: r.name, Reason: r.skipped})
 		default:
 			res.Measurements = append(res.Measurements, measurements...)
 			if r.family != "" {
@@ -40,13 +48,12 @@ func (c *collector) result(format string) *Result {
 // invalid metric is only left out: a CPU time of 0 spoils no GPU time.
 func (r *row) measurements(keepRepetitions bool) []Measurement {
 	var out []Measurement
-	chosen := r.chosenCandidate()
+	if chosen := r.chosenCandidate(); chosen != nil {
+		chosen.role = primary
+	}
+	r.gateRatesBesideSettings()
 	for _, se := range r.series {
-		gates := se.role == primary || se == chosen
-		if se.setting.Gate != nil {
-			gates = *se.setting.Gate
-		}
-		gates = gates && se.better != Info && se.better != Equal
+		gates := se.gates()
 		var repetitions []float64
 		if keepRepetitions && len(se.values) > 1 && !se.summed {
 			repetitions = slices.Clone(se.values) // reduce sorts them
@@ -59,10 +66,42 @@ func (r *row) measurements(keepRepetitions bool) []Measurement {
 				Better: se.better, Gates: gates, Exact: se.exact, Label: se.label, Repetitions: repetitions,
 			})
 		case gates:
-			r.fail(cmp.Or(se.invalid, se.metric+" overflows") + ", which is not a measurement")
+			r.fail(report.FaultNoNumber, cmp.Or(se.invalid, se.metric+" overflows")+", which is not a measurement")
 		}
 	}
 	return out
+}
+
+func (se *series) gates() bool {
+	gates := se.role == primary
+	if se.setting.Gate != nil {
+		gates = *se.setting.Gate
+	}
+	return gates && se.better != Info && se.better != Equal
+}
+
+// longRun is the time in seconds from which a value may be the length of a run
+// that goes on for a set time, and not that of a call.
+const longRun = 0.5
+
+// gateRatesBesideSettings lets the row's rates gate, one after another, for as
+// long as all that gates may be something that the benchmark was given. A
+// constant that gates does no harm, unless nothing else does.
+func (r *row) gateRatesBesideSettings() {
+	isSure := func(se *series) bool {
+		isLong := se.to.isTime() && len(se.values) > 0 && slices.Min(se.values) >= longRun
+		mayBeGiven := se.mayBeGiven && se.setting.Gate == nil && (isLong || mayBeSetting(se.metric, se.from))
+		return se.to.isSpeed() && se.gates() && !mayBeGiven
+	}
+	for _, se := range r.series {
+		if se.role != candidate || !se.to.isRate() || se.better != Higher || se.invalid != "" || isReference(se.metric) {
+			continue
+		}
+		if slices.ContainsFunc(r.series, isSure) {
+			return
+		}
+		se.role = primary
+	}
 }
 
 // chosenCandidate returns the metric that gates in a row with no primary one.
@@ -72,7 +111,7 @@ func (r *row) chosenCandidate() *series {
 	counterGates := false
 	for _, se := range r.series {
 		if se.role == primary || se.setting.Gate != nil && *se.setting.Gate {
-			if se.to.direction() != "" {
+			if se.to.isSpeed() && (se.to.isTime() || se.better != Lower) {
 				return nil
 			}
 			counterGates = true
@@ -81,7 +120,7 @@ func (r *row) chosenCandidate() *series {
 			best = se
 		}
 	}
-	if counterGates && best != nil && best.to.direction() == "" {
+	if counterGates && best != nil && !best.to.isSpeed() {
 		return nil
 	}
 	return best
@@ -141,16 +180,18 @@ func (r *Result) checkGates() error {
 func DirectionHint(measurements []Measurement) string {
 	const limit = 12
 	var lines []string
+	listed := map[string]bool{}
 	for _, m := range measurements {
-		if m.Better != "" {
+		if m.Better != "" || listed[m.Metric] {
 			continue
 		}
+		listed[m.Metric] = true
 		line := fmt.Sprintf("    %q: lower  # or higher, equal, info", m.Metric)
+		if likelyHigher(m) {
+			line = fmt.Sprintf("    %q: higher  # or lower, equal, info", m.Metric)
+		}
 		if m.Unit == "" {
 			line += "; or give its unit: {unit: ms}"
-		}
-		if slices.Contains(lines, line) {
-			continue
 		}
 		if len(lines) == limit {
 			lines = append(lines, `    # and more; "*" stands for every metric`)
@@ -162,6 +203,12 @@ func DirectionHint(measurements []Measurement) string {
 		return ""
 	}
 	return "  metrics:\n" + strings.Join(lines, "\n")
+}
+
+// likelyHigher picks the direction that a hint shows first. It decides nothing.
+func likelyHigher(m Measurement) bool {
+	isRate := lookupUnit(m.Unit).isRate() || hasWord(m.Metric, rateWords) || hasDoubtfulUnit(m.Metric) && slices.ContainsFunc(words(m.Metric), isWork)
+	return isRate && !hasWord(m.Metric+" "+m.Unit, mishapWords)
 }
 
 // UseUnitsOf expresses each of r's measurements in the unit that the same one

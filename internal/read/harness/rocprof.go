@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/org/magpie-action/report"
 )
 
 // allKernels names the row of totals, which still compares when a change fuses
@@ -76,7 +78,7 @@ func readRocprofTrace(c *collector, p *profile) {
 		from, errFrom := strconv.ParseUint(field(record, start), 10, 64)
 		to, errTo := strconv.ParseUint(field(record, end), 10, 64)
 		if errFrom != nil || errTo != nil {
-			r.fail("its timestamps are not whole numbers: " + field(record, start) + " to " + field(record, end))
+			r.fail(report.FaultNoNumber, "its timestamps are not whole numbers: "+field(record, start)+" to "+field(record, end))
 			continue
 		}
 		isFirst, ns := len(r.series) == 0, float64(int64(to-from))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
 
 // vLLM and SGLang write one flat object for each serving run, with nearly the
@@ -51,7 +53,7 @@ func servingMain(run gjson.Result) string {
 func readServingRun(c *collector, r *row, run gjson.Result) {
 	completed, asked := run.Get("completed").Int(), run.Get("num_prompts").Int()
 	if asked = max(asked, completed+run.Get("failed").Int()); completed < asked {
-		r.fail(fmt.Sprintf("only %d of %d requests completed", completed, asked))
+		r.fail(report.FaultCrash, fmt.Sprintf("only %d of %d requests completed", completed, asked))
 	}
 	main := servingMain(run)
 	first, _ := servingSample(main)

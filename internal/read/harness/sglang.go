@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +17,7 @@ func isSGLangOffline(run gjson.Result) bool {
 	return has(run, "output_throughput", "successful_requests")
 }
 
-func readSGLang(c *collector, docs []gjson.Result) {
+func readSGLang(c *collector, docs iter.Seq[gjson.Result]) {
 	seen := ordinals{}
 	for run := range c.records(docs) {
 		if isSGLangOffline(run) {

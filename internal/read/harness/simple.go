@@ -3,9 +3,13 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/org/magpie-action/report"
 )
 
 // The simple format is an array of {name, unit, value}, or one such object a
@@ -20,40 +24,133 @@ func isSimple(doc gjson.Result) bool {
 	return has(first, "unit", "value") || has(first, "name") && (hasOutcome || has(first, "unit"))
 }
 
-func readSimple(c *collector, docs []gjson.Result) {
+func readSimple(c *collector, docs iter.Seq[gjson.Result]) {
+	reader := simpleReader{c: c, seen: ordinals{}, uses: map[string]fieldUse{}}
 	for entry := range c.records(docs) {
 		if !entry.IsObject() {
 			c.stop(fmt.Errorf(`%s is not an object with "name", "unit" and "value"`, oneLine(clip(entry.Raw))))
 			return
 		}
-		readSimpleEntry(c, entry)
+		reader.read(entry)
 	}
 }
 
-func readSimpleEntry(c *collector, entry gjson.Result) {
-	r := c.row(entry.Get("name").String())
+type simpleReader struct {
+	c    *collector
+	seen ordinals
+	uses map[string]fieldUse // by key
+}
+
+// A fieldUse is what a field of an entry says, to go by its key.
+type fieldUse int
+
+const (
+	settingField fieldUse = iota + 1 // it may tell entries of one name apart
+	problemField                     // it is the first to be asked
+	deviceField
+	runField
+	otherField // it belongs to the format, or describes the same measurement
+)
+
+// maxFields bounds what is remembered about the keys of one output.
+const maxFields = 1000
+
+func (s *simpleReader) use(key string) fieldUse {
+	use := s.uses[key]
+	if use != 0 {
+		return use
+	}
+	switch id := columnID(key); {
+	case runNames[id]:
+		use = runField
+	case deviceNames[id]:
+		use = deviceField
+	case problemNames[id]:
+		use = problemField
+	case inList(key, "name metric unit value better exact label error skipped range extra"), tallyNames[id], addressNames[id],
+		namesSpeed(key), hasWord(key, timeWords, rateWords, countWords, middleWords, medianWords, spreadWords, errorWords, sideWords):
+		use = otherField
+	default:
+		use = settingField
+	}
+	if len(s.uses) < maxFields {
+		s.uses[key] = use
+	}
+	return use
+}
+
+// row returns the row of an entry. Entries of one name are repetitions unless
+// another field differs. A fraction may as well be a setting as a further
+// result, so entries that have one are numbered, and not named after it.
+func (s *simpleReader) row(entry gjson.Result, metric string) *row {
+	var settings, problem []pair
+	hasFraction, isRun := false, false
+	for key, value := range s.c.members(entry) {
+		switch use := s.use(key); {
+		case use == runField:
+			isRun = true
+		case use == otherField, value.Type == gjson.Null, s.c.checkOf(key) != noCheck && (value.Type != gjson.String || isVerdict(value.Str)):
+		case value.Type != gjson.String && strings.Contains(value.Raw, "."):
+			hasFraction = true
+		case use == problemField:
+			problem = append(problem, pair{key, compact(value)})
+		default:
+			settings = append(settings, pair{key, compact(value)})
+			if use == deviceField {
+				s.c.addDevice(value.Str)
+			}
+		}
+	}
+	name := entry.Get("name").String()
+	settings = slices.Concat(problem, settings)
+	if hasFraction && !isRun {
+		name += s.seen.suffix(strings.Join([]string{name, metric, joinPairs(settings)}, "\n"))
+	}
+	r := s.c.variant(name, settings...)
+	if r.id.Key == "" {
+		r.terse = true
+		r.problem = slices.DeleteFunc(problem, func(p pair) bool { return !shapeNames[columnID(p.key)] })
+		s.c.setKey(r, name, slices.DeleteFunc(settings, func(p pair) bool { return originNames[columnID(p.key)] })...)
+	}
+	return r
+}
+
+// compact returns a value as a name shows it.
+func compact(value gjson.Result) string {
+	if value.Type == gjson.JSON {
+		return value.Get("@ugly").Raw
+	}
+	return value.String()
+}
+
+func (s *simpleReader) read(entry gjson.Result) {
+	first := sample{
+		unit: entry.Get("unit").String(), label: entry.Get("label").String(), exact: entry.Get("exact").Bool(),
+		better: Direction(strings.ToLower(entry.Get("better").String())), role: primary, mayBeGiven: true,
+	}
+	u := lookupUnit(first.unit)
+	first.metric = cmp.Or(entry.Get("metric").String(), metricFor(u))
+	r := s.row(entry, first.metric)
 	switch failure, skip := entry.Get("error"), entry.Get("skipped"); {
 	case failure.Str != "" || failure.Type == gjson.True:
-		r.fail(failure.Str)
+		r.fail(report.FaultCrash, failure.Str)
+		return
+	case failure.IsObject():
+		r.fail(report.FaultCrash, failure.Raw)
 		return
 	case skip.Str != "" || skip.Type == gjson.True:
 		r.skip(skip.Str)
 		return
 	}
-	s := sample{
-		unit: entry.Get("unit").String(), label: entry.Get("label").String(), exact: entry.Get("exact").Bool(),
-		better: Direction(strings.ToLower(entry.Get("better").String())), role: primary,
+	s.c.checkFields(r, entry)
+	if err := first.better.validate(); err != nil {
+		s.c.stop(fmt.Errorf("%q: %w", clip(r.name), err))
 	}
-	if err := s.better.validate(); err != nil {
-		c.stop(fmt.Errorf("%q: %w", clip(r.name), err))
-	}
-	u := lookupUnit(s.unit)
-	s.metric = cmp.Or(entry.Get("metric").String(), metricFor(u))
 	value := entry.Get("value")
-	if _, ok := number(value); ok && u.isRate() {
-		s.role = candidate // a rate beside a time is the same measurement again
+	if _, ok := number(value); ok && u.isRate() && first.better != Lower {
+		first.role = candidate // a rate beside a time is the same measurement again
 	}
-	c.addField(r, value, s)
+	s.c.addField(r, value, first)
 }
 
 // metricFor names a metric that has only a unit, so that the name outlasts a

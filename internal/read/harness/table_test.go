@@ -1,10 +1,13 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"gopkg.in/yaml.v3"
 )
 
 // TestOddTables reaches the combinations of whole cells that fuzzing, which
@@ -20,7 +23,7 @@ func TestOddTables(t *testing.T) {
 		return picked
 	}
 	const tables = 3000
-	read := 0
+	read, offers := 0, 0
 	for range tables {
 		header := pick(headers, 1+random.IntN(5))
 		rows := [][]string{header}
@@ -38,11 +41,40 @@ func TestOddTables(t *testing.T) {
 		}
 		if err == nil {
 			read++
+		} else if strings.Contains(err.Error(), "bench_table:\n") {
+			offers++
+			if _, again := Read([]byte(text), pasted(t, err)); errors.Is(again, ErrConfig) {
+				t.Fatalf("%v\nwhen pasted gave %v\nin:\n%s", err, again, text)
+			}
 		}
+	}
+	if offers < tables/200 {
+		t.Errorf("only %d tables led to an offer, which checks too little", offers)
 	}
 	if read < tables/50 {
 		t.Errorf("only %d tables were read, which checks too little", read)
 	}
+}
+
+// pasted returns the options that the YAML in an error's message gives.
+func pasted(t *testing.T, err error) Options {
+	t.Helper()
+	_, text, _ := strings.Cut(err.Error(), "\n")
+	var entry struct {
+		Table   Table                `yaml:"bench_table"`
+		Metrics map[string]Direction `yaml:"metrics"`
+	}
+	if err := yaml.Unmarshal([]byte(text), &entry); err != nil {
+		t.Fatalf("%v\nin:\n%s", err, text)
+	}
+	opts := Options{Table: &entry.Table}
+	for metric, better := range entry.Metrics {
+		opts.Metrics = append(opts.Metrics, Metric{Match: metric, Better: better})
+	}
+	if err := opts.Validate(); err != nil {
+		t.Fatalf("%v\nin:\n%s", err, text)
+	}
+	return opts
 }
 
 // layOut writes rows as CSV of either kind, as Markdown, or as pandas does.

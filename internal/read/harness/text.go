@@ -26,12 +26,44 @@ func cleanText(text string) string {
 	if decoded, _, err := transform.String(xunicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
-	if strings.Contains(text, "\r") {
-		// A lone CR ends a progress bar's line, and the results may follow it.
-		text = strings.ReplaceAll(text, "\r\r\n", "\n")
-		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	hasControls := strings.ContainsAny(text, "\r\x1b") || strings.Contains(text, "\u00a0")
+	var out strings.Builder
+	copied, offset := 0, 0
+	for line := range strings.Lines(text) {
+		if clean := cleanLine(line, hasControls); clean != line {
+			if out.Cap() == 0 {
+				out.Grow(len(text))
+			}
+			out.WriteString(text[copied:offset])
+			out.WriteString(clean)
+			copied = offset + len(line)
+		}
+		offset += len(line)
 	}
-	return stripLogPrefixes(strings.ReplaceAll(stripEscapes(text), "\u00a0", " "))
+	if copied == 0 {
+		return text
+	}
+	out.WriteString(text[copied:])
+	return out.String()
+}
+
+// cleanLine is cleanText for a line and its end.
+func cleanLine(line string, hasControls bool) string {
+	if !hasControls {
+		return stripLogPrefix(line)
+	}
+	if content, ended := strings.CutSuffix(line, "\r\n"); ended {
+		line = strings.TrimSuffix(content, "\r") + "\n"
+	}
+	if !strings.Contains(line, "\r") {
+		return stripLogPrefix(strings.ReplaceAll(stripEscapes(line), "\u00a0", " "))
+	}
+	// A lone CR ends a progress bar's line, and the results may follow it.
+	var out strings.Builder
+	for part := range strings.Lines(strings.ReplaceAll(line, "\r", "\n")) {
+		out.WriteString(cleanLine(part, true))
+	}
+	return out.String()
 }
 
 // stripEscapes removes the sequences that set colours and move the cursor. It
@@ -58,23 +90,11 @@ func stripEscapes(text string) string {
 // logPrefix matches what torchrun, mpirun, Ray and CI logs put before each line.
 var logPrefix = lazyRegexp(`^(?:\[(?:rank|default)\d+\]: ?|\[\d+,\d+\]<stdout>: ?|\([\w .]*pid=\d+[^)]*\) |\d{4}-\d\d-\d\dT[\d:.]+Z )+`)
 
-func stripLogPrefixes(text string) string {
-	var out strings.Builder
-	copied, offset := 0, 0
-	for line := range strings.Lines(text) {
-		if mayHavePrefix(line) {
-			if prefix := logPrefix().FindString(line[:min(len(line), 200)]); prefix != "" {
-				out.WriteString(text[copied:offset])
-				copied = offset + len(prefix)
-			}
-		}
-		offset += len(line)
+func stripLogPrefix(line string) string {
+	if !mayHavePrefix(line) {
+		return line
 	}
-	if copied == 0 {
-		return text
-	}
-	out.WriteString(text[copied:])
-	return out.String()
+	return line[len(logPrefix().FindString(line[:min(len(line), 200)])):]
 }
 
 // mayHavePrefix spares most lines the regular expression.

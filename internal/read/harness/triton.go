@@ -10,27 +10,27 @@ import (
 // table as NAME.csv. The inputs come first, then a column for each provider.
 
 func isTriton(in *input) bool {
-	return advice(in.text) == generalAdvice && slices.ContainsFunc(in.tables(), (*table).isPlot)
+	if in.opts.reader() == tritonFormat {
+		return isTable(in)
+	}
+	return advice(in.text) == generalAdvice && slices.ContainsFunc(in.tables(), func(t *table) bool {
+		return t.isTritonPlot() && (!in.extra || namesUnit(t.header))
+	})
 }
 
-// isPlot reports whether the table is shaped like one of Triton's.
-func (t *table) isPlot() bool {
-	printed := t.layout == pandasLayout && strings.HasSuffix(t.above, ":")
-	if len(t.rows) == 0 || !printed && t.layout != csvLayout {
+// isTritonPlot reports whether the table is shaped like one of Triton's: printed
+// under a name and a colon, or saved with one label after each provider.
+func (t *table) isTritonPlot() bool {
+	first, _ := t.providers()
+	switch {
+	case len(t.lines) == 0:
 		return false
+	case t.layout == pandasLayout && strings.HasSuffix(t.above, ":"):
+		return first < len(t.header) || !t.statesUnit()
 	}
-	last := len(t.header) - 1
-	if first, _ := t.providers(); first <= last {
-		base, _, _ := cutBrackets(t.header[last])
-		return printed || !hasWord(base, timeWords+" "+sideWords+" throughput bandwidth")
-	}
-	if t.statesUnit() {
-		return false
-	}
-	// Every number in a saved plot has the same number of decimals.
-	decimals := func(cell string) int { return len(cell) - strings.LastIndexByte(cell, '.') - 1 }
-	return printed || t.above == "" && !hasWord(t.header[0], rowNames) && !hasWord(t.header[last], timeWords+" value") && !slices.ContainsFunc(t.rows, func(cells []string) bool {
-		return cells[last] != "" && (!strings.Contains(cells[last], ".") || decimals(cells[last]) != 6 && decimals(cells[last]) != 1)
+	return t.layout == csvLayout && first < len(t.header) && !slices.ContainsFunc(t.header[first:], func(name string) bool {
+		provider, _, _ := cutBrackets(name)
+		return hasWord(provider, timeWords, rateWords, middleWords, medianWords, spreadWords, sideWords, settingWords, mishapWords)
 	})
 }
 
@@ -75,7 +75,7 @@ func (t *table) dropMisleadingLabel() {
 		names[i], _, _ = cutBrackets(names[i])
 		_, text := headerUnit(names[i])
 		own := lookupUnit(text)
-		differs = differs || own.direction() != "" && (own.base != shared.base || own.factor != shared.factor)
+		differs = differs || own.isSpeed() && (own.base != shared.base || own.factor != shared.factor)
 	}
 	if differs {
 		copy(t.header[first:], names)

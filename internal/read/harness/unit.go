@@ -1,6 +1,9 @@
 package harness
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The base units that have a meaning of their own.
 const (
@@ -22,13 +25,20 @@ type unit struct {
 func (u unit) isTime() bool { return u.base == seconds }
 func (u unit) isRate() bool { return u.known && strings.HasSuffix(u.base, "/s") }
 
-// direction is the way that the unit alone implies. A size implies none: free
-// memory and used memory are both bytes.
-func (u unit) direction() Direction {
-	switch {
+func (u unit) isSpeed() bool { return u.isTime() || u.isRate() }
+
+// directionOf is the way that a metric in this unit should move, where that is
+// certain. A size implies none: free memory and used memory are both bytes. Nor
+// does a rate, unless it counts work done: more misses a second are no gain.
+func (u unit) directionOf(metric string) Direction {
+	switch counted := strings.TrimSuffix(u.base, "/s"); {
 	case u.isTime():
 		return Lower
-	case u.isRate():
+	case !u.isRate(), hasWord(metric+" "+counted, mishapWords):
+		return ""
+	case slices.ContainsFunc(words(counted), isWork):
+		return Higher
+	case len(counted) == 1 && (hasWord(metric, rateWords) || slices.ContainsFunc(words(metric), isWork)): // 1/s, M/s
 		return Higher
 	}
 	return ""
@@ -76,10 +86,13 @@ var reciprocals = map[float64]float64{1e-3: 1e3, 1e-6: 1e6, 1e-9: 1e9, 1e-12: 1e
 func lookupUnit(text string) unit {
 	text = cleanCell(text)
 	// Google Benchmark and others spell a rate items_per_second.
-	spelled := strings.Replace(strings.ReplaceAll(strings.TrimSuffix(text, "."), "_", " "), " per ", "/", 1)
+	spelled := strings.ReplaceAll(strings.TrimSuffix(text, "."), "_", " ")
+	if i := strings.Index(strings.ToLower(" "+spelled), " per "); i >= 0 && len(strings.ToLower(spelled)) == len(spelled) {
+		spelled = spelled[:i] + "/" + spelled[i+len("per"):]
+	}
 	top, bottom, isRatio := strings.Cut(spelled, "/")
 	top, bottom = strings.TrimSpace(top), strings.ToLower(strings.TrimSpace(bottom))
-	if factor := timeFactor(top); factor != 0 && timeFactor(bottom) == 0 {
+	if factor := timeFactor(top); factor != 0 && timeFactor(bottom) == 0 && !strings.EqualFold(top, "day") {
 		return unit{text, seconds, factor, true} // ms, or a time for each thing: ns/op
 	}
 	if isRatio && timeFactor(bottom) != 0 && timeFactor(top) == 0 {
@@ -122,6 +135,8 @@ func timeFactor(text string) float64 {
 		return 60
 	case "h", "hr", "hour", "hours":
 		return 3600
+	case "day": // so that the ns/day of a simulation is no time
+		return 86400
 	}
 	return 0
 }

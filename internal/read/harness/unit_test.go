@@ -53,15 +53,21 @@ func TestDirectionOfColumns(t *testing.T) {
 		Lower: {
 			"us", "fwd_ms", "elapsed_s", "wall_s", "total_sec", "time/ms", "Time / s", "mean ms/op", "ms per token",
 			"Time_(ms)", "fwd (Time / ms)", "fwd (ms / token)", "fwd (Latency in us)", "fwd (Time per call (us))",
+			"latency_sec", "median_s", "fwd_seconds", "time_per_token_s", "cublas_us", "fwd (in sec)", "sec_per_iter",
 		},
 		Higher: {
 			"gb_s", "avg_gb_s", "mean_tok_s", "tokens_sec", "avg GB/s", "median tokens/s", "tokens / sec", "mean_items_per_second",
 			"fwd (Tokens / sec)", "fwd (tokens per second)", "fwd (Bandwidth GB/s)", "fwd (GB/s (higher is better))",
+			"Throughput (per sec)", "Requests (Per Second)", "updates/s", "Mpixels/s", "rows per minute", "Throughput (K/s)",
 		},
-		"": {"fwd_s", "total_s", "S", "flops", "time/iter", "fwd (ms / TFLOPS)", "fwd (Time (ms) or Bandwidth (GB/s))"},
+		"": {
+			"fwd_s", "total_s", "S", "flops", "time/iter", "fwd (ms / TFLOPS)", "fwd (Time (ms) or Bandwidth (GB/s))",
+			"updates_sec", "avg_txn_second", "ops_ms", "fwd (updates a second)", "second stage", "ns/day", "speed (ns/day)",
+			"misses/s", "widgets/s", "Errors (per sec)", "dropped_packets_per_sec", "failed (req/s)", "Page faults (1/s)",
+		},
 	} {
 		for _, name := range names {
-			if _, unit := headerUnit(name); lookupUnit(unit).direction() != want {
+			if _, unit := headerUnit(name); lookupUnit(unit).directionOf(name) != want {
 				t.Errorf("%q has the unit %q, want one for which %q is better", name, unit, want)
 			}
 		}

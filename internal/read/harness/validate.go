@@ -48,6 +48,20 @@ func (o Options) reader() string {
 	return Auto
 }
 
+// checkReadsOutput returns an error unless the options select a reader of output.
+func (o Options) checkReadsOutput() error {
+	if err := o.validateFormat(); err != nil {
+		return configErrorf("%v", err)
+	}
+	switch o.reader() {
+	case Wall:
+		return errors.New("bench_format: wall times the whole process, and reads no output")
+	case Resources:
+		return errors.New("bench_format: resources reads built files, and no output")
+	}
+	return nil
+}
+
 func (o Options) validateFormat() error {
 	switch name := o.reader(); {
 	case name != Auto && name != Wall && name != Resources && !slices.Contains(Formats(), name):

@@ -1,6 +1,10 @@
 package harness
 
-import "github.com/tidwall/gjson"
+import (
+	"iter"
+
+	"github.com/tidwall/gjson"
+)
 
 // isVLLM recognises the files of vllm bench serve, throughput and latency.
 func isVLLM(doc gjson.Result) bool {
@@ -9,7 +13,7 @@ func isVLLM(doc gjson.Result) bool {
 		has(run, "tokens_per_second", "total_num_tokens") || has(run, "avg_latency", "latencies")
 }
 
-func readVLLM(c *collector, docs []gjson.Result) {
+func readVLLM(c *collector, docs iter.Seq[gjson.Result]) {
 	seen := ordinals{}
 	for run := range c.records(docs) {
 		switch {
