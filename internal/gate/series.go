@@ -127,6 +127,9 @@ func (c *change) compareCommits(ctx context.Context, base, head string, fallback
 	if err != nil || len(task.Kernels) == 0 {
 		return err
 	}
+	for i := range task.Kernels {
+		task.Kernels[i].Bisecting = true
+	}
 	// Base may run head's commands here, so no other change may reuse its build.
 	task.Project += " series " + task.Change
 	return c.execute(ctx, task, c.repo, c.rep)

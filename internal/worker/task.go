@@ -103,6 +103,9 @@ type Kernel struct {
 	SourcesDiffer bool
 	// EditsOutputs means that the change edits which outputs are compared, or how.
 	EditsOutputs bool `json:",omitempty"`
+	// Bisecting asks only how head behaves. A fault that base shares is still head's,
+	// and outputs that cannot be compared are no error.
+	Bisecting bool `json:",omitempty"`
 	// CheckOnly has the kernel tested and warmed up, and not measured.
 	CheckOnly bool `json:",omitempty"`
 }

@@ -114,7 +114,11 @@ func (k *Kernel) Time(ctx context.Context) error {
 			}
 		}
 		for _, row := range b.First.Failed {
-			k.Fail(&k.Performance, report.JoinName(c.Name, row.Name), program.NoNumber(row.Reason))
+			stage := &k.Performance
+			if row.Fault == report.FaultWrong {
+				stage = &k.Correctness
+			}
+			k.Fail(stage, report.JoinName(c.Name, row.Name), measure.RowFault(row))
 		}
 		// A testcase's wall time is no measurement that anyone asked for.
 		if k.Failed() || b.First.Format == harness.Wall && k.benchmarkIsCheck(b) {

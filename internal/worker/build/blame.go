@@ -31,7 +31,7 @@ func (p Pair) Blame(k *worker.Kernel, faults [2]*program.Fault) ([2]*program.Fau
 	if base == nil || k.Borrowed { // base was built by head's entry
 		return faults, nil
 	}
-	if slices.Equal(p[side.Base].gist(base), p[side.Head].gist(head)) {
+	if !k.Bisecting && slices.Equal(p[side.Base].gist(base), p[side.Head].gist(head)) {
 		return faults, fmt.Errorf("%s fails to build on base as it does on head, so the target branch or the worker is at fault: %s", k.ID(), head.Error())
 	}
 	shared := *head // other kernels may have the same job

@@ -2,6 +2,9 @@ package measure
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/org/magpie-action/internal/read/harness"
 	"github.com/org/magpie-action/internal/worker/program"
@@ -21,13 +24,22 @@ func byKey(r *harness.Result) map[metricKey]harness.Measurement {
 	return index
 }
 
-// reasons returns the reason of each row, by its name.
-func reasons(rows []harness.Row) map[string]string {
-	byName := make(map[string]string, len(rows))
+func byName(rows []harness.Row) map[string]harness.Row {
+	index := make(map[string]harness.Row, len(rows))
 	for _, row := range rows {
-		byName[row.Name] = row.Reason
+		index[row.Name] = row
 	}
-	return byName
+	return index
+}
+
+// RowFault returns the fault of a row that failed.
+func RowFault(row harness.Row) *program.Fault {
+	if row.Fault == report.FaultWrong {
+		return program.Wrong("%s", row.Reason)
+	}
+	fault := program.NoNumber(row.Reason)
+	fault.Kind = cmp.Or(row.Fault, fault.Kind)
+	return fault
 }
 
 // match gives their verdicts to the cases that one side's first run lacks. It
@@ -43,17 +55,20 @@ func (c *Command) match() (shared []harness.Measurement) {
 	}
 	h.UseNamesOf(b)
 	h.UseUnitsOf(b)
+	if len(b.Devices) > 0 && len(h.Devices) > 0 && !slices.Equal(b.Devices, h.Devices) {
+		c.deviceWarning = fmt.Sprintf("base was measured on %s and head on %s, so this compares the devices too", strings.Join(b.Devices, ", "), strings.Join(h.Devices, ", "))
+	}
 	inBase, inHead := byKey(b), byKey(h)
 	if (b.Format == harness.Wall) != (h.Format == harness.Wall) {
 		inBase, inHead = nil, nil // a whole process's time is not a kernel's, whatever their names
 	}
-	baseFailed, headFailed := reasons(b.Failed), reasons(h.Failed)
-	headSkipped := reasons(h.Skipped)
+	baseFailed, headFailed := byName(b.Failed), byName(h.Failed)
+	headSkipped := byName(h.Skipped)
 	for _, row := range h.Failed {
-		failed := k.FailedCase(report.JoinName(c.Name, row.Name), program.NoNumber(row.Reason))
-		if _, ok := baseFailed[row.Name]; ok && !k.Borrowed {
+		failed := k.FailedCase(report.JoinName(c.Name, row.Name), RowFault(row))
+		if other, ok := baseFailed[row.Name]; ok && other.Fault == row.Fault && !k.Borrowed && !k.Bisecting {
 			failed.Verdict = report.Unmeasured
-			failed.Reason = "neither side has a valid number: " + row.Reason
+			failed.Reason = "it fails on both sides: " + failed.Reason
 		}
 		c.cases = append(c.cases, failed)
 	}
@@ -67,8 +82,8 @@ func (c *Command) match() (shared []harness.Measurement) {
 			removed := k.newCase(c.Name, m)
 			removed.Verdict = report.Removed
 			removed.Base = &m.Value
-			if reason, ok := headSkipped[m.Name]; ok {
-				removed.Reason = "head skipped it: " + reason
+			if row, ok := headSkipped[m.Name]; ok {
+				removed.Reason = "head skipped it: " + row.Reason
 			} else if h.Format == harness.Wall && b.Format != harness.Wall {
 				removed.Reason = "base prints its timings, and head is timed by the wall clock"
 			}
@@ -80,8 +95,8 @@ func (c *Command) match() (shared []harness.Measurement) {
 			continue
 		}
 		why := baseFault
-		if reason, ok := baseFailed[m.Name]; ok {
-			why = program.NoNumber(reason)
+		if row, ok := baseFailed[m.Name]; ok {
+			why = RowFault(row)
 		}
 		added := k.AddedCase(c.Name, m)
 		if why != nil && !k.Borrowed {

@@ -21,9 +21,9 @@ type extraMetric struct {
 // shownRuns is how many runs make the median of a metric that is only shown.
 const shownRuns = 15
 
-// harmlessWork is the greatest difference in a harness's own count of work that is
-// let through, if it is also under a tenth of the threshold. A metric that the
-// config declares equal is exact, since it may be a checksum.
+// harmlessWork is the greatest difference in a count of work that is let through,
+// if it is also under a tenth of the threshold. An exact metric, such as a
+// checksum, is allowed none.
 const harmlessWork = 0.005
 
 func (m *extraMetric) countsWork() bool { return m.Better == harness.Equal }

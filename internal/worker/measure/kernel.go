@@ -51,6 +51,8 @@ type Kernel struct {
 	// CheckOnly stops after the warm-up, which gives the cases that failed or that
 	// one side lacks.
 	CheckOnly bool
+	// Bisecting is as in [worker.Kernel].
+	Bisecting bool
 	// EditsOutputs means that head edits which outputs are compared, or how. It may
 	// then be mending a check that cannot work.
 	EditsOutputs bool
@@ -76,6 +78,8 @@ type Command struct {
 	Outputs outputs.Group
 	Seeds   Seeds
 
+	// deviceWarning is set if the sides' results name different devices.
+	deviceWarning string
 	// cases holds those that have a verdict.
 	cases []report.Case
 }

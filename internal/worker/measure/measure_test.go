@@ -133,7 +133,7 @@ func TestVerdicts(t *testing.T) {
 		"head stumbles":         {always("a=1"), once("", "a=1"), "k/a ok"},
 		"base lacks a row once": {once("a=1", "a=1 b=1"), always("a=1 b=2"), "k/a ok\nk/b regression"},
 		"head fails a row once": {always("a=1 b=1"), once("a=1 b=fail", "a=1 b=1"), "k/a ok\nk/b ok"},
-		"both fail a row":       {always("a=1 b=fail"), always("a=1 b=fail"), "k/a ok\nk/b unmeasured no_number neither side has a valid number.*"},
+		"both fail a row":       {always("a=1 b=fail"), always("a=1 b=fail"), "k/a ok\nk/b unmeasured no_number it fails on both sides.*"},
 		"a harmless count":      {always("a=1,65536"), always("a=1,65534"), "k/a ok"},
 		"less work":             {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
 		"more work":             {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},

@@ -89,7 +89,7 @@ func (c *Command) failsAlike() bool {
 		return false
 	}
 	b, h := c.Sides[base].fault, c.Sides[head].fault
-	if c.Kernel.Borrowed {
+	if c.Kernel.Borrowed || c.Kernel.Bisecting {
 		return b.NotFound && h.NotFound
 	}
 	return b.Kind == h.Kind && b.Status == h.Status && h.Mismatch == nil
@@ -121,7 +121,7 @@ func (s *summary) addGap(ctx context.Context, c *Command) error {
 	s.gaps[*gap] = true
 	open := k.bareCase(report.JoinName(gap.Name, "outputs"), gap.Verdict, gap.Reason)
 	s.Cases = append(s.Cases, open)
-	if gap.Unchecked {
+	if gap.Unchecked && !k.Bisecting {
 		s.unjudged(open, "outputs that the config asks for must be compared, so mend that in this change, or merge the target branch if it has")
 	}
 	return nil

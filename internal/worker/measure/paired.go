@@ -34,7 +34,7 @@ type pairedCommand struct {
 	byRow        map[string][]*extraMetric
 	// failedAtFirst holds the rows that each side failed in warm-up, which are
 	// cases already.
-	failedAtFirst [2]map[string]string
+	failedAtFirst [2]map[string]harness.Row
 	// lateOnBase is the set of cases that base left out in warm-up and gave later.
 	lateOnBase map[metricKey]bool
 }
@@ -45,7 +45,7 @@ func (c *Command) pair(shared []harness.Measurement) *pairedCommand {
 		Command: c, index: make(map[metricKey]int, len(shared)), latest: [2][]float64{make([]float64, len(shared)), make([]float64, len(shared))},
 		extraMetrics: map[metricKey]*extraMetric{}, byRow: map[string][]*extraMetric{},
 		lateOnBase:    map[metricKey]bool{},
-		failedAtFirst: [2]map[string]string{reasons(c.Sides[base].First.Failed), reasons(c.Sides[head].First.Failed)},
+		failedAtFirst: [2]map[string]harness.Row{byName(c.Sides[base].First.Failed), byName(c.Sides[head].First.Failed)},
 	}
 	inHead := byKey(c.Sides[head].First.Result)
 	for i, b := range shared {
@@ -161,11 +161,17 @@ func (p *pairedCommand) take(which side.Index, result *harness.Result, wanted []
 			p.lateOnBase[metricKey{report.JoinName(p.Name, m.Name), m.Metric, m.Unit}] = true
 		}
 	}
+	var fault *program.Fault
 	for _, row := range result.Failed {
 		if _, known := p.failedAtFirst[which][row.Name]; !known {
-			reason := fmt.Sprintf("no valid number for %s in a later run: %s", report.JoinName(p.ID(), row.Name), row.Reason)
-			return &program.Fault{Kind: report.FaultNoNumber, Reason: reason}
+			if fault == nil || row.Fault == report.FaultWrong {
+				fault = RowFault(row)
+				fault.Reason += fmt.Sprintf(", for %s in a later run", report.JoinName(p.ID(), row.Name))
+			}
 		}
+	}
+	if fault != nil {
+		return fault
 	}
 	for _, i := range wanted {
 		if c := &p.measured[i]; math.IsNaN(p.latest[which][i]) {
@@ -194,6 +200,12 @@ func (p *pairedCommand) settle(outcomes []sampler.Outcome) {
 		}
 		for _, s := range p.byRow[p.keys[i].name] {
 			s.addTo(c)
+		}
+		if p.deviceWarning != "" {
+			c.Warnings = append(c.Warnings, p.deviceWarning)
+			if c.Verdict == report.OK || c.Verdict == report.Improvement {
+				c.Verdict = report.Inconclusive
+			}
 		}
 		if c.Verdict == report.Improvement && c.Pairs > 0 && max(o.Base, o.Head) > vanished*min(o.Base, o.Head) && !c.Exact {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("head is over %d times as fast, so its work has probably been optimised away or skipped", vanished))
@@ -227,6 +239,7 @@ func (p *pairedCommand) unequalRows() (cases []report.Case) {
 			continue
 		}
 		c := p.Kernel.newCase(p.Name, m)
+		extra.Exact = true // there is no time for a small difference to be weighed against
 		extra.addTo(&c)
 		if c.Verdict != "" {
 			c.Better, c.Others = "", nil

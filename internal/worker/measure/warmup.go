@@ -199,11 +199,18 @@ func (b *Benchmark) noteWarmUp(result runner.Result) {
 		b.First = result
 	case result.Format == first.Format:
 		result.UseNamesOf(first)
-		addRows(first, result.Result)
+		for _, row := range addRows(first, result.Result) {
+			if row.Fault == report.FaultWrong {
+				b.history.faults++ // its run was taken for one that worked
+				b.history.wrong = RowFault(row)
+				b.history.last = b.history.wrong
+			}
+		}
 	}
 }
 
-func addRows(to, from *harness.Result) {
+// addRows returns the rows that had failed in to, and now have numbers.
+func addRows(to, from *harness.Result) (mended []harness.Row) {
 	has := map[string]bool{}
 	for _, m := range to.Measurements {
 		has[m.Name] = true
@@ -216,8 +223,10 @@ func addRows(to, from *harness.Result) {
 		}
 	}
 	isGained := func(row harness.Row) bool { return gained[row.Name] }
+	mended = slices.DeleteFunc(slices.Clone(to.Failed), func(row harness.Row) bool { return !isGained(row) })
 	to.Failed = slices.DeleteFunc(to.Failed, isGained)
 	to.Skipped = slices.DeleteFunc(to.Skipped, isGained)
+	return mended
 }
 
 // triesForRows returns how many more warm-up pairs are worth running because one

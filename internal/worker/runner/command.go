@@ -118,7 +118,7 @@ func (c *Command) read(round Round, out program.Output) (*harness.Result, error)
 		if options.Format == harness.Wall {
 			return WallClock(out.Took), nil
 		}
-		result, err := c.parse(out.Stdout, options)
+		result, err := c.parse(out, options)
 		if round.WarmUp && c.clockOpen && err != nil && (result == nil || errors.Is(err, harness.ErrConfig)) {
 			return WallClock(out.Took), nil
 		}
@@ -139,9 +139,9 @@ func (c *Command) read(round Round, out program.Output) (*harness.Result, error)
 	}
 }
 
-func (c *Command) parse(stdout []byte, options harness.Options) (*harness.Result, error) {
+func (c *Command) parse(out program.Output, options harness.Options) (*harness.Result, error) {
 	if c.output == "" {
-		return harness.Read(stdout, options)
+		return harness.ReadStreams(out.Stdout, out.Stderr, options)
 	}
 	files, err := c.side.Dir.Glob(c.outputPattern())
 	if err == nil && len(files) == 0 {
