@@ -46,11 +46,19 @@ func Path(patterns []string, path string) bool {
 }
 
 func matchPath(pattern, path string) bool {
-	pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/")
-	if pattern == "" || pattern == "." {
+	if pattern = trim(pattern); pattern == "" {
 		return true
 	}
 	return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern+"/**", path)
+}
+
+// trim returns a pattern without what makes no difference at its ends. It is empty
+// for the root.
+func trim(pattern string) string {
+	if pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/"); pattern == "." {
+		return ""
+	}
+	return pattern
 }
 
 // ValidPath reports whether pattern is well formed for [Path].
