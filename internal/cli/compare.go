@@ -15,6 +15,7 @@ type compareOptions struct {
 	runOptions
 	variants         kernelOptions
 	policy           string
+	noServing        bool
 	baseEnv, headEnv []string
 }
 
@@ -24,8 +25,8 @@ func newCompareCommand() *cobra.Command {
 		Use:   "compare [FILE...]",
 		Short: "Compare a change's kernels with its base's, or rank variants",
 		Long: `Compare builds head and its merge base with --base, checks both, and measures
-the kernels that the change touches in random order until each has a verdict.
-Your checkout is left as it is.
+the kernels and serving benchmarks that the change touches, in random order,
+until each has a verdict. Your checkout is left as it is.
 
 With -k or FILE and no flag that names a revision, it ranks the listed kernels
 against the one at --baseline. Their commands then run in your own folders, and
@@ -45,11 +46,15 @@ the reports go to a new folder under --output-dir, which defaults to results.`,
 			if err := o.complete(cmd); err != nil {
 				return err
 			}
+			if !o.noServing {
+				o.request.Scope = gate.Everything
+			}
 			return o.run(cmd, gate.Compare)
 		},
 	}
 	f := cmd.Flags()
 	o.addRevisionFlags(cmd)
+	f.BoolVar(&o.noServing, "no-serving", false, "leave the serving benchmarks out")
 	f.IntVar(&o.request.Analysis.Baseline, "baseline", 0, "rank the variants against the one at this `index`, from 0")
 	o.variants.addFlags(cmd)
 	o.addFlags(cmd)
@@ -64,7 +69,7 @@ func (o *compareOptions) ranks(cmd *cobra.Command, files []string) (bool, error)
 		}
 		return ""
 	}
-	ofRevisions := firstGiven("base", "head", "base-env", "head-env", "exact-base", "all", "policy")
+	ofRevisions := firstGiven("base", "head", "base-env", "head-env", "exact-base", "all", "policy", "no-serving")
 	ofVariants := firstGiven(append([]string{"baseline", "no-perf"}, fileFlags...)...)
 	if len(files) > 0 {
 		ofVariants = "the file " + files[0]

@@ -24,7 +24,9 @@ func (c *change) command() string {
 		}
 	}
 	if c.rep.Mode == worker.Compare {
-		if c.Scope == OnlyServing || c.Scope == Everything && cmp.Or(c.headFile, c.policy).HasBenchmarks() {
+		serves := cmp.Or(c.headFile, c.policy).HasBenchmarks() || c.policy.HasBenchmarks()
+		add(serves && c.Scope == OnlyKernels, "--no-serving")
+		if c.Scope == OnlyServing || c.Scope == Everything && serves {
 			args[1] = worker.Benchmark
 			add(c.Scope == OnlyServing, "--no-kernels")
 			add(c.Quick, "--quick")

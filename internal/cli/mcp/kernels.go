@@ -86,7 +86,7 @@ type compareArgs struct {
 	Config     string   `json:"config_file,omitempty" jsonschema:"revisions: the kernel file in the repository; by default magpie.yaml"`
 	Kernels    []string `json:"kernels,omitempty" jsonschema:"revisions: consider only the kernels whose id matches one of these globs"`
 	All        bool     `json:"all_kernels,omitempty" jsonschema:"revisions: also run those that the change does not touch"`
-	Serving    bool     `json:"include_serving,omitempty" jsonschema:"revisions: also compare the LLM serving benchmarks in the file, which can take hours"`
+	Serving    bool     `json:"include_serving,omitempty" jsonschema:"revisions: false leaves out the LLM serving benchmarks that the change touches, which can take hours"`
 
 	Threshold string `json:"threshold,omitempty" jsonschema:"the least difference that counts, such as 3%; by default 5%, or the repository's"`
 	placeArgs
@@ -105,7 +105,7 @@ func addKernelTools(s *mcp.Server) {
 			"Either rank variants, by kernel_paths and testcase_commands: a wrong one never wins, and winner is null for a tie. " +
 			"Or judge a change between git revisions, by base: verdict is pass, regression, inconclusive, failed or error. " +
 			"In report.cases, change is head ÷ base − 1 and times are seconds.",
-	}, compareArgs{kernelArgs: kernel, placeArgs: place}, compare)
+	}, compareArgs{kernelArgs: kernel, placeArgs: place, Serving: true}, compare)
 }
 
 func analyze(ctx context.Context, c *call, args analyzeArgs) (result, error) {
@@ -176,8 +176,8 @@ func compareRevisions(ctx context.Context, c *call, sub subcommand, args compare
 	if info, err := os.Stat(cmp.Or(sub.dir, ".")); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("repository is %q, which is not a folder", sub.dir)
 	}
-	if args.Serving {
-		sub.args[0] = "benchmark"
+	if !args.Serving {
+		sub.args = append(sub.args, "--no-serving")
 	}
 	// --base is given even when it is empty. Without it, the kernels of a config file
 	// could be ranked as variants.

@@ -204,8 +204,8 @@ func TestCompareWithServing(t *testing.T) {
 	}
 	s.Commit(file(""))
 	s.Write(file("short"))
-	s.ok("compare", args{"base": "HEAD"}).want("report.omitted.0", "llm")
-	s.fails("compare", args{"base": "HEAD", "include_serving": true}, "tokens").want("verdict", "failed", "report.cases.0.kernel", "llm")
+	s.ok("compare", args{"base": "HEAD", "include_serving": false}).want("report.omitted.0", "llm")
+	s.fails("compare", args{"base": "HEAD"}, "tokens").want("verdict", "failed", "report.cases.0.kernel", "llm")
 }
 
 func TestGapAnalysis(t *testing.T) {

@@ -48,7 +48,9 @@ func TestBenchmarksJoinTheKernels(t *testing.T) {
 	}
 
 	l.compare(1, "--no-kernels").verdicts("llm/CONC=1:ok llm/CONC=8:regression")
-	o = l.magpie(0, "compare", "--base", "main", "--format", "json").verdicts("k/op:improvement").says("serving benchmarks were left out")
+	l.magpie(1, "compare", "--base", "main", "--format", "json").verdicts("k/op:improvement llm/CONC=1:ok llm/CONC=8:regression")
+	o = l.magpie(0, "compare", "--base", "main", "--no-serving", "--format", "json").verdicts("k/op:improvement").
+		says("serving benchmarks were left out", "magpie compare --no-serving")
 	if !slices.Equal(o.Omitted, []string{"llm"}) {
 		t.Errorf("omitted: %v", o.Omitted)
 	}
@@ -111,7 +113,7 @@ func TestBudgetIsPolicy(t *testing.T) {
 	head := scripted("gate: {serving: {report_only: true}}")
 	head["speed8"] = "300"
 	l.change(scripted("gate: {serving: {max_starts: 10}}"), head)
-	l.compare(2).says("gate.serving.max_starts is 10, too few")
+	l.compare(1).says("gate.serving.max_starts is 10, too few").verdicts("llm/CONC=1:ok llm/CONC=8:regression")
 	l.compare(0, "--policy", "head")
 }
 
