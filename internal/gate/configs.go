@@ -59,6 +59,10 @@ func (c *change) readConfigs(ctx context.Context) error {
 		policy = c.policyDespite(target, base)
 	}
 	c.choosePolicy(policy)
+	c.gained = c.gainedKernels()
+	// Trust is settled here, since the base of a later comparison in a series is part of the change.
+	c.repo.Exclude(c.policy.Exclude)
+	c.repo.TrustSubmodules(c.target.Tree, c.base.Tree)
 	return nil
 }
 

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/worker"
-	"github.com/org/magpie-action/report"
 )
 
 // entries returns the entry that each side runs the kernel by: its own, under the
@@ -51,28 +49,6 @@ func lendBuilds(task *worker.Task, names []string) {
 	for _, name := range names {
 		if _, ok := task.Base.Builds[name]; !ok {
 			task.Base.Builds[name] = task.Head.Builds[name]
-		}
-	}
-}
-
-// addNewerKernels deals with the kernels that the target branch gained after the
-// change began. One whose paths the change touches runs by the target's entry on
-// both sides. One with no paths is reported as unmeasured, since running it would
-// block every older change that lacks its files.
-func (c *change) addNewerKernels(changed []string) {
-	for _, k := range c.policy.Kernels {
-		_, inBase := c.baseFile.Kernel(k.ID)
-		_, inHead := c.headFile.Kernel(k.ID)
-		if inBase || inHead || c.headFile == nil || len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, k.ID) {
-			continue
-		}
-		const late = "the target branch gained this kernel after the change began"
-		switch files, always := touched(k.ID, changed, c.policy); {
-		case len(files) > 0:
-			c.headFile = withKernel(c.headFile, k, c.policy.Builds)
-			c.warn("%s: %s, so both sides ran by its entry there; merge or rebase if it needs newer files", k.ID, late)
-		case always && len(changed) > 0:
-			c.rep.Cases = append(c.rep.Cases, report.Case{Kernel: k.ID, Verdict: report.Unmeasured, Reason: late + ": merge or rebase to have it measured"})
 		}
 	}
 }

@@ -3,12 +3,12 @@
 //
 //  1. resolves base, head and the target branch (revisions.go);
 //  2. reads each one's config, and takes the policy from the target (configs.go);
-//  3. selects the kernels that the change touches, as one task (select.go);
+//  3. selects the kernels that the change touches, as one task (select.go, diff.go);
 //  4. divides the task into jobs, by package place (place.go);
 //  5. hands each job to an executor (execute.go), and merges their reports (merge.go).
 //
-// A change that touches no kernel ends before any tree is listed or any
-// cluster is contacted.
+// Kernels that only the target branch has are a second task (later.go). A change
+// that touches no kernel ends before any cluster is contacted.
 package gate
 
 import (
@@ -103,13 +103,15 @@ func fill(ctx context.Context, req *Request, rep *report.Report) error {
 	} else if task, err = c.analysisTask(); err == nil {
 		err = c.identify(ctx, task)
 	}
-	if err != nil || len(task.Kernels) == 0 {
+	switch {
+	case err != nil || len(task.Kernels) == 0:
+	case rep.Mode == worker.Compare:
+		err = c.executeAndHold(ctx, task)
+	default:
+		err = c.execute(ctx, task, c.repo, c.rep)
+	}
+	if err != nil {
 		return err
 	}
-	repo.Exclude(c.policy.Exclude)
-	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
-	if rep.Mode == worker.Compare {
-		return c.executeAndHold(ctx, task)
-	}
-	return c.execute(ctx, task, c.repo, c.rep)
+	return c.executeLater(ctx)
 }

@@ -31,6 +31,13 @@ type change struct {
 	baseFile, headFile *config.File
 	// policy is the config that decides verdicts and places, with the limits applied.
 	policy *config.File
+
+	// fork is the tree at which the change began. It stays so throughout a [Series].
+	fork string
+	// gained holds the ids of the kernels that the target branch has gained since then.
+	gained []string
+	// later measures those of them that were selected, or is nil.
+	later *laterRun
 }
 
 // resolve finds base, head and target.
@@ -73,15 +80,11 @@ func (c *change) workingTree(ctx context.Context) (string, error) {
 	return work.Tree, err
 }
 
-// noteWithheld names the credentials that the worker does not get.
+// noteWithheld names the credentials that the worker does not get, once.
 func (c *change) noteWithheld() {
-	const most = 10
-	names := strings.Join(c.withheld[:min(len(c.withheld), most)], ", ")
-	if more := len(c.withheld) - most; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
-	}
-	if names != "" {
-		c.warn("untracked files that look like credentials were left out (%s): to send one, git add it", names)
+	if len(c.withheld) > 0 {
+		c.warn("untracked files that look like credentials were left out (%s): to send one, git add it", firstOf(c.withheld))
+		c.withheld = nil
 	}
 }
 
@@ -106,6 +109,7 @@ func (c *change) resolveBase(ctx context.Context) (err error) {
 		}
 	}
 	c.rep.Base = revision(c.base, c.Base, c.BaseEnv)
+	c.fork = c.base.Tree
 	if c.Policy != "" {
 		c.target, err = c.repo.Resolve(ctx, c.Policy)
 	}

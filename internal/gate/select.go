@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -15,22 +14,31 @@ import (
 	"github.com/org/magpie-action/report"
 )
 
-// maxChangedFiles is how many of a kernel's changed files the report lists.
-const maxChangedFiles = 20
-
 // task returns the task for the kernels that the change touches, and lists
-// them in the report.
+// them in the report. Those that only the target branch has go to c.later.
 func (c *change) task(ctx context.Context) (*worker.Task, error) {
 	changed, err := c.repo.Changed(ctx, c.base.Tree, c.head.Tree)
 	if err != nil {
 		return nil, err
 	}
-	c.addNewerKernels(changed)
-	ids, err := c.candidates()
+	own, later, err := c.candidates()
 	if err != nil {
 		return nil, err
 	}
-	task := &worker.Task{
+	task, err := c.taskFor(ctx, own, changed)
+	if err == nil && len(later) > 0 {
+		err = c.selectLater(ctx, task, later, changed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return task, c.noteOmitted(task)
+}
+
+// taskFor returns the task for those of the kernels that the changed files touch, and
+// lists them in the report.
+func (c *change) taskFor(ctx context.Context, ids, changed []string) (task *worker.Task, err error) {
+	task = &worker.Task{
 		Mode: c.rep.Mode, Gate: c.policy.Gate, PassEnv: c.policy.PassEnv, Seed: c.rep.Seed, Results: c.Results,
 		Base: worker.Side{Tree: c.base.Tree, Env: c.BaseEnv, Builds: map[string]config.Build{}},
 		Head: worker.Side{Tree: c.head.Tree, Env: c.HeadEnv, Builds: map[string]config.Build{}},
@@ -41,18 +49,21 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 	if c.headFile != nil {
 		maps.Copy(task.Head.Builds, c.headFile.Builds)
 	}
+	d := newDiff(c, changed)
 	for _, id := range ids {
-		files, always := touched(id, changed, c.baseFile, c.headFile, c.policy)
-		info := report.Kernel{
-			ID: id, ChangedFiles: files[:min(len(files), maxChangedFiles)],
-			ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id),
-		}
+		files, always := d.inPaths(id, c.baseFile, c.headFile, c.policy)
+		info := report.Kernel{ID: id, ChangedFiles: files, ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id)}
 		k := c.entries(id)
 		if k.Borrowed {
 			lendBuilds(task, k.Head.Builds)
 		}
-		k.SourcesDiffer = len(files) > 0 || always && ownsChangedCode(k.Base, changed, len(ids) == 1)
+		k.SourcesDiffer = len(files) > 0 || always && d.hasCodeOf(k.Base, len(ids) == 1)
 		selected := c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
+		if !selected {
+			if info.ChangedFiles, selected, err = d.beyondPaths(ctx, *k.Head, task.Head.Builds); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case !c.Scope.covers(k) && selected:
 			c.rep.Omitted = append(c.rep.Omitted, id)
@@ -64,9 +75,7 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 			c.rep.Skipped = append(c.rep.Skipped, id)
 		}
 	}
-	if err := c.noteOmitted(task); err != nil {
-		return nil, err
-	}
+	c.rep.Warnings = append(c.rep.Warnings, d.notes()...)
 	if c.Quick {
 		task.Gate.Serving = task.Gate.Serving.Quick()
 	}
@@ -76,14 +85,14 @@ func (c *change) task(ctx context.Context) (*worker.Task, error) {
 	return task, err
 }
 
-// noteOmitted says how to run the serving benchmarks that the scope left out. It
+// noteOmitted names the serving benchmarks that the scope left out. It
 // is an error when they were all that there was to calibrate.
 func (c *change) noteOmitted(task *worker.Task) error {
 	const noise = "to see their noise, run magpie benchmark --base HEAD --all --no-kernels"
 	switch omitted := strings.Join(c.rep.Omitted, ", "); {
 	case omitted == "" || c.Scope != OnlyKernels:
 	case c.rep.Mode == worker.Compare:
-		c.warn("serving benchmarks were left out (%s): magpie benchmark --base runs them too", omitted)
+		c.warn("serving benchmarks were left out (%s), as was asked, although the change touches them", omitted)
 	case len(task.Kernels) == 0:
 		return usage.Errorf("calibrate takes kernels, and found only serving benchmarks (%s): %s", omitted, noise)
 	default:
@@ -92,69 +101,27 @@ func (c *change) noteOmitted(task *worker.Task) error {
 	return nil
 }
 
-// candidates returns the ids of both sides' kernels, less those that the
-// request filters out.
-func (c *change) candidates() ([]string, error) {
-	var all []string
+// candidates returns the ids of both sides' kernels, and of those that the target
+// branch gained later, less those that the request filters out.
+func (c *change) candidates() (own, later []string, err error) {
+	seen := map[string]bool{}
 	for _, f := range []*config.File{c.headFile, c.baseFile} {
 		for i := 0; f != nil && i < len(f.Kernels); i++ {
-			if !slices.Contains(all, f.Kernels[i].ID) {
-				all = append(all, f.Kernels[i].ID)
+			if id := f.Kernels[i].ID; !seen[id] {
+				seen[id] = true
+				own = append(own, id)
 			}
 		}
 	}
-	if len(all) == 0 {
-		return nil, usage.Errorf("the config lists no kernel and no benchmark, so there is nothing to compare: add one under kernels")
+	later = slices.DeleteFunc(slices.Clone(c.gained), func(id string) bool { return seen[id] })
+	if len(own)+len(later) == 0 {
+		return nil, nil, usage.Errorf("the config lists no kernel and no benchmark, so there is nothing to compare: add one under kernels")
 	}
-	if len(c.Kernels) == 0 {
-		return all, nil
+	if err := checkPatterns("kernel", c.Kernels, slices.Concat(own, later)); err != nil {
+		return nil, nil, err
 	}
-	if err := checkPatterns("kernel", c.Kernels, all); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(all, func(id string) bool { return !glob.AnyName(c.Kernels, id) }), nil
-}
-
-// touched returns the changed files that are among the kernel's paths in any
-// of the configs, and whether an entry has no paths and so is always selected.
-func touched(id string, changed []string, configs ...*config.File) (files []string, always bool) {
-	var lists [][]string
-	for _, f := range slices.Compact(configs) {
-		k, ok := f.Kernel(id)
-		if !ok {
-			continue
-		}
-		always = always || len(k.Paths) == 0
-		lists = append(lists, k.Paths, k.SourceFiles)
-		for _, name := range k.Builds {
-			lists = append(lists, f.Builds[name].Paths)
-		}
-	}
-	for _, name := range changed {
-		if slices.ContainsFunc(lists, func(patterns []string) bool { return matchesChange(patterns, name) }) {
-			files = append(files, name)
-		}
-	}
-	return files, always
-}
-
-// ownsChangedCode guesses, for a kernel with no paths, whether the change is to
-// code that it compiles.
-func ownsChangedCode(k config.Kernel, changed []string, onlyKernel bool) bool {
-	dir := path.Clean(k.WorkingDir)
-	code := []string{path.Join(dir, "**/*.{c,cc,cpp,cxx,cu,cuh,h,hpp,hip,go,rs}")}
-	return (dir != "." || onlyKernel) && slices.ContainsFunc(changed, func(name string) bool { return glob.Path(code, name) })
-}
-
-// matchesChange reports whether a changed path is among patterns. A path that ends
-// in a slash is a submodule in which anything may have changed.
-func matchesChange(patterns []string, name string) bool {
-	folder, isFolder := strings.CutSuffix(name, "/")
-	return glob.Path(patterns, folder) || isFolder && slices.ContainsFunc(patterns, func(p string) bool {
-		p = strings.TrimPrefix(p, "./")
-		wild := strings.IndexAny(p, "*?[{")
-		return strings.HasPrefix(p, name) || wild >= 0 && strings.HasPrefix(name, p[:wild])
-	})
+	unwanted := func(id string) bool { return len(c.Kernels) > 0 && !glob.AnyName(c.Kernels, id) }
+	return slices.DeleteFunc(own, unwanted), slices.DeleteFunc(later, unwanted), nil
 }
 
 // identify tells the worker which project and change the task belongs to, and so

@@ -50,17 +50,7 @@ func NewSeries(ctx context.Context, repo *git.Repo, req Request) (*Series, error
 	}
 	c.ExactBase = true // by now it is the merge base
 	rep.Command = c.command()
-	changed, err := repo.Changed(ctx, c.base.Tree, c.head.Tree)
-	if err != nil {
-		return nil, err
-	}
-	c.addNewerKernels(changed)
-	rep.Cases = nil // each comparison notes its own
-
 	s.fallback = cmp.Or(c.headFile, c.baseFile)
-	// Trust is settled here, since the base of a later comparison is part of the change.
-	repo.Exclude(c.policy.Exclude)
-	repo.TrustSubmodules(c.target.Tree, c.base.Tree)
 	return s, nil
 }
 
@@ -124,15 +114,24 @@ func (c *change) compareCommits(ctx context.Context, base, head string, fallback
 		return err
 	}
 	task, err := c.task(ctx)
-	if err != nil || len(task.Kernels) == 0 {
+	if err == nil && len(task.Kernels) > 0 {
+		err = c.execute(ctx, markSeries(task), c.repo, c.rep)
+	}
+	if err != nil || c.later == nil {
 		return err
 	}
+	markSeries(c.later.selected)
+	return c.executeLater(ctx)
+}
+
+// markSeries makes task one of a series, and returns it.
+func markSeries(task *worker.Task) *worker.Task {
 	for i := range task.Kernels {
 		task.Kernels[i].Bisecting = true
 	}
 	// Base may run head's commands here, so no other change may reuse its build.
 	task.Project += " series " + task.Change
-	return c.execute(ctx, task, c.repo, c.rep)
+	return task
 }
 
 // readEntries gives each side its own config. What head lacks comes from fallback,
@@ -153,7 +152,7 @@ func (c *change) readEntries(ctx context.Context, fallback *config.File, ids []s
 		_, inHead := own[1].Kernel(id)
 		_, inFallback := fallback.Kernel(id)
 		// A commit that ran by the fallback would be blamed for a later change to the entry.
-		if !inHead && len(config.ChangedKeys(c.baseFile, c.headFile, id)) > 0 || own[1] == nil && !inFallback {
+		if !inHead && len(config.ChangedKeys(c.baseFile, c.headFile, id)) > 0 || own[1] == nil && !inFallback && !slices.Contains(c.gained, id) {
 			return usage.Errorf("it has no valid entry for %s, and the entries before and after it differ", id)
 		}
 	}
