@@ -94,6 +94,7 @@ func measureBoth(ctx context.Context, c *plan.Comparison, more func(*measure.Ben
 	if err := c.CheckReach(); err != nil {
 		return nil, err
 	}
+	bench.Builds = c
 	serving.Forecast(bench.Plan, c.Log)
 	stopWatching := c.Machine.WatchGPUs(ctx)
 	err = bench.Measure(ctx)

@@ -50,7 +50,7 @@ func (j *judge) warnings() []string {
 	}
 	verdict := j.result.Verdict
 	if j.rounds > 0 && (verdict == report.OK || verdict == report.Improvement) {
-		warnings = append(warnings, "head looked worse until both sides had fresh caches: autotuning or code layout moves this case by more than the threshold")
+		warnings = append(warnings, "head looked worse until both sides had fresh caches or builds: autotuning or code layout moves this case by more than the threshold")
 	}
 	if j.test.OrderMatters() && math.Abs(j.worsening(j.result.Base, j.result.Head)-j.test.Estimate()) > j.threshold()/2 {
 		warnings = append(warnings, "a run's speed depends on its place in the pair, which skews the two medians but not the change: try cpus: 1")

@@ -93,6 +93,9 @@ func newJudge(c Case, b bar, cached bool) judge {
 	if cached {
 		j.confirmations = 1
 	}
+	if c.Suspected {
+		j.rounds = 1
+	}
 	j.startRound()
 	return j
 }
@@ -234,7 +237,7 @@ func (j *judge) suspect(margins float64) {
 	if j.confirmations > 0 && margins < doubtful {
 		j.confirmations = 2
 	}
-	if j.rounds == j.confirmations {
+	if j.rounds >= j.confirmations {
 		j.decide(report.Regression, "")
 		return
 	}

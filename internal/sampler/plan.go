@@ -60,6 +60,7 @@ type Case struct {
 	MinDelta       float64 // a smaller absolute change does not count
 	Exact          bool    // declared to have no noise
 	ReportOnly     bool    // spends neither alpha nor budget that others need
+	Suspected      bool    // shown to be worse on other builds, so this is a further round
 }
 
 // A Bench runs the commands of a plan, one at a time.

@@ -40,7 +40,7 @@ const (
 	StageCheck   Stage = "check"   // running testcases and warming up
 	StageMeasure Stage = "measure" // running benchmarks
 	StageServe   Stage = "serve"   // starting a server and loading it
-	StageConfirm Stage = "confirm" // measuring a suspect again with fresh caches
+	StageConfirm Stage = "confirm" // measuring a suspect again with fresh caches or new builds
 	StageCompare Stage = "compare" // measuring one variant against another
 	StageProbe   Stage = "probe"   // measuring noise
 	StageProfile Stage = "profile" // running under a profiler

@@ -83,6 +83,14 @@ func (jobs Jobs) Result() Result {
 	return r
 }
 
+// Recipes identifies the jobs by all in the config that bears on what they make.
+func (jobs Jobs) Recipes() (all string) {
+	for _, j := range jobs {
+		all += j.recipe
+	}
+	return all
+}
+
 // Texts returns all in the config by which the jobs may name a file or a variable.
 func (jobs Jobs) Texts() (texts []string) {
 	for _, j := range jobs {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,15 @@ type Pair [2]*Builder
 
 // Build builds both sides at once, on what earlier runs have built.
 func (p Pair) Build(ctx context.Context) error { return p.settle(ctx, (*Builder).build) }
+
+// Rebuild builds both sides again, in emptied folders.
+func (p Pair) Rebuild(ctx context.Context) error {
+	worked := [2]Jobs{p[side.Base].working(), p[side.Head].working()}
+	if err := p.settle(ctx, afresh("to confirm a regression")); err != nil {
+		return err
+	}
+	return cmp.Or(p[side.Base].stillWork(worked[side.Base]), p[side.Head].stillWork(worked[side.Head]))
+}
 
 // settle builds both sides with build, and sees to it that they were built against
 // the same files.
@@ -112,7 +122,7 @@ func (p Pair) EmptyCaches(ctx context.Context) error {
 		if whole {
 			continue
 		}
-		worked := slices.DeleteFunc(b.jobs(), (*Job).failed)
+		worked := b.working()
 		if err := b.build(ctx); err != nil {
 			return err
 		}
@@ -125,6 +135,8 @@ func (p Pair) EmptyCaches(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (b *Builder) working() Jobs { return slices.DeleteFunc(b.jobs(), (*Job).failed) }
 
 // stillWork returns an error if one of the jobs, which had succeeded, has failed since.
 func (b *Builder) stillWork(jobs Jobs) error {

@@ -110,12 +110,7 @@ func (v *variant) keepFiles() error {
 }
 
 // recipes identifies how the variant is compiled, and is empty if it is not.
-func (v *variant) recipes() (all string) {
-	for _, j := range v.Builder.own {
-		all += j.recipe
-	}
-	return all
-}
+func (v *variant) recipes() string { return v.Builder.own.Recipes() }
 
 // sourceVar holds the file of a variant that the command line named.
 const sourceVar = "MAGPIE_SOURCE"

@@ -22,6 +22,8 @@ const MaxCases = 20_000
 type Bench struct {
 	// Plan is what the sampler will be given.
 	Plan sampler.Plan
+	// Builds, if set, is used to confirm small regressions.
+	Builds Builds
 
 	kernels  []*Kernel
 	commands []*pairedCommand // in the order of Plan.Commands
@@ -101,6 +103,9 @@ func (b *Bench) Measure(ctx context.Context) error {
 	}
 	b.log.Say(worker.StageMeasure, "%s, base and head in random order", plain.Count(b.caseCount(), "case"))
 	outcomes, err := sampler.Run(ctx, b.Plan, b)
+	if err == nil {
+		err = b.confirmOnNewBuilds(ctx, outcomes)
+	}
 	if err != nil {
 		return err
 	}
@@ -188,16 +193,21 @@ func (b *Bench) Refresh(ctx context.Context, i int) error {
 		if err := b.caches.EmptyCaches(ctx); err != nil {
 			return err
 		}
-		for _, p := range b.commands {
-			for _, s := range p.Sides {
-				s.warm = false
-				for _, t := range []*Testcase{s.Testcase, s.Model} {
-					if t != nil {
-						t.done = false
-					}
+		b.cool()
+	}
+	return b.commands[i].warm(ctx)
+}
+
+// cool has every command tested and warmed up again before its next run.
+func (b *Bench) cool() {
+	for _, p := range b.commands {
+		for _, s := range p.Sides {
+			s.warm = false
+			for _, t := range []*Testcase{s.Testcase, s.Model} {
+				if t != nil {
+					t.done = false
 				}
 			}
 		}
 	}
-	return b.commands[i].warm(ctx)
 }

@@ -52,7 +52,7 @@ func (c checkout) holdsCode(rest string) bool {
 	}
 	found := false
 	left := 10_000 // entries, past which it is a data set
-	err := filepath.WalkDir(full, func(path string, e fs.DirEntry, err error) error {
+	err := filepath.WalkDir(full, func(path string, _ fs.DirEntry, err error) error {
 		if found = err == nil && workspace.IsCompiled(path); found || left == 0 {
 			return fs.SkipAll
 		}
@@ -82,7 +82,7 @@ func (c checkout) aliases(text string) []string {
 	names := []string{c.root}
 	for _, dir := range fullPath.FindAllString(text, -1) {
 		for ; dir != "/" && !strings.HasPrefix(dir, c.root); dir = filepath.Dir(dir) {
-			if real, _ := filepath.EvalSymlinks(dir); real == c.root {
+			if target, _ := filepath.EvalSymlinks(dir); target == c.root {
 				names = append(names, dir)
 			}
 		}

@@ -27,8 +27,10 @@ type record struct {
 	// change to the folder until it is sealed, so a killed build is not reused.
 	Tree      string
 	Toolchain string
-	Size      int64
-	Used      time.Time
+	// Repeats is what [Dir.NoteRepeat] has counted.
+	Repeats map[string]int
+	Size    int64
+	Used    time.Time
 }
 
 func (r record) sameBuild(o record) bool {

@@ -27,7 +27,7 @@ func (d *Dir) Prepare(ctx context.Context, source tree.Source, recipes map[strin
 	d.listing = load[listing](filepath.Join(d.Path, listingFile))
 	d.history = load[history](filepath.Join(d.Path, historyFile))
 	d.recipes = recipes
-	d.record.Size = old.Size
+	d.record = old
 	if why = d.doubt(old); why != "" || old.Tree == "" {
 		return why, d.Empty(ctx, source)
 	}
@@ -74,10 +74,11 @@ func (d *Dir) Empty(ctx context.Context, source tree.Source) error {
 // unseal records that the folder is about to change, so that it is not reused
 // after a kill.
 func (d *Dir) unseal() error {
-	size := d.record.Size
+	old := d.record
 	d.record = d.want
 	d.record.Tree = ""
-	d.record.Size = size
+	d.record.Size = old.Size
+	d.record.Repeats = old.Repeats
 	d.record.Used = time.Now()
 	return d.saveRecord()
 }
