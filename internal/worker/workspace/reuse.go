@@ -114,7 +114,9 @@ func (d *Dir) doubt(old record) string {
 	sameTree := old.Tree == d.want.Tree
 	for name, e := range h.Cache {
 		// A run may rewrite a log or a table there, which only a further build would read.
-		if now, _ := stampOf(d.Abs(name)); !e.Stamp.Dir && now != e.Stamp && (!sameTree || e.Stamp.Program || named.IsCode(name)) {
+		// Cargo rewrites its dependency files at every run.
+		matters := e.Stamp.Program || named.IsCode(name) || !sameTree && path.Ext(name) != ".d"
+		if now, _ := stampOf(d.Abs(name)); matters && !e.Stamp.Dir && now != e.Stamp {
 			return shown(name) + " was altered after the build"
 		}
 	}

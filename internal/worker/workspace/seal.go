@@ -122,10 +122,13 @@ func (d *Dir) noteReads(b Builds) {
 		if _, isSource := h.Sources[inTree]; (!ok || !isSource) && !named.IsCode(name) {
 			continue
 		}
+		// Only a further build or a further #include adds a reader. A compiler also
+		// opens a source once more to quote it in a warning, which may go again.
 		if further {
-			n += h.Reads[name]
+			h.Reads[name] += n
+		} else if h.Reads[name] == 0 || named.IsHeader(name) {
+			h.Reads[name] = max(h.Reads[name], n)
 		}
-		h.Reads[name] = max(h.Reads[name], n)
 	}
 }
 
