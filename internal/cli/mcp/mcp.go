@@ -43,7 +43,7 @@ func Serve(ctx context.Context) error {
 	addGapTool(s)
 	addHardwareTool(s)
 	addTaskTools(s)
-	err := s.Run(ctx, &mcp.StdioTransport{})
+	err := s.Run(ctx, newTransport(os.Stdin, os.Stdout))
 	if ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
