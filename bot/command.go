@@ -116,7 +116,7 @@ func (h *handling) accept(ctx context.Context, p *review.Plan, by string, asked 
 	}
 	if latest != nil && latest.State == botdb.Finished && latest.SHA == p.Subject.SHA {
 		// Unlike the check's copy, this one has its samples and logs.
-		if rep, err = h.store.Report(latest.ID); err != nil {
+		if rep, err = h.reportOf(latest); err != nil {
 			return err
 		}
 	}

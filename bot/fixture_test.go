@@ -1,9 +1,16 @@
 package bot_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"database/sql"
+	"errors"
+	"io"
 	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/org/magpie-action/internal/github/botdb"
 	"github.com/org/magpie-action/internal/testkit/bottest"
 )
 
@@ -59,4 +66,23 @@ func TestTenantsOfStoredDatabases(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDamagedReportIsAnError(t *testing.T) {
+	r := start(t)
+	p := r.Open(slower)
+	r.Settle()
+	var cut bytes.Buffer
+	w := gzip.NewWriter(&cut)
+	_, err := io.WriteString(w, `{"schema_version":1}`)
+	must(t, errors.Join(err, w.Close()))
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(r.DataDir, botdb.File)+"?_pragma=busy_timeout(10000)")
+	must(t, err)
+	_, err = db.Exec("UPDATE reports SET json_gzip = ?", cut.Bytes())
+	must(t, errors.Join(err, db.Close()))
+
+	_, page := bottest.Get(r.want(p.SHA, "failure").DetailsURL)
+	r.has(page, "damaged")
+	r.do(r.CommentEvent(1, "maintainer", "/magpie accept whatever it was"))
+	r.has(r.want(p.SHA, "failure failure").Output.Summary, "damaged")
 }

@@ -48,7 +48,7 @@ func (b *bot) page(w http.ResponseWriter, r *http.Request) {
 func (b *bot) render(page *bytes.Buffer, run *botdb.Run) error {
 	b.pages <- struct{}{}
 	defer func() { <-b.pages }()
-	rep, err := b.store.Report(run.ID)
+	rep, err := b.reportOf(run)
 	if err != nil {
 		return err
 	}

@@ -64,9 +64,18 @@ func (b *bot) show(ctx context.Context, id string) error {
 	return err
 }
 
+// reportOf returns a finished run's report, or an error's if that is damaged.
+func (b *bot) reportOf(run *botdb.Run) (*report.Report, error) {
+	rep, err := b.store.Report(run.ID)
+	if errors.Is(err, botdb.ErrDamaged) {
+		return review.Failure(err), nil
+	}
+	return rep, err
+}
+
 // decided returns a run's report with the acceptances applied, and keeps it so.
 func (b *bot) decided(ctx context.Context, r *repo, run *botdb.Run, p *review.Plan) (*report.Report, error) {
-	rep, err := b.store.Report(run.ID)
+	rep, err := b.reportOf(run)
 	if err != nil || len(forge.Unaccepted(rep)) == 0 {
 		return rep, err
 	}

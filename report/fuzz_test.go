@@ -33,7 +33,8 @@ func FuzzRead(f *testing.F) {
 		"interval": [1, -1], "pairs": -1, "samples": [[5e-324, 0], [-1e308, 1e308], []]}]}`)
 	f.Add(`{"schema_version": 1, "mode": "bisect", "findings": [{"bad": {"sha": "\u001b[2J##["}}]}`)
 	f.Fuzz(func(t *testing.T, input string) {
-		r, err := Read(strings.NewReader(input))
+		// Few changes to a report leave its verdict right, so that is not asked for.
+		r, err := decode(strings.NewReader(input))
 		if err != nil {
 			return
 		}
@@ -52,7 +53,10 @@ func FuzzRead(f *testing.F) {
 		if html := page(t, r); !utf8.ValidString(html) || strings.ContainsAny(html, "\x00\x1b\u202e") {
 			t.Error("the page holds a control character, or is not UTF-8")
 		}
-		if again := asJSON(t, read(t, written)); again != written {
+		if r, err = decode(strings.NewReader(written)); err != nil {
+			t.Fatal(err)
+		}
+		if again := asJSON(t, r); again != written {
 			t.Errorf("written as\n%s\nand then as\n%s", written, again)
 		}
 	})

@@ -122,8 +122,19 @@ func escapeLive(text string) string {
 const maxJSON = 1 << 30
 
 // Read reads what [Report.WriteJSON] wrote, up to 1 GiB. It ignores fields that
-// it does not know, and refuses a newer [SchemaVersion].
+// it does not know, and refuses a newer [SchemaVersion] and what fails [Report.Check].
 func Read(r io.Reader) (*Report, error) {
+	report, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := report.Check(); err != nil {
+		return nil, fmt.Errorf("the report is damaged: %w", err)
+	}
+	return report, nil
+}
+
+func decode(r io.Reader) (*Report, error) {
 	limited := &io.LimitedReader{R: r, N: maxJSON}
 	dec := json.NewDecoder(limited)
 	var report Report

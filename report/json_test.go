@@ -87,6 +87,7 @@ func TestJSONKeepsHostileText(t *testing.T) {
 	r := scenes["policy"]()
 	r.Error = "\n  \"cases\": [] ###[x] \u009b\u202e\U000e0041\\u0023"
 	r.Cases[0].Name = "\n      \"interval\": [ ] \x1b[2J\n::error::"
+	r.Decide()
 	out := asJSON(t, r)
 	inert(t, out)
 	if diff := cmp.Diff(r, read(t, out)); diff != "" {
@@ -115,8 +116,8 @@ func TestJSONOfAwkwardValues(t *testing.T) {
 		t.Errorf("an empty report is:\n%s", out)
 	}
 	inf := math.Inf(1)
-	r := decided([]Case{{Base: new(1.0), Change: &inf, Interval: &[2]float64{0, inf}, Others: []Metric{{Head: inf}}, Samples: [][2]float64{{inf, 1}, {1, 2}}}}, nil)
-	if diff := cmp.Diff([]Case{{Base: new(1.0), Samples: [][2]float64{{1, 2}}}}, read(t, asJSON(t, r)).Cases); diff != "" {
+	r := decided([]Case{{Verdict: OK, Base: new(1.0), Change: &inf, Interval: &[2]float64{0, inf}, Others: []Metric{{Head: inf}}, Samples: [][2]float64{{inf, 1}, {1, 2}}}}, nil)
+	if diff := cmp.Diff([]Case{{Verdict: OK, Base: new(1.0), Samples: [][2]float64{{1, 2}}}}, read(t, asJSON(t, r)).Cases); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if c := r.Cases[0]; c.Change == nil || c.Samples[0][0] != inf {
@@ -130,19 +131,30 @@ func TestJSONOfAwkwardValues(t *testing.T) {
 }
 
 func TestReadRefuses(t *testing.T) {
+	const start = `{"schema_version": 1, "mode": "compare", `
 	for input, want := range map[string]string{
-		`{"cases": {"new": "shape"}, "schema_version": 2}`: "upgrade magpie",
-		`{"schema_version": 1, "cases": 3}`:                "cases",
-		`{"schema_version": 1, "cases": [`:                 "cut short",
-		`{"schema_version": 1} {}`:                         "after its end",
-		`{"benchmarks": []}`:                               "not a magpie report",
-		``:                                                 "empty",
+		`{"cases": {"new": "shape"}, "schema_version": 2}`:                                            "upgrade magpie",
+		`{"schema_version": 1, "cases": 3}`:                                                           "cases",
+		`{"schema_version": 1, "cases": [`:                                                            "cut short",
+		`{"schema_version": 1} {}`:                                                                    "after its end",
+		`{"benchmarks": []}`:                                                                          "not a magpie report",
+		`{"schema_version": 1}`:                                                                       "no verdict",
+		`{"schema_version": 1, "verdict": "pass", "cases": []}`:                                       "no mode",
+		`{"schema_version": 1, "verdict": "pass", "mode": "compare"}`:                                 "no list of cases",
+		start + `"verdict": "pass", "cases": [{"kernel": "k"}]}`:                                      `case "k" has no verdict`,
+		start + `"verdict": "fine", "cases": []}`:                                                     `its cases give "pass"`,
+		start + `"verdict": "pass", "cases": [{"verdict": "failed"}]}`:                                `its cases give "failed"`,
+		start + `"verdict": "pass", "error": "down", "cases": []}`:                                    `its cases give "error"`,
+		start + `"verdict": "failed", "cases": [{"verdict": "failed"}]}`:                              "blocked is false",
+		start + `"verdict": "inconclusive", "blocked": true, "cases": [{"verdict": "inconclusive"}]}`: "blocked is true",
+		``: "empty",
 	} {
 		if _, err := Read(strings.NewReader(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", input, err, want)
 		}
 	}
-	read(t, `{"schema_version": 1, "a_later_field": true}`)
+	read(t, start+`"verdict": "pass", "cases": [], "a_later_field": true}`)
+	read(t, start+`"verdict": "regression", "blocked": false, "cases": [{"verdict": "regression"}]}`) // as a workflow may ask
 }
 
 // BenchmarkRender decides a report of 200 pairs a case and writes it in each

@@ -1,5 +1,10 @@
 package report
 
+import (
+	"errors"
+	"fmt"
+)
+
 // A Verdict is the answer for one case or for a whole report.
 type Verdict string
 
@@ -44,6 +49,35 @@ func (r *Report) Decide() {
 	default:
 		r.Verdict, r.Blocked = Pass, false
 	}
+}
+
+// Check says why a stored report is not whole, or how its verdict does not follow
+// from the rest. A workflow may let a regression or an inconclusive run through, so
+// Blocked may be false for those: a reader that allows no such thing calls Decide.
+func (r *Report) Check() error {
+	switch {
+	case r.Verdict == "":
+		return errors.New("it has no verdict")
+	case r.Mode == "":
+		return errors.New("it has no mode")
+	case r.Cases == nil:
+		return errors.New("it has no list of cases")
+	}
+	for i := range r.Cases {
+		if c := &r.Cases[i]; c.Verdict == "" {
+			return fmt.Errorf("case %.100q has no verdict", c.ID())
+		}
+	}
+	want := *r
+	want.Decide()
+	waived := !r.Blocked && (r.Verdict == Regression || r.Verdict == Inconclusive)
+	switch {
+	case r.Verdict != want.Verdict:
+		return fmt.Errorf("its verdict is %.100q, and its cases give %q", r.Verdict, want.Verdict)
+	case r.Blocked != want.Blocked && !waived:
+		return fmt.Errorf("blocked is %v, which its verdict %q and its policy contradict", r.Blocked, r.Verdict)
+	}
+	return nil
 }
 
 // effect returns the verdict that c alone would give the report.

@@ -238,5 +238,13 @@ func (t *Task) Report() (*report.Report, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return report.Read(f)
+	rep, err := report.Read(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", t.ReportPath(), err)
+	}
+	if rep.Verdict != t.Verdict {
+		return nil, fmt.Errorf("%s: the report is damaged: its verdict is %q, and the task ended with %q", t.ReportPath(), rep.Verdict, t.Verdict)
+	}
+	rep.Decide()
+	return rep, nil
 }

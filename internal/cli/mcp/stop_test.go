@@ -90,4 +90,7 @@ func TestDetachedTasks(t *testing.T) {
 	s.Write(map[string]string{"release": ""})
 	r := s.ok("ray_task_result", args{"task_id": id, "wait_seconds": testkit.Patience.Seconds()})
 	r.want("status", "SUCCEEDED", "_task_id", id, "correctness_state", "SUCCESS").file("report_file").want("verdict", "pass")
+
+	check(t, os.WriteFile(r.get("report_file"), []byte(`{"schema_version":1}`), 0o644))
+	s.fails("ray_task_result", args{"task_id": id}, "it has no verdict")
 }

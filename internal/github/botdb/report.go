@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 
 	"github.com/org/magpie-action/report"
 )
@@ -19,12 +20,24 @@ func pack(rep *report.Report) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
+// ErrDamaged means that a stored report will never be read, however often it is tried.
+var ErrDamaged = errors.New("the bot's database has lost this run's result")
+
 // Report returns a finished run's report.
 func (s *Store) Report(id string) (*report.Report, error) {
 	var packed []byte
 	if err := s.reader.QueryRow("SELECT json_gzip FROM reports WHERE run = ?", id).Scan(&packed); err != nil {
 		return nil, err
 	}
+	rep, err := unpack(packed)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	rep.Decide()
+	return rep, nil
+}
+
+func unpack(packed []byte) (*report.Report, error) {
 	r, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err

@@ -271,3 +271,13 @@ func TestAcceptanceOfVersion1HasTheSizeOfTheReportThatItAnswered(t *testing.T) {
 		}
 	})
 }
+
+func TestDamagedReportIsMeasuredAgain(t *testing.T) {
+	f := newFixture(t)
+	r := newRecord(reportOf(report.Regression))
+	r.Report.Cases = []report.Case{}
+	f.store(t, r.encode())
+	if kept, err := f.history(t, f.subject).Accept(t.Context(), onPurpose, f.now()); kept != nil || err != nil {
+		t.Errorf("Accept gave the report %+v, and %v", kept, err)
+	}
+}

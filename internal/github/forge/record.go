@@ -166,5 +166,8 @@ func decodeRecord(text string) *record {
 	if json.NewDecoder(io.LimitReader(unpacked, maxRecord)).Decode(&r) != nil {
 		return nil
 	}
+	if r.Report != nil && r.Report.Check() != nil {
+		r.Report = nil // an acceptance then measures again
+	}
 	return &r
 }
