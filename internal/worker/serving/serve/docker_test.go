@@ -111,7 +111,10 @@ func TestOnlyTheTargetBranchSendsAContainerWhatMayBeASecret(t *testing.T) {
 	l := newLab(t).withDocker()
 	l.env = append(l.env, "KEY_DIM=64", "BATCH=8", "RUN_NAME=tuesdays-long-run", "LICENCE=swordfish-9981")
 	kernel := func(names string) map[string]string {
-		return map[string]string{"magpie.yaml": "kernels: [{id: k, type: cpu, bench_format: wall, bench_command: 'echo " + names + " >>$OUT/seen'}]\ngate: {max_pairs: 8, threshold: 1000%}"}
+		return map[string]string{
+			"magpie.yaml": "kernels: [{id: k, type: cpu, bench_command: 'echo " + names + " >>$OUT/seen; cat time'}]",
+			"time":        `[{"unit": "ms", "value": 1}]`,
+		}
 	}
 	l.change(kernel("$KEY_DIM $RUN_NAME"), kernel("$KEY_DIM $RUN_NAME $BATCH"))
 	l.magpie(0, "compare", "--base", "main", "--docker-image", "mine")
