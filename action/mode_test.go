@@ -97,7 +97,7 @@ func TestModes(t *testing.T) {
 
 func TestCompareCannotPassForServing(t *testing.T) {
 	h := newHub(t)
-	h.Repo.Commit(files{"magpie.yaml": withServing})
+	h.Repo.Commit(files{"magpie.yaml": withServing, "gemm/serve.py": ""})
 	head := h.open(harmless)
 	h.say("/magpie compare").want(0, report.Pass)
 	h.wantChecks(head, "success")
