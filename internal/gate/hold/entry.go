@@ -3,6 +3,7 @@ package hold
 import (
 	"path"
 	"reflect"
+	"slices"
 
 	"github.com/org/magpie-action/internal/config"
 )
@@ -59,6 +60,10 @@ func withBuildOf(k, other config.Kernel) config.Kernel {
 func editOf(held, head config.Kernel) edit {
 	held = withBuildOf(held, head)
 	held.Matrix = head.Matrix
+	if s := held.Serving; s != nil && keepsLoads(s.Loads, head.Serving.Loads) {
+		held.Serving = new(*s)
+		held.Serving.Loads = head.Serving.Loads
+	}
 	if path.Clean(held.WorkingDir) == path.Clean(head.WorkingDir) {
 		held.WorkingDir = head.WorkingDir
 	}
@@ -75,6 +80,16 @@ func editOf(held, head config.Kernel) edit {
 		return testEdit
 	}
 	return settingEdit
+}
+
+// keepsLoads reports whether head has each of base's loads, under whatever name.
+func keepsLoads(base, head []config.Load) bool {
+	return !slices.ContainsFunc(base, func(b config.Load) bool {
+		return !slices.ContainsFunc(head, func(h config.Load) bool {
+			h.Name = b.Name
+			return h == b
+		})
+	})
 }
 
 // measuredCommand returns the entry's own command that is timed, if any is.

@@ -257,12 +257,15 @@ func (k *kernel) addCases(rep *report.Report, cases []report.Case) {
 		c.Held = true
 		i, known := index[keyOf(c)]
 		switch {
-		case known && severity[c.Verdict] > severity[rep.Cases[i].Verdict]:
+		case !known:
+			if k.edit == workEdit || severity[c.Verdict] > 0 {
+				more = append(more, c)
+			}
+		case c.Verdict == rep.Cases[i].Verdict || severity[c.Verdict] == 0:
+		case severity[rep.Cases[i].Verdict] < severity[report.Regression]:
 			rep.Cases[i] = c
-		case known && rep.Cases[i].Verdict == report.Removed && c.Verdict == report.Regression:
-			more = append(more, c) // the removal may be accepted, or only warned of
-		case !known && (k.edit == workEdit || severity[c.Verdict] > 0):
-			more = append(more, c)
+		case severity[c.Verdict] >= severity[report.Regression]:
+			more = append(more, c) // each blocks, and accepting one must not cover the other
 		}
 	}
 	rep.Cases = slices.Insert(rep.Cases, end, more...)

@@ -47,8 +47,9 @@ func TestWhichEditsAreHeld(t *testing.T) {
 	}
 	for keys, want := range map[string]edit{
 		"model: big, health_path: /up, stall_timeout: 1m": noEdit,
-		"model: small":               settingEdit,
-		"model: big, envs: {OSL: 1}": settingEdit,
+		"model: big, matrix: {CONC: [1, 32]}":             noEdit,
+		"model: small":                                    settingEdit,
+		"model: big, envs: {OSL: 1}":                      settingEdit,
 	} {
 		head := entry(t, "benchmark: {framework: vllm, "+keys+"}")
 		if got := editOf(heldEntry(entry(t, "benchmark: {framework: vllm, model: big}"), head), head); got != want {
@@ -96,4 +97,26 @@ func TestMixedTreeTakesOnlyTheScriptsThatBothHave(t *testing.T) {
 		got = append(got, f.Path+f.Blob)
 	}
 	wt.Match(t, got, `\[bench=old k=new more=new\]`)
+}
+
+func TestHeldCasesHideNoneThatBlock(t *testing.T) {
+	for verdicts, want := range map[[2]report.Verdict]string{
+		{report.Improvement, report.OK}:          "improvement",
+		{report.Improvement, report.Regression}:  "regression held",
+		{report.OK, report.Inconclusive}:         "inconclusive held",
+		{report.Regression, report.Inconclusive}: "regression",
+		{report.Regression, report.Regression}:   "regression",
+		{report.Regression, report.Removed}:      "regression removed held",
+		{report.Removed, report.Regression}:      "removed regression held",
+	} {
+		rep := &report.Report{Cases: []report.Case{{Kernel: "k", Verdict: verdicts[0]}}}
+		(&kernel{head: config.Kernel{ID: "k"}}).addCases(rep, []report.Case{{Kernel: "k", Verdict: verdicts[1]}})
+		var got []string
+		for _, c := range rep.Cases {
+			if got = append(got, string(c.Verdict)); c.Held {
+				got = append(got, "held")
+			}
+		}
+		wt.Match(t, strings.Join(got, " "), want)
+	}
 }

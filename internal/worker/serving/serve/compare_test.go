@@ -129,7 +129,9 @@ func TestEachPairGetsNewPromptsOnBothSides(t *testing.T) {
 	l := newLab(t)
 	head := served("matrix: {ISL: [16, 32]}")
 	head["server.sh"] += " --head"
-	l.change(served(""), head)
+	base := served("")
+	base["magpie.yaml"] += "\ngate: {on_changed: warn}" // or base's load would be run too
+	l.change(base, head)
 	o := l.compare(0, "--quick")
 	if got := o.Kernels[0].ChangedKeys; !slices.Equal(got, []string{"the load"}) {
 		t.Errorf("the changed keys are %v", got)
