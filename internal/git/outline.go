@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -42,6 +43,17 @@ func (o *Outline) Read(ctx context.Context, files []tree.File, limit int64, each
 		if err := o.repo.prefetch(ctx, o.id, blobsOf(files)); err != nil {
 			return err
 		}
+	}
+	// Past this many files, starting a git that streams them beats asking for each.
+	const worthAProcess = 100
+	if len(files) > worthAProcess {
+		return o.repo.Read(ctx, files, func(f tree.File, content io.Reader) error {
+			data, err := io.ReadAll(io.LimitReader(content, limit+1))
+			if err == nil && int64(len(data)) <= limit {
+				each(f, data)
+			}
+			return err
+		})
 	}
 	for _, f := range files {
 		switch obj, err := o.repo.objects.get(ctx, f.Blob, limit); {
