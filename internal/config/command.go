@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gopkg.in/yaml.v3"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -61,8 +62,9 @@ func (v value) shell() string {
 		return ""
 	}
 	line := v.trimmed()
-	if strings.Contains(line, ` \ `) {
-		v.warnf(`%s has a \ before a space, which sh passes on: YAML has joined the lines already, so remove it or start the value with |`, v.name())
+	// A program would get " --check" as an argument, and may pass over it. In cut -d \  -f1 the space is meant.
+	if _, after, found := strings.Cut(line, ` \ `); found && !strings.HasPrefix(after, " ") && v.node.Style != yaml.LiteralStyle {
+		v.errorf(`%s has a \ before a space, which sh passes on: YAML has joined the lines already, so remove it or start the value with |`, v.name())
 	}
 	v.checkShell(line)
 	return line

@@ -72,6 +72,7 @@ var syntaxMistakes = []mistake{
 }
 
 var valueMistakes = []mistake{
+	{kernel(`compile_command: cc a.c \`, "  -o a"), 4, `\ before a space`},
 	{kernel("bench_comand: b"), 4, "did you mean bench_command?"},
 	{kernel("Working-Dir: b"), 4, "did you mean working_dir?"},
 	{kernel("timeout_seconds: 5"), 4, "did you mean timeout?"},
@@ -205,7 +206,6 @@ func TestWarnings(t *testing.T) {
 	for _, m := range []mistake{
 		{kernel("bench_command: b <(c)"), 4, "sh"},
 		{kernel("bench_command: b 'c"), 4, "valid sh"},
-		{kernel(`compile_command: cc a.c \`, "  -o a"), 4, `\ before a space`},
 		{gate("rules: [{match: other/*, threshold: 9%}]"), 2, "fits no case"},
 		{"gate: {}", 1, "no kernel"},
 		{kernel("compile_command: [python3, -m, pip, install, .]"), 4, "with venv: true"},
@@ -230,6 +230,7 @@ func TestHarmlessFilesDrawNoWord(t *testing.T) {
 		"x-notes: a\n.base: b\ndefaults: &d {cpus: 1}\ngate: {x-why: c}\n" + kernel("x-owner: me", "<<: *d"),
 		gate("rules: [{metric: allocs/op, min_delta: 2}, {metric: 'tokens/sec', min_delta: 2}, {match: k*, min_delta: 0}]"),
 		gate("max_pairs: 8"),
+		kernel(`bench_command: ./b | cut -d \  -f1`),
 		gate("max_pairs: 3\n  rules: [{match: '*', report_only: true}]"),
 		"gate: {max_pairs: 3}\n" + kernel("metrics: {cycles: {exact: true}}"),
 		"gate: {max_pairs: 3, serving: {max_starts: 4, report_only: true}}\nbenchmark: {model: m}",

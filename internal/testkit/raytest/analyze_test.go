@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/org/magpie-action/internal/testkit"
@@ -19,8 +20,9 @@ func TestAnalyzeAndRankRunOnAWorker(t *testing.T) {
 	p.Write(map[string]string{
 		"sub/slow": `[{"name": "op", "unit": "ms", "value": 4}]`,
 		"sub/fast": `[{"name": "op", "unit": "ms", "value": 2}]`,
+		"sub/.env": "TOKEN=x",
 		"sub/k.yaml": `kernels:
-  - {id: slow, type: cpu, compile_command: cp slow app, testcase_command: cat app}
+  - {id: slow, type: cpu, compile_command: test ! -e .env && cp slow app, testcase_command: cat app}
   - {id: fast, type: cpu, compile_command: cp fast app, testcase_command: cat app, working_dir: ` + filepath.Join(p.Dir, "sub") + "}",
 	})
 	magpie := func(dir string, args ...string) *report.Report {
@@ -39,6 +41,9 @@ func TestAnalyzeAndRankRunOnAWorker(t *testing.T) {
 	rep := magpie(filepath.Join(p.Dir, "sub"), "compare", "-k", "k.yaml")
 	if k := rep.Ranking; k.Winner == nil || *k.Winner != 1 || *k.Places[0].Speedup < 1.99 || !rep.Head.Dirty {
 		t.Errorf("the ranking is %+v", k)
+	}
+	if warnings := strings.Join(rep.Warnings, "\n"); !strings.Contains(warnings, "left out (sub/.env)") {
+		t.Errorf("no word of the credential in %q", warnings)
 	}
 	if _, err := os.Stat(filepath.Join(p.Dir, "sub", "app")); err == nil {
 		t.Error("the worker built in the driver's own folder")
