@@ -113,7 +113,7 @@ func TestBudgetIsPolicy(t *testing.T) {
 	head := scripted("gate: {serving: {report_only: true}}")
 	head["speed8"] = "300"
 	l.change(scripted("gate: {serving: {max_starts: 10}}"), head)
-	l.compare(1).says("gate.serving.max_starts is 10, too few").verdicts("llm/CONC=1:ok llm/CONC=8:regression")
+	l.compare(1).says("gate.serving.max_starts is 10, too few").verdicts("k/op:ok llm/CONC=1:ok llm/CONC=8:regression")
 	l.compare(0, "--policy", "head")
 }
 
