@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -72,13 +71,6 @@ func (d *diff) inPaths(id string, configs ...*config.File) (files []string, alwa
 	slices.Sort(files)
 	files = slices.Compact(files)
 	return files[:min(len(files), maxChangedFiles)], always
-}
-
-// hasCodeOf guesses, for a kernel with no paths, whether the change is to code that it compiles.
-func (d *diff) hasCodeOf(k config.Kernel, onlyKernel bool) bool {
-	dir := path.Clean(k.WorkingDir)
-	code := []string{path.Join(dir, "**/*.{c,cc,cpp,cxx,cu,cuh,h,hpp,hip,go,rs}")}
-	return (dir != "." || onlyKernel) && len(d.index.Select(code, 1)) > 0
 }
 
 // beyondPaths reports whether the change may bear on a kernel although it touches none of

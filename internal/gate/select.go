@@ -57,8 +57,7 @@ func (c *change) taskFor(ctx context.Context, ids, changed []string) (task *work
 		if k.Borrowed {
 			lendBuilds(task, k.Head.Builds)
 		}
-		k.SourcesDiffer = len(files) > 0 || always && d.hasCodeOf(k.Base, len(ids) == 1)
-		selected := c.All || c.comparesEnvs() || always || k.SourcesDiffer || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
+		selected := c.All || c.comparesEnvs() || always || len(files) > 0 || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
 		if !selected {
 			if info.ChangedFiles, selected, err = d.beyondPaths(ctx, *k.Head, task.Head.Builds); err != nil {
 				return nil, err

@@ -99,8 +99,6 @@ type Kernel struct {
 	Head *config.Kernel
 	// Borrowed means that base has no entry of its own, and runs by head's.
 	Borrowed bool
-	// SourcesDiffer means that the change touches the kernel's paths.
-	SourcesDiffer bool
 	// EditsOutputs means that the change edits which outputs are compared, or how.
 	EditsOutputs bool `json:",omitempty"`
 	// Bisecting asks only how head behaves. A fault that base shares is still head's,

@@ -47,12 +47,14 @@ func (k *Kernel) Check() error {
 	return nil
 }
 
-// changedSources returns the changed files among the kernel's paths, or all if it has none.
+// changedSources returns the changed files among the kernel's paths, and any changed
+// code, which those may include or import.
 func (k *Kernel) changedSources() []string {
-	return slices.DeleteFunc(slices.Clone(k.Entries[side.Head].Side.Changed), func(file string) bool { return !k.isSource(file) })
+	return slices.DeleteFunc(slices.Clone(k.Entries[side.Head].Side.Changed), func(file string) bool { return !isCode(file) && !k.inPaths(file) })
 }
 
-func (k *Kernel) isSource(file string) bool {
+// inPaths is true of every file for a kernel with no paths.
+func (k *Kernel) inPaths(file string) bool {
 	return slices.ContainsFunc(k.Entries[:], func(e *side.Entry) bool {
 		return len(e.Paths) == 0 || glob.Path(e.Paths, file) || glob.Path(e.SourceFiles, file) ||
 			slices.ContainsFunc(e.Builds, func(name string) bool { return glob.Path(e.Side.Builds[name].Paths, file) })
@@ -218,7 +220,7 @@ func (c *check) usesBuilds() bool { return c.Runs[side.Head].Blind || len(c.Used
 // sharedProgram finds a compiled program outside that the runs name, while they use
 // nothing that was built.
 func (c *check) sharedProgram() string {
-	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !named.IsSource(file) || c.ran(file) })
+	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !named.IsSource(file) || !c.inPaths(file) || c.ran(file) })
 	if len(sources) == 0 || c.usesBuilds() {
 		return ""
 	}
@@ -280,12 +282,12 @@ func (c *check) unbuiltServer() string {
 	if c.side.EnvWith(e.Env, nil, false)[config.BaseURLVar] != "" {
 		return "" // the user has started each side's
 	}
-	opened := slices.DeleteFunc(c.opened(), func(file string) bool { return !c.isSource(file) })
+	opened := slices.DeleteFunc(c.opened(), func(file string) bool { return !c.inPaths(file) })
 	for _, file := range c.unread() {
 		alike := func(other string) bool {
 			return !isCode(file) || named.IsSource(other) || path.Ext(other) == path.Ext(file)
 		}
-		if !slices.Contains([]string{".md", ".rst"}, path.Ext(file)) && !slices.ContainsFunc(opened, alike) {
+		if c.inPaths(file) && !slices.Contains([]string{".md", ".rst"}, path.Ext(file)) && !slices.ContainsFunc(opened, alike) {
 			return fmt.Sprintf("nothing builds its server from the tree, and the server does not read %s: "+
 				"add a compile_command or a build, or take the file out of paths", file)
 		}

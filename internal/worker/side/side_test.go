@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/org/magpie-action/internal/config"
@@ -47,6 +49,29 @@ func TestOwnMovesPathsOutOfTheCheckout(t *testing.T) {
 	for path, want := range map[string]string{"lib": "lib", "/checkout/lib": "lib", "/checkout2/lib": "/checkout2/lib"} {
 		wt.Match(t, s.Relative(s.Own(path)), want)
 	}
+}
+
+func TestCommandsLeadOutOfTheCheckout(t *testing.T) {
+	w := wt.New(t, plain)
+	w.Task.Checkout = filepath.Join(t.TempDir(), "my repo")
+	for name, content := range map[string]string{"data/x": "1", "out/k": "\x7fELF", ".venv/pyvenv.cfg": "", ".venv/bin/python": "\x7fELF"} {
+		path := filepath.Join(w.Task.Checkout, name)
+		wt.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		wt.Must(t, os.WriteFile(path, []byte(content), 0o644))
+	}
+	here := strings.NewReplacer("@", w.Task.Checkout).Replace
+	w.Machine.Env["CFLAGS"] = here("-I@/inc -I@/out")
+	s := w.Sides(wt.Files{"inc/k.h": ""}, nil)[side.Head]
+	back := strings.NewReplacer(w.Task.Checkout, "@", s.Dir.Root(), "OWN").Replace
+	for line, want := range map[string]string{
+		"cd '@' && cc -I@/inc -o @/new":       "cd 'OWN' && cc -IOWN/inc -o OWN/new",
+		"ctest --test-dir=@/out ${K:-@/k}":    "ctest --test-dir=OWN/out ${K:-OWN/k}",
+		"@/.venv/bin/python @/data @/data/x":  "@/.venv/bin/python @/data @/data/x",
+		"cat @2/inc /mnt@/inc @/../other/inc": "cat @2/inc /mnt@/inc @/../other/inc",
+	} {
+		wt.Match(t, back(s.Command(config.Command{{Shell: here(line)}}).Text()), regexp.QuoteMeta(want))
+	}
+	wt.Match(t, back(s.Env["CFLAGS"]), "-IOWN/inc -I@/out")
 }
 
 func TestVariableOfOneSideWinsOverTheEntry(t *testing.T) {
