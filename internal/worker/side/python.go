@@ -93,7 +93,7 @@ func (s *Side) installedDirs(ctx context.Context, task *worker.Task, files []tre
 		return nil
 	}
 	for _, argv[0] = range s.interpreters(task) {
-		p := &program.Program{Command: config.Command{{Argv: argv}}, Literal: true, Dir: "/", Env: s.Env, Timeout: time.Minute, Keep: 16 << 20}
+		p := &program.Program{Command: config.Command{{Argv: argv}}, Literal: true, Dir: "/", Env: s.Env, Timeout: 10 * time.Second, Keep: 16 << 20}
 		out, _ := p.Run(ctx) // a Python that does not start fails the kernel's own commands too
 		var origins map[string]string
 		_ = json.Unmarshal(out.Stdout, &origins)

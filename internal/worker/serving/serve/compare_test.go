@@ -62,13 +62,13 @@ func TestBenchmarksJoinTheKernels(t *testing.T) {
 }
 
 func TestServerThatNothingBuildsIsNotMeasured(t *testing.T) {
-	for changed, status := range map[string]int{"engine/attention.cu": 3, "engine/scheduler.py": 3, "engine/README.md": 0} {
+	for changed, status := range map[string]int{"src/attention.cu": 3, "src/scheduler.py": 3, "src/README.md": 0} {
 		t.Run(changed, func(t *testing.T) {
 			if runtime.GOOS != "linux" {
 				t.Skip("only Linux tells what a server reads")
 			}
 			l := newLab(t)
-			config := "benchmarks:\n  llm: {framework: vllm, model: m, paths: [engine/**], envs: {" + smallLoad + "}, " + noProfiler + "}"
+			config := "benchmarks:\n  llm: {server_command: stub --port $PORT, paths: [src/**], envs: {" + smallLoad + "}, " + noProfiler + "}"
 			l.change(map[string]string{"magpie.yaml": config}, map[string]string{changed: "new"})
 			if o := l.compare(status, "--quick"); status != 0 {
 				o.says("nothing builds its server from the tree, and the server does not read " + changed)
