@@ -36,7 +36,7 @@ func TestTerminal(t *testing.T) {
 	}
 
 	const red, erase = "31m", "\r\x1b[K"
-	if got := screen(); !strings.Contains(got, red) || !strings.Contains(got, "head: k"+erase) || strings.Contains(got, "\x1b]0;") {
+	if got := screen(); !strings.Contains(got, red) || !strings.Contains(got, "check    k"+erase) || strings.Contains(got, "\x1b]0;") {
 		t.Errorf("want colour, a status line that is erased, and no escape from the benchmark:\n%q", got)
 	}
 	if got := screen("NO_COLOR=1"); strings.Contains(got, red) {

@@ -83,14 +83,12 @@ func checkPython(got map[string]value, k *Kernel) {
 	case !given:
 	case !k.isPython():
 		target.errorf("bench_target would be neither checked nor timed, since type is %s: set type to pytorch or triton", k.Type)
-	case len(k.Bench) > 0:
-		target.warnf("bench_target is skipped, because bench_command is measured: remove one of them")
 	case k.Python.Target.Module == "" && len(k.SourceFiles) == 0:
 		target.errorf("bench_target has no module: add one, or list its file in source_files")
 	}
 	for _, key := range []string{"get_inputs_func", "get_init_inputs_func"} {
-		if v, ok := got[key]; ok && !given && !k.UsesRunner() {
-			v.warnf("%s is skipped, because the kernel's own command is run: to call its model, add bench_target: {callable: Model}", key)
+		if v, ok := got[key]; ok && !k.UsesRunner() && !k.HasModelToCompare() {
+			v.warnf("%s is skipped, because no model is called: that takes a Python kernel with source_files or a bench_target", key)
 		}
 	}
 }

@@ -25,6 +25,12 @@ func (c *change) entries(id string) worker.Kernel {
 		base = head
 	}
 	editsOutputs := !reflect.DeepEqual(base.Answers, head.Answers)
+	var mustGate []string
+	for _, m := range head.Output.Metrics {
+		if m.Gate != nil && *m.Gate {
+			mustGate = append(mustGate, m.Match)
+		}
+	}
 	if rules, ok := c.policy.Kernel(id); ok {
 		rules = c.Framework.Inherit(c.policy.Inherit(rules))
 		head.Answers = head.Answers.HeldTo(rules.Answers, base.Answers)
@@ -40,7 +46,7 @@ func (c *change) entries(id string) worker.Kernel {
 		base.Serving = new(*base.Serving)
 		base.Serving.Loads = head.Serving.Loads
 	}
-	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase, EditsOutputs: editsOutputs}
+	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase, EditsOutputs: editsOutputs, MustGate: mustGate}
 }
 
 // lendBuilds gives base those of head's builds that a borrowed entry needs. A build

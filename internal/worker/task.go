@@ -94,6 +94,7 @@ type Side struct {
 
 // A Kernel holds each side's entry, with the target branch's policy applied.
 type Kernel struct {
+	// Base is a copy of Head in the modes that have one revision.
 	Base config.Kernel
 	// Head is nil when the change removes the kernel.
 	Head *config.Kernel
@@ -101,6 +102,8 @@ type Kernel struct {
 	Borrowed bool
 	// EditsOutputs means that the change edits which outputs are compared, or how.
 	EditsOutputs bool `json:",omitempty"`
+	// MustGate lists the entries of head's own metrics that say gate: true.
+	MustGate []string `json:",omitempty"`
 	// Bisecting asks only how head behaves. A fault that base shares is still head's,
 	// and outputs that cannot be compared are no error.
 	Bisecting bool `json:",omitempty"`

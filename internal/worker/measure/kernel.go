@@ -51,8 +51,9 @@ type Kernel struct {
 	// CheckOnly stops after the warm-up, which gives the cases that failed or that
 	// one side lacks.
 	CheckOnly bool
-	// Bisecting is as in [worker.Kernel].
+	// Bisecting and MustGate are as in [worker.Kernel].
 	Bisecting bool
+	MustGate  []string
 	// EditsOutputs means that head edits which outputs are compared, or how. It may
 	// then be mending a check that cannot work.
 	EditsOutputs bool

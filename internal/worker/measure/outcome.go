@@ -3,7 +3,12 @@ package measure
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/plain"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/internal/worker/outputs"
 	"github.com/org/magpie-action/internal/worker/program"
@@ -14,7 +19,7 @@ import (
 type Outcome struct {
 	Cases []report.Case
 	// Unjudged says why the change can be neither passed nor blamed, or is nil: the
-	// sides fail alike, or outputs that the config asks for were never compared.
+	// sides fail alike, or the config asks for an output or a metric that is not there.
 	Unjudged error
 	// Compared means that some of head's outputs were held to base's.
 	Compared bool
@@ -45,6 +50,7 @@ func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, er
 	if fault := k.Fault[head]; fault != nil && !s.faults[fault] {
 		s.Cases = append(s.Cases, k.FailedCase("", fault))
 	}
+	s.checkGates()
 	for _, note := range k.notes {
 		log.Warn("%s", note)
 	}
@@ -125,6 +131,37 @@ func (s *summary) addGap(ctx context.Context, c *Command) error {
 		s.unjudged(open, "outputs that the config asks for must be compared, so mend that in this change, or merge the target branch if it has")
 	}
 	return nil
+}
+
+// checkGates objects to a metric that is meant to gate and that no run has
+// reported, as a misspelt one is not.
+func (s *summary) checkGates() {
+	k := s.kernel
+	if len(k.MustGate) == 0 || k.Bisecting || s.Unjudged != nil {
+		return
+	}
+	metrics := map[string]bool{}
+	for _, c := range k.Commands {
+		if h := c.Sides[head]; h != nil && (!h.works() || len(h.First.Failed) > 0) {
+			return // the metric may be what is missing
+		}
+		for _, b := range c.Sides {
+			for i := 0; b.works() && i < len(b.First.Measurements); i++ {
+				metrics[b.First.Measurements[i].Metric] = true
+			}
+		}
+	}
+	names := slices.Sorted(maps.Keys(metrics))
+	for _, match := range k.MustGate {
+		metric := match
+		if i := strings.LastIndex(match, "::"); i >= 0 {
+			metric = match[i+len("::"):]
+		}
+		if !slices.ContainsFunc(names, func(name string) bool { return glob.Name(metric, name) || glob.Name(match, name) }) {
+			s.Unjudged = fmt.Errorf("%s: %s, under metrics, gates nothing: name one that the benchmark reports (%s)", k.ID, match, plain.Truncate(strings.Join(names, ", "), 500))
+			return
+		}
+	}
 }
 
 // unjudged notes the first case that keeps the kernel from being judged.

@@ -70,7 +70,7 @@ func (p *Planner) Plan(ctx context.Context, spec worker.Kernel) (*Kernel, error)
 		Spec: spec, planner: p,
 		Measure: &measure.Kernel{
 			ID: spec.ID(), Gate: p.Gate, Borrowed: spec.Borrowed, Removed: spec.Head == nil,
-			CheckOnly: spec.CheckOnly, Bisecting: spec.Bisecting, EditsOutputs: spec.EditsOutputs,
+			CheckOnly: spec.CheckOnly, Bisecting: spec.Bisecting, MustGate: spec.MustGate, EditsOutputs: spec.EditsOutputs,
 		},
 		commands: map[string]*measure.Command{}, code: map[*measure.Command]*explain.Cell{}, checks: map[string]*check{},
 	}

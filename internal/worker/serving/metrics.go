@@ -61,17 +61,3 @@ func metricsOf(load string, all []harness.Metric) (own []harness.Metric) {
 	}
 	return own
 }
-
-// warnOfUnmatchedMetrics points out a metric that is meant to gate and is not in
-// the result, as a misspelt one is not.
-func (s *Server) warnOfUnmatchedMetrics(result *harness.Result) {
-	for _, asked := range s.entry.Output.Metrics {
-		fits := func(m harness.Measurement) bool {
-			own := metricsOf(m.Name, []harness.Metric{asked})
-			return len(own) > 0 && glob.Name(own[0].Match, m.Metric)
-		}
-		if asked.Gate != nil && *asked.Gate && !slices.ContainsFunc(result.Measurements, fits) {
-			s.log.Warn("%s: %s, under metrics, gates nothing: name a metric such as p99_ttft_ms or median_tpot_ms", s.entry.ID, asked.Match)
-		}
-	}
-}

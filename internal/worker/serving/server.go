@@ -66,9 +66,6 @@ func (s *Server) Run(ctx context.Context, round runner.Round) (runner.Result, er
 	}
 	took := time.Since(began)
 	result, err := s.read(round, loads)
-	if err == nil {
-		s.warnOfUnmatchedMetrics(result)
-	}
 	return runner.Result{Result: result, Took: took}, err
 }
 

@@ -37,7 +37,7 @@ func newBenchmark(t *testing.T, keys string) (*wt.Worker, *serving.Benchmark) {
 }
 
 func TestEachLoadIsACase(t *testing.T) {
-	w, b := newBenchmark(t, `metrics: {"CONC=2::p99_ttft_ms": {gate: true}, p99_tftt_ms: {gate: true}}`)
+	w, b := newBenchmark(t, `metrics: {"CONC=2::p99_ttft_ms": {gate: true}}`)
 	wt.Must(t, serving.Prepare(t.Context(), w.Machine, w.Task, []*serving.Benchmark{b}))
 	result, err := b.Servers[side.Head].Run(t.Context(), runner.Round{Seed: 1})
 	wt.Must(t, err)
@@ -48,7 +48,6 @@ func TestEachLoadIsACase(t *testing.T) {
 		}
 	}
 	wt.Match(t, gating, `\[CONC=1 output_throughput CONC=2 output_throughput CONC=2 p99_ttft_ms\]`)
-	wt.Match(t, w.Warnings(), "llm: p99_tftt_ms, under metrics, gates nothing[^\n]*")
 }
 
 func TestServerThatDiesIsAFault(t *testing.T) {

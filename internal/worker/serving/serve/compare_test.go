@@ -82,7 +82,7 @@ func TestOtherMetricsGateWhenAsked(t *testing.T) {
 	base := scripted("")
 	base["magpie.yaml"] = strings.Replace(base["magpie.yaml"], "matrix: {CONC: [1, 8]}", "envs: {CONC: 1}, metrics: {median_ttft_ms: {gate: true}, p99_tft_ms: {gate: true}}", 1)
 	l.change(base, map[string]string{"ttft": "50"})
-	if o := l.compare(1).verdicts("llm:ok llm:regression").says("p99_tft_ms, under metrics, gates nothing"); o.Cases[1].Metric != "median_ttft_ms" || len(o.Warnings) != 1 {
+	if o := l.compare(3).verdicts("llm:ok llm:regression").says("p99_tft_ms, under metrics, gates nothing"); o.Cases[1].Metric != "median_ttft_ms" {
 		t.Errorf("got %+v", o.Cases[1])
 	}
 }
