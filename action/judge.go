@@ -46,14 +46,14 @@ func (j *job) measure(ctx context.Context, p *plan) (*report.Report, error) {
 	if j.in.err != nil {
 		return nil, j.in.err
 	}
-	means := review.Means{Request: j.request(p), Analyze: j.in.analyze, Token: j.in.githubToken}
-	means.Prepare = func() (undo func(), err error) {
-		if err := j.checkForkRoute(p); err != nil || !means.Request.Where.Unprivileged {
+	setup := review.Setup{Request: j.request(p), Analyze: j.in.analyze, Token: j.in.githubToken}
+	setup.Prepare = func() (undo func(), err error) {
+		if err := j.checkForkRoute(p); err != nil || !setup.Request.Where.Unprivileged {
 			return func() {}, err
 		}
 		return shield()
 	}
-	rep, err := j.repo.Measure(ctx, p.Plan, means)
+	rep, err := j.repo.Measure(ctx, p.Plan, setup)
 	if errors.Is(err, review.ErrNoChange) {
 		err = usage.Errorf("under %s %w: set the input base to a branch, a tag or a full SHA, such as the last release", j.runner.EventName, err)
 	}

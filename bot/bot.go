@@ -44,7 +44,7 @@ type bot struct {
 	// ownUsers means that kernels run on this machine, as a user for each repository.
 	ownUsers bool
 
-	tasksDue, runsDue bell
+	tasksDue, runsDue wakeup
 	// large and pages hold a token for each large body being read and each page
 	// being made, which bounds their memory.
 	large, pages chan struct{}
@@ -79,7 +79,7 @@ func open(ctx context.Context, o Options) (*bot, error) {
 		return nil, err
 	}
 	b := &bot{
-		Options: o, tasksDue: newBell(), runsDue: newBell(), running: map[string]*attempt{},
+		Options: o, tasksDue: newWakeup(), runsDue: newWakeup(), running: map[string]*attempt{},
 		large: make(chan struct{}, 1), pages: make(chan struct{}, 2),
 	}
 	site, err := app.ParseSite(o.APIURL)
@@ -185,8 +185,8 @@ func (b *bot) repo(ctx context.Context, installation, id int64, name string) (*r
 	return &repo{review.Repo{Client: client, Server: b.app.Web, Name: name}, installation, id, strings.TrimSuffix(root, "/") + "/runs/"}, nil
 }
 
-// passing reports whether trying again later may mend err.
-func passing(err error) bool {
+// isTemporary reports whether trying again later may mend err.
+func isTemporary(err error) bool {
 	return err != nil && !usage.Is(err) && !forge.Final(err) && !errors.Is(err, app.ErrUninstalled)
 }
 
@@ -199,12 +199,12 @@ func survive(log *slog.Logger, err *error) {
 	}
 }
 
-// A bell wakes one sleeper, now or when the next lies down.
-type bell chan struct{}
+// A wakeup ends the wait of one goroutine, now or when the next one waits.
+type wakeup chan struct{}
 
-func newBell() bell { return make(bell, 1) }
+func newWakeup() wakeup { return make(wakeup, 1) }
 
-func (c bell) ring() {
+func (c wakeup) signal() {
 	select {
 	case c <- struct{}{}:
 	default:
@@ -212,7 +212,7 @@ func (c bell) ring() {
 }
 
 // wait also ends after a second, by when postponed work may have come due.
-func (c bell) wait(ctx context.Context) {
+func (c wakeup) wait(ctx context.Context) {
 	select {
 	case <-c:
 	case <-ctx.Done():

@@ -39,7 +39,7 @@ func (h *handling) onComment(ctx context.Context) error {
 		reply, err = h.obey(ctx, command)
 	}
 	switch {
-	case passing(err):
+	case isTemporary(err):
 		return err
 	case err != nil:
 		reply = review.Refusal(err)

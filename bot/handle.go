@@ -62,7 +62,7 @@ func (h *handling) onPull(ctx context.Context) error {
 		return err
 	}
 	if left := h.Left(); left != "" && latest != nil {
-		if err := h.repo.Settle(ctx, forge.Subject{Name: h.CheckName, SHA: left}); passing(err) {
+		if err := h.repo.Settle(ctx, forge.Subject{Name: h.CheckName, SHA: left}); isTemporary(err) {
 			return err
 		} else if err != nil {
 			h.log.Warn("cannot settle the check of the commit that a pull request left", "error", err)
@@ -142,7 +142,7 @@ func (h *handling) start(p *review.Plan, rep *report.Report) error {
 		return err
 	}
 	h.log.Info("added a run", "pull", p.Subject.Pull, "commit", run.SHA)
-	h.runsDue.ring()
+	h.runsDue.signal()
 	return nil
 }
 

@@ -47,15 +47,15 @@ func (b *bot) takeRuns(ctx, measuring context.Context) {
 		if run := b.claim(a); run == nil {
 			b.runsDue.wait(ctx)
 		} else {
-			b.runsDue.ring() // for another taker
-			b.tasksDue.ring()
+			b.runsDue.signal() // for another taker
+			b.tasksDue.signal()
 			b.carryOut(runCtx, run, a)
 			b.mu.Lock()
 			if b.running[run.ID] == a {
 				delete(b.running, run.ID)
 			}
 			b.mu.Unlock()
-			b.tasksDue.ring()
+			b.tasksDue.signal()
 		}
 		stop()
 	}
@@ -119,7 +119,7 @@ func (b *bot) carryOut(ctx context.Context, run *botdb.Run, a *attempt) {
 		return
 	case errors.Is(err, review.ErrUnapproved):
 		state = botdb.Held
-	case passing(err) && !a.started.Load() && age < outagePatience:
+	case isTemporary(err) && !a.started.Load() && age < outagePatience:
 		log.Warn("will try a run again", "error", err)
 		wait := min(max(age/4, time.Second), time.Minute)
 		insist(ctx, log, func() error { return b.store.Requeue(run, "It could not start: "+err.Error(), wait) })
@@ -149,13 +149,13 @@ func (b *bot) measure(ctx context.Context, run *botdb.Run, a *attempt) (_ *repor
 	if err != nil {
 		return nil, err
 	}
-	means := review.Means{Request: b.request(), Scratch: b.scratch()}
-	means.Request.Progress = a.progress
-	b.separate(ctx, r, &means.Request)
-	if means.Token, err = b.app.ReadToken(ctx, run.Installation, run.Repo); err != nil {
+	setup := review.Setup{Request: b.request(), Scratch: b.scratch()}
+	setup.Request.Progress = a.progress
+	b.separate(ctx, r, &setup.Request)
+	if setup.Token, err = b.app.ReadToken(ctx, run.Installation, run.Repo); err != nil {
 		return nil, err
 	}
-	rep, err := r.Measure(ctx, planOf(run), means)
+	rep, err := r.Measure(ctx, planOf(run), setup)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		a.started.Store(true)
 		err = fmt.Errorf("the run was stopped after %v, which is the limit that the bot's operator has set", b.RunTimeout)

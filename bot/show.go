@@ -51,7 +51,7 @@ func (b *bot) show(ctx context.Context, id string) error {
 			check.Offer(acceptButton)
 		}
 		// With the check refused for good, the comment is all the more needed.
-		if err = check.Finish(ctx, rep, body); passing(err) {
+		if err = check.Finish(ctx, rep, body); isTemporary(err) {
 			return err
 		}
 	}
@@ -84,7 +84,7 @@ func (b *bot) decided(ctx context.Context, r *repo, run *botdb.Run, p *review.Pl
 		return rep, nil // that was done by an earlier try, or by the acceptance itself
 	}
 	switch err := r.ApplyAcceptances(ctx, p, rep); {
-	case passing(err):
+	case isTemporary(err):
 		return nil, err
 	case err != nil:
 		review.WarnUnaccepted(rep, err)

@@ -38,7 +38,7 @@ func (b *bot) doTasks(ctx context.Context) {
 				go func() {
 					b.doTask(ctx, t)
 					ended <- t.Seq
-					b.tasksDue.ring()
+					b.tasksDue.signal()
 				}()
 			}
 		}
@@ -57,7 +57,7 @@ func (b *bot) doTask(ctx context.Context, t *botdb.Task) {
 	case err == nil:
 	case ctx.Err() != nil:
 		return
-	case passing(err) && time.Since(t.Created) < taskLife:
+	case isTemporary(err) && time.Since(t.Created) < taskLife:
 		wait := max(pause(t.Tries), forge.Wait(err))
 		log.Warn("will try again", "in", wait.Round(time.Millisecond).String(), "error", err)
 		outcome, settle = "postponed", func() error { return b.store.Postpone(t, wait) }

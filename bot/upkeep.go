@@ -67,7 +67,7 @@ func (b *bot) catchUp(ctx context.Context) error {
 			upTo = at
 		}
 		switch err := b.app.Redeliver(ctx, d.GetID()); {
-		case passing(err):
+		case isTemporary(err):
 			return err
 		case err != nil:
 			b.Log.Warn("GitHub will not send a missed delivery again", "delivery", d.GetGUID(), "error", err)

@@ -132,7 +132,7 @@ func (b *bot) receive(r *http.Request, body []byte) answer {
 		return duplicate
 	case d.Event != nil:
 		log.Info("received", "lane", d.Lane)
-		b.tasksDue.ring()
+		b.tasksDue.signal()
 	}
 	return stored
 }

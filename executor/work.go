@@ -14,7 +14,7 @@ import (
 
 // Work is the worker. Executors start their own program with "worker" and then
 // args, and that program must call Work and exit with its result. Work takes
-// over the process: it kills every child that it did not start.
+// over the process: it adopts and kills the orphans of the commands that it runs.
 func Work(ctx context.Context, args []string) int {
 	if err := work(ctx, args); err != nil {
 		fmt.Fprintf(os.Stderr, "magpie worker: %+q\n", err.Error()) // Ray's log must stay ASCII

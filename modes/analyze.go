@@ -10,15 +10,15 @@ import (
 
 // analyzeEach builds, checks, times and profiles each kernel of one revision. It
 // finishes one before it builds the next, which may write the same files.
-func analyzeEach(ctx context.Context, j *job) (*report.Report, error) {
-	batch, s, err := openBatch(ctx, j)
+func analyzeEach(ctx context.Context, r *taskRun) (*report.Report, error) {
+	batch, s, err := openBatch(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	j.machine.Describe(ctx, j.task.Kernels)
+	r.machine.Describe(ctx, r.task.Kernels)
 	batch.Watch = true
 	batch.KeepFiles()
-	for _, spec := range j.task.Kernels {
+	for _, spec := range r.task.Kernels {
 		if _, err := batch.Add(ctx, spec, s.Named(spec.ID())); err != nil {
 			return nil, err
 		}
@@ -36,13 +36,13 @@ func analyzeEach(ctx context.Context, j *job) (*report.Report, error) {
 }
 
 // openBatch writes out the one revision of a task that has no base.
-func openBatch(ctx context.Context, j *job) (*analyze.Batch, *side.Side, error) {
-	s, err := side.LeaseOne(ctx, j.machine, j.task, j.trees)
+func openBatch(ctx context.Context, r *taskRun) (*analyze.Batch, *side.Side, error) {
+	s, err := side.LeaseOne(ctx, r.machine, r.task, r.trees)
 	if err != nil {
 		return nil, nil, err
 	}
-	j.atEnd(s.Dir.Release)
-	batch := analyze.NewBatch(j.task, j.machine, j.log)
-	j.atEnd(batch.Close)
+	r.atEnd(s.Dir.Release)
+	batch := analyze.NewBatch(r.task, r.machine, r.log)
+	r.atEnd(batch.Close)
 	return batch, s, nil
 }

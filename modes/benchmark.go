@@ -10,15 +10,15 @@ import (
 )
 
 // benchmark starts the server of the task's one entry, loads it, and profiles it.
-func benchmark(ctx context.Context, j *job) (*report.Report, error) {
-	batch, s, err := openBatch(ctx, j)
+func benchmark(ctx context.Context, r *taskRun) (*report.Report, error) {
+	batch, s, err := openBatch(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(s.Dir.Root()); err != nil {
-		s.Dir.Roam(s.Env["TMPDIR"]) // the caller's folder is on another machine
+		s.Dir.AllowAnyPath(s.Env["TMPDIR"]) // the caller's folder is on another machine
 	}
-	spec := j.task.Kernels[0]
+	spec := r.task.Kernels[0]
 	k, err := batch.Add(ctx, spec, s.Named(spec.ID()))
 	if err != nil {
 		return nil, err
@@ -27,23 +27,23 @@ func benchmark(ctx context.Context, j *job) (*report.Report, error) {
 		return nil, err
 	}
 	if !k.Failed() {
-		if err := serving.Prepare(ctx, j.machine, j.task, []*serving.Benchmark{k.Plan.Serving}); err != nil {
+		if err := serving.Prepare(ctx, r.machine, r.task, []*serving.Benchmark{k.Plan.Serving}); err != nil {
 			return nil, err
 		}
 	}
-	j.machine.Describe(ctx, j.task.Kernels)
+	r.machine.Describe(ctx, r.task.Kernels)
 
 	server := k.Plan.Serving.Servers[side.Head]
-	info := &report.Serving{Framework: spec.Head.Serving.Framework, Model: spec.Head.Serving.Model, Files: j.task.Results}
+	info := &report.Serving{Framework: spec.Head.Serving.Framework, Model: spec.Head.Serving.Model, Files: r.task.Results}
 	k.Info.Serving = info
 	load := func(ctx context.Context) error {
-		result, err := server.RunOnce(ctx, j.machine, k.Plan.Seed("bench"), info)
+		result, err := server.RunOnce(ctx, r.machine, k.Plan.Seed("bench"), info)
 		k.Info.HeadLog = k.Plan.Log(side.Head) // the timed start's, and not the profiled one's
 		if err == nil {
 			k.NoteTimings("", result)
 			k.Cases = k.Timings
 		}
-		return k.Blame(&k.Performance, "", err)
+		return k.RecordError(&k.Performance, "", err)
 	}
 	profile := func(ctx context.Context) error { return server.ProfileOnce(ctx, k.Plan.Seed("profile"), info) }
 	if err := batch.Run(ctx, k, load, profile); err != nil {

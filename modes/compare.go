@@ -15,10 +15,10 @@ import (
 )
 
 // compare measures head against base.
-func compare(ctx context.Context, j *job) (*report.Report, error) {
+func compare(ctx context.Context, r *taskRun) (*report.Report, error) {
 	// A base that runs by head's entry has run head's commands, so no other change may reuse it.
-	shareBase := !slices.ContainsFunc(j.task.Kernels, func(k worker.Kernel) bool { return k.Borrowed })
-	c, err := buildBoth(ctx, j, shareBase, true)
+	borrows := slices.ContainsFunc(r.task.Kernels, func(k worker.Kernel) bool { return k.BaseUsesHeadEntry })
+	c, err := buildBoth(ctx, r, buildOptions{shareBase: !borrows, gatingOnly: true})
 	if err != nil {
 		return nil, err
 	}
@@ -26,39 +26,44 @@ func compare(ctx context.Context, j *job) (*report.Report, error) {
 }
 
 // calibrate compares a revision with itself, and then measures its noise.
-func calibrate(ctx context.Context, j *job) (*report.Report, error) {
-	c, err := buildBoth(ctx, j, false, false)
+func calibrate(ctx context.Context, r *taskRun) (*report.Report, error) {
+	c, err := buildBoth(ctx, r, buildOptions{})
 	if err != nil {
 		return nil, err
 	}
 	return measureBoth(ctx, c, func(b *measure.Bench, rep *report.Report) (err error) {
-		rep.Calibrations, err = b.Calibrate(ctx, j.machine.SpareCPU())
+		rep.Calibrations, err = b.Calibrate(ctx, r.machine.SpareCPU())
 		return err
 	})
 }
 
+type buildOptions struct {
+	shareBase  bool // other changes may reuse base's build
+	gatingOnly bool // as [plan.Planner] has it
+}
+
 // buildBoth plans and builds the task's kernels on both sides.
-func buildBoth(ctx context.Context, j *job, shareBase, gatingOnly bool) (*plan.Comparison, error) {
-	task := j.task
-	sides, err := side.LeasePair(ctx, j.machine, task, j.trees, shareBase)
+func buildBoth(ctx context.Context, r *taskRun, opts buildOptions) (*plan.Comparison, error) {
+	task := r.task
+	sides, err := side.LeasePair(ctx, r.machine, task, r.trees, opts.shareBase)
 	if err != nil {
 		return nil, err
 	}
 	c := &plan.Comparison{Planner: plan.Planner{
-		Machine: j.machine, Log: j.log, Gate: task.Gate, Seed: task.Seed, Results: task.Results, GatingOnly: gatingOnly,
+		Machine: r.machine, Log: r.log, Gate: task.Gate, Seed: task.Seed, Results: task.Results, GatingOnly: opts.gatingOnly,
 	}}
 	for which, s := range sides {
-		j.atEnd(s.Dir.Release)
-		c.Builders[which] = build.New(s, j.log)
+		r.atEnd(s.Dir.Release)
+		c.Builders[which] = build.New(s, r.log)
 	}
-	j.atEnd(c.Close)
+	r.atEnd(c.Close)
 	if err := c.Add(ctx, task.Kernels...); err != nil {
 		return nil, err
 	}
-	if err := j.machine.RequireGPUs(ctx, task); err != nil {
+	if err := r.machine.RequireGPUs(ctx, task); err != nil {
 		return nil, err
 	}
-	done, err := j.machine.TurnToBuild(ctx)
+	done, err := r.machine.TurnToBuild(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,17 +75,17 @@ func buildBoth(ctx context.Context, j *job, shareBase, gatingOnly bool) (*plan.C
 	if err := c.NoteBuilds(); err != nil {
 		return nil, err
 	}
-	if err := serving.Prepare(ctx, j.machine, task, c.Servers()); err != nil {
+	if err := serving.Prepare(ctx, r.machine, task, c.Servers()); err != nil {
 		return nil, err
 	}
-	j.machine.Describe(ctx, task.Kernels)
+	r.machine.Describe(ctx, task.Kernels)
 	c.RecordRuns()
 	return c, nil
 }
 
 // measureBoth does all that needs the device, in one turn on it: it checks, warms
-// up, measures and explains. It calls more, if that is set, once the verdicts are in.
-func measureBoth(ctx context.Context, c *plan.Comparison, more func(*measure.Bench, *report.Report) error) (*report.Report, error) {
+// up, measures and explains. It calls afterVerdicts, if that is set, once the verdicts are in.
+func measureBoth(ctx context.Context, c *plan.Comparison, afterVerdicts func(*measure.Bench, *report.Report) error) (*report.Report, error) {
 	done, err := c.Machine.TurnToRun(ctx, c.Specs())
 	if err != nil {
 		return nil, err
@@ -100,8 +105,8 @@ func measureBoth(ctx context.Context, c *plan.Comparison, more func(*measure.Ben
 	err = bench.Measure(ctx)
 	stopWatching()
 	rep := &report.Report{}
-	if err == nil && more != nil {
-		err = more(bench, rep)
+	if err == nil && afterVerdicts != nil {
+		err = afterVerdicts(bench, rep)
 	}
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ import (
 // report has its cases, kernels, node and warnings filled in, and its error if some
 // kernel could be neither passed nor blamed.
 func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(worker.Event)) (*report.Report, error) {
-	mode := map[string]func(context.Context, *job) (*report.Report, error){
+	mode := map[string]func(context.Context, *taskRun) (*report.Report, error){
 		worker.Compare:   compare,
 		worker.Calibrate: calibrate,
 		worker.Analyze:   analyzeEach,
@@ -41,9 +41,9 @@ func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(wo
 	}
 	var rep *report.Report
 	err = m.WithRoom(func(m *machine.Machine) (err error) {
-		j := &job{task: task, trees: trees, machine: m, log: log}
-		defer j.cleanUp(ctx)
-		if rep, err = mode(ctx, j); err == nil {
+		r := &taskRun{task: task, trees: trees, machine: m, log: log}
+		defer r.cleanUp(ctx)
+		if rep, err = mode(ctx, r); err == nil {
 			rep.Nodes = []report.Node{m.Node}
 			rep.Warnings = log.Warnings()
 		}
@@ -52,8 +52,8 @@ func Run(ctx context.Context, task *worker.Task, trees tree.Source, emit func(wo
 	return rep, err
 }
 
-// A job is a task on this machine.
-type job struct {
+// A taskRun is a task on this machine.
+type taskRun struct {
 	task    *worker.Task
 	trees   tree.Source
 	machine *machine.Machine
@@ -62,17 +62,17 @@ type job struct {
 }
 
 // atEnd has f called when the task is over, ahead of those given before it.
-func (j *job) atEnd(f func() error) { j.closers = append(j.closers, f) }
+func (r *taskRun) atEnd(f func() error) { r.closers = append(r.closers, f) }
 
 // cleanUp hands back what the task held. A stopped task has seconds to live, so
 // it leaves trimming the cache to the next.
-func (j *job) cleanUp(ctx context.Context) {
-	for _, f := range slices.Backward(j.closers) {
+func (r *taskRun) cleanUp(ctx context.Context) {
+	for _, f := range slices.Backward(r.closers) {
 		if err := f(); err != nil {
-			j.log.Say(worker.StageClean, "could not tidy the build folders: %v", err)
+			r.log.Say(worker.StageClean, "could not tidy the build folders: %v", err)
 		}
 	}
 	if ctx.Err() == nil {
-		j.machine.Store.Trim()
+		r.machine.Store.Trim()
 	}
 }

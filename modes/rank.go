@@ -16,15 +16,15 @@ import (
 )
 
 // rankVariants builds and checks each variant alone, and then compares them.
-func rankVariants(ctx context.Context, j *job) (_ *report.Report, err error) {
-	batch, s, err := openBatch(ctx, j)
+func rankVariants(ctx context.Context, r *taskRun) (_ *report.Report, err error) {
+	batch, s, err := openBatch(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	j.machine.Describe(ctx, j.task.Kernels)
+	r.machine.Describe(ctx, r.task.Kernels)
 	batch.KeepFiles()
-	for i, spec := range j.task.Kernels {
-		guest, err := s.Guest(spec.ID(), i)
+	for i, spec := range r.task.Kernels {
+		guest, err := s.ForVariant(spec.ID(), i)
 		if err == nil {
 			_, err = batch.Add(ctx, spec, guest)
 		}
@@ -39,9 +39,9 @@ func rankVariants(ctx context.Context, j *job) (_ *report.Report, err error) {
 	defer func() { err = errors.Join(err, restore()) }()
 
 	ranker := &rank.Ranker{
-		Baseline: j.task.Analysis.Baseline, NoPerf: j.task.Analysis.NoPerf, AllCases: j.task.Gate.OnRemoved == "fail", Log: j.log,
+		Baseline: r.task.Analysis.Baseline, NoPerf: r.task.Analysis.NoPerf, AllCases: r.task.Gate.OnRemoved == "fail", Log: r.log,
 		Compare: func(ctx context.Context, m rank.Match) (rank.Outcome, error) {
-			return compareVariants(ctx, j, m, batch.Kernels[m.Base], batch.Kernels[m.Head])
+			return compareVariants(ctx, r, m, batch.Kernels[m.Base], batch.Kernels[m.Head])
 		},
 	}
 	for _, k := range batch.Kernels {
@@ -62,7 +62,7 @@ func rankVariants(ctx context.Context, j *job) (_ *report.Report, err error) {
 			}
 		}
 		if !k.Failed() && k.Correctness.State == report.StageSkipped {
-			j.log.Warn("%s: nothing checked its answers: give it a testcase_command", k.Kernel)
+			r.log.Warn("%s: nothing checked its answers: give it a testcase_command", k.Kernel)
 		}
 	}
 	rep := batch.Report()
@@ -71,9 +71,9 @@ func rankVariants(ctx context.Context, j *job) (_ *report.Report, err error) {
 }
 
 // compareVariants compares two variants that are built already.
-func compareVariants(ctx context.Context, j *job, m rank.Match, base, head *analyze.Kernel) (rank.Outcome, error) {
+func compareVariants(ctx context.Context, r *taskRun, m rank.Match, base, head *analyze.Kernel) (rank.Outcome, error) {
 	c := &plan.Comparison{Planner: plan.Planner{
-		Machine: j.machine, Log: j.log, Gate: j.task.Gate, Seed: j.task.Seed + int64(m.Number),
+		Machine: r.machine, Log: r.log, Gate: r.task.Gate, Seed: r.task.Seed + int64(m.Number),
 		Builders: build.Pair{side.Base: base.Builds.Builder, side.Head: head.Builds.Builder},
 	}}
 	c.Gate.FalseAlarmRate *= m.Share
@@ -82,19 +82,19 @@ func compareVariants(ctx context.Context, j *job, m rank.Match, base, head *anal
 		return rank.Outcome{}, err
 	}
 	k := c.Kernels[0].Measure
-	rank.PairOnlyRows(k, base.Plan.Measure, head.Plan.Measure)
+	rank.MatchSingleRows(k, base.Plan.Measure, head.Plan.Measure)
 
 	var cases []report.Case
-	if j.task.Analysis.NoPerf {
-		done, err := j.machine.TurnToRun(ctx, c.Specs())
+	if r.task.Analysis.NoPerf {
+		done, err := r.machine.TurnToRun(ctx, c.Specs())
 		if err != nil {
 			return rank.Outcome{}, err
 		}
 		defer done()
-		if _, err := measure.WarmUp(ctx, c.ToMeasure(), c.Builders, j.log); err != nil {
+		if _, err := measure.WarmUp(ctx, c.ToMeasure(), c.Builders, r.log); err != nil {
 			return rank.Outcome{}, err
 		}
-		found, err := k.Outcome(ctx, j.log)
+		found, err := k.Outcome(ctx, r.log)
 		if err != nil {
 			return rank.Outcome{}, err
 		}

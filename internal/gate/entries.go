@@ -46,7 +46,7 @@ func (c *change) entries(id string) worker.Kernel {
 		base.Serving = new(*base.Serving)
 		base.Serving.Loads = head.Serving.Loads
 	}
-	return worker.Kernel{Base: base, Head: &head, Borrowed: !inBase, EditsOutputs: editsOutputs, MustGate: mustGate}
+	return worker.Kernel{Base: base, Head: &head, BaseUsesHeadEntry: !inBase, EditsOutputs: editsOutputs, MustGate: mustGate}
 }
 
 // lendBuilds gives base those of head's builds that a borrowed entry needs. A build

@@ -54,10 +54,10 @@ func (c *change) taskFor(ctx context.Context, ids, changed []string) (task *work
 		files, always := d.inPaths(id, c.baseFile, c.headFile, c.policy)
 		info := report.Kernel{ID: id, ChangedFiles: files, ChangedKeys: config.ChangedKeys(c.baseFile, c.headFile, id)}
 		k := c.entries(id)
-		if k.Borrowed {
+		if k.BaseUsesHeadEntry {
 			lendBuilds(task, k.Head.Builds)
 		}
-		selected := c.All || c.comparesEnvs() || always || len(files) > 0 || k.Borrowed || k.Head == nil || len(info.ChangedKeys) > 0
+		selected := c.All || c.comparesEnvs() || always || len(files) > 0 || k.BaseUsesHeadEntry || k.Head == nil || len(info.ChangedKeys) > 0
 		if !selected {
 			if info.ChangedFiles, selected, err = d.beyondPaths(ctx, *k.Head, task.Head.Builds); err != nil {
 				return nil, err

@@ -19,7 +19,7 @@ func (c *change) variablesFor(task *worker.Task, opts executor.Options) (worker.
 	var base, head []string
 	for _, k := range task.Kernels {
 		head = append(head, task.Head.Names(k.Head)...)
-		if task.Mode == worker.Compare && !k.Borrowed {
+		if task.Mode == worker.Compare && !k.BaseUsesHeadEntry {
 			base = append(base, task.Base.Names(&k.Base)...)
 		}
 	}

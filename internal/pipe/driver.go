@@ -40,7 +40,7 @@ func (c *workerConn) receive() (message, error) {
 }
 
 // checkRelease refuses a worker of another release before it has seen the task.
-// The first release takes the stamp for a task with no mode, and answers with an
+// Release d5b54f3 takes the stamp for a task with no mode, and answers with an
 // error and no stamp.
 func (c *workerConn) checkRelease(remedy string) error {
 	own := ownStamp()

@@ -54,7 +54,7 @@ func (c *driverConn) receive(v any) error {
 }
 
 // checkRelease answers the driver's stamp, and reports whether the two match. A
-// refusal is an outcome too, since a driver of the first release reads no stamp.
+// refusal is an outcome too, since a driver of release d5b54f3 reads no stamp.
 func (c *driverConn) checkRelease() (matches bool, err error) {
 	var driver transport.Stamp
 	if err := c.receive(&driver); err != nil {

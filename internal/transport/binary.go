@@ -45,7 +45,7 @@ func ReadBinary(path string) (*Binary, error) {
 	}
 	machine, ok := machines[exe.Machine]
 	if !ok {
-		return nil, fmt.Errorf("%s is built for %v, which Ray does not run on", path, exe.Machine)
+		return nil, fmt.Errorf("%s is built for %v, which no worker runs on", path, exe.Machine)
 	}
 	// Go's build id holds a hash of the program, which saves reading it on every run.
 	var identity io.Reader = file

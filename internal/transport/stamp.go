@@ -15,13 +15,13 @@ import (
 // by hand, and none depends on the system or the architecture. Every release
 // must be able to read every other's, so its fields keep their names and types.
 type Stamp struct {
-	// Release is what magpie --version prints. The first release sends none.
+	// Release is what magpie --version prints. Release d5b54f3 sends none.
 	Release string `json:",omitempty"`
 	// Commit is empty for a build outside a git checkout.
 	Commit string `json:",omitempty"`
 	// Format is a hash of the types that the two ends exchange. It tells apart
 	// builds that Release cannot: those with uncommitted edits, or with no name.
-	// It is never 0 or 1, the values that the first release takes for its own.
+	// It is never 0 or 1, the values that release d5b54f3 takes for its own.
 	Format int64 `json:",omitempty"`
 }
 

@@ -98,8 +98,8 @@ type Kernel struct {
 	Base config.Kernel
 	// Head is nil when the change removes the kernel.
 	Head *config.Kernel
-	// Borrowed means that base has no entry of its own, and runs by head's.
-	Borrowed bool
+	// BaseUsesHeadEntry means that base has no entry of its own, and runs by head's.
+	BaseUsesHeadEntry bool
 	// EditsOutputs means that the change edits which outputs are compared, or how.
 	EditsOutputs bool `json:",omitempty"`
 	// MustGate lists the entries of head's own metrics that say gate: true.

@@ -111,7 +111,7 @@ func (h *hunt) run(ctx context.Context) ([]report.Finding, error) {
 		doubt, err = h.confirm(ctx)
 	}
 	if err == nil && doubt == "" {
-		if within, err := h.enter(ctx); len(within) > 0 || err != nil {
+		if within, err := h.searchMergedBranches(ctx); len(within) > 0 || err != nil {
 			return within, err
 		}
 	}
@@ -205,7 +205,7 @@ func (h *hunt) confirm(ctx context.Context) (doubt string, err error) {
 // widen moves the good end back, until the range is shown to hold the symptoms.
 func (h *hunt) widen(ctx context.Context) error {
 	from := h.good - 1
-	for from > 0 && !h.tried[from].level {
+	for from > 0 && !h.tried[from].clearlyGood {
 		from--
 	}
 	if h.good = 0; from <= 0 {
@@ -218,10 +218,10 @@ func (h *hunt) widen(ctx context.Context) error {
 	return err
 }
 
-// enter searches the branches that the bad commit merges. A branch is compared
+// searchMergedBranches searches the branches that the bad commit merges. A branch is compared
 // with the point that it forked from, since it lacks what came later. If none is
 // bad alone, the merge itself is to blame.
-func (h *hunt) enter(ctx context.Context) ([]report.Finding, error) {
+func (h *hunt) searchMergedBranches(ctx context.Context) ([]report.Finding, error) {
 	merge, before := h.line[h.bad], h.line[h.good]
 	for _, tip := range merge.Parents {
 		if tip == before.SHA {

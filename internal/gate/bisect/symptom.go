@@ -104,8 +104,8 @@ type outcome struct {
 	result, detail string
 	// shown holds those that the commit has, as it has them.
 	shown symptoms
-	// level means that it is good, and not even part of the way to bad.
-	level bool
+	// clearlyGood means that it is good, and not even part of the way to bad.
+	clearlyGood bool
 	// kernels are those that were compared.
 	kernels []report.Kernel
 }
@@ -125,14 +125,14 @@ func overall(rep *report.Report, found symptoms) outcome {
 // known to have none.
 func (s symptoms) judge(rep *report.Report) outcome {
 	seen := indexOf(rep)
-	o := outcome{result: good, level: true}
+	o := outcome{result: good, clearlyGood: true}
 	for _, symptom := range s {
 		result, c := seen.verdictOn(symptom)
 		switch {
 		case result == bad && !slices.ContainsFunc(o.shown, func(d report.Case) bool { return keyOf(d) == keyOf(c) }):
 			o.shown = append(o.shown, c)
 		case result == good && c.Change != nil && size(c) > math.Log1p(c.Threshold)/4:
-			o.level = false
+			o.clearlyGood = false
 		}
 		if result != bad && o.result == good && (result != good || o.detail == "") {
 			o.result, o.detail = result, describe(c)
@@ -141,7 +141,7 @@ func (s symptoms) judge(rep *report.Report) outcome {
 	if len(o.shown) > 0 {
 		o.result, o.detail = bad, describe(o.shown.sorted()[0])
 	}
-	o.level = o.level && o.result == good
+	o.clearlyGood = o.clearlyGood && o.result == good
 	return o
 }
 

@@ -63,7 +63,7 @@ type Change struct {
 func New(task *worker.Task, change Change) *Holder {
 	h := &Holder{task: *task}
 	for i, k := range task.Kernels {
-		if k.Head == nil || k.Borrowed {
+		if k.Head == nil || k.BaseUsesHeadEntry {
 			continue
 		}
 		base := k.Base

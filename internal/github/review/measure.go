@@ -21,8 +21,8 @@ var (
 	ErrNoChange   = errors.New("this commit has nothing to be compared with")
 )
 
-// Means is what a front end lends to a measurement.
-type Means struct {
+// Setup is what the Action or the bot supplies for a measurement.
+type Setup struct {
 	// Request holds the front end's own settings. The plan's are laid over them.
 	// Its scope is what the front end's check answers for.
 	Request gate.Request
@@ -38,7 +38,7 @@ type Means struct {
 
 // Measure fetches the plan's commits into a repository of its own, and returns
 // what the gate makes of them.
-func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, error) {
+func (r Repo) Measure(ctx context.Context, p *Plan, m Setup) (*report.Report, error) {
 	dir, err := os.MkdirTemp(m.Scratch, "magpie-clone-")
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (r Repo) Measure(ctx context.Context, p *Plan, m Means) (*report.Report, er
 	return rep, nil
 }
 
-func (r Repo) runIfApproved(ctx context.Context, p *Plan, m Means, request gate.Request) (*report.Report, error) {
+func (r Repo) runIfApproved(ctx context.Context, p *Plan, m Setup, request gate.Request) (*report.Report, error) {
 	if p.Fork && !p.Approved {
 		return withoutRunning(ctx, request)
 	}

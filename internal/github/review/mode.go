@@ -13,7 +13,7 @@ import (
 )
 
 // verb returns the command that the plan amounts to.
-func (p *Plan) verb(m Means) string {
+func (p *Plan) verb(m Setup) string {
 	switch {
 	case p.Command != nil && p.Command.Verb != slash.Accept:
 		return p.Command.Verb

@@ -12,7 +12,7 @@ const specFile = "spec.json"
 
 // A spec is everything that the worker is told.
 type spec struct {
-	// Stamp is the driver's. Its Format lies where the first release looks for
+	// Stamp is the driver's. Its Format lies where release d5b54f3 looks for
 	// its own, so that a worker of that release refuses the spec too.
 	transport.Stamp
 	TaskID string

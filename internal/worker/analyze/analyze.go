@@ -1,5 +1,5 @@
-// Package analyze takes a kernel that has no base through the stages of AMD's
-// Magpie: compile, correctness and performance. It serves a kernel that is
+// Package analyze takes a kernel that has no base through the three stages that AMD's
+// Python program of the same name reports: compile, correctness and performance. It serves a kernel that is
 // analyzed, and a variant before it is compared with the others.
 //
 // A caller adds each kernel to a [Batch], has that build it, and has it run
@@ -55,7 +55,7 @@ func (k *Kernel) noteBuild() {
 }
 
 // benchmarkIsCheck reports whether what would be measured is itself the check.
-func (k *Kernel) benchmarkIsCheck(b *measure.Benchmark) bool {
+func (k *Kernel) benchmarkIsCheck(b *measure.SideRun) bool {
 	return b.Testcase == nil && len(k.entry.Bench) == 0 && !k.entry.CompileOnly()
 }
 
@@ -64,10 +64,12 @@ func (k *Kernel) Check(ctx context.Context) error {
 	k.Correctness = Skipped("it has no testcase_command")
 	for _, c := range k.Plan.Measure.Commands {
 		b := c.Sides[side.Head]
-		name, run := c.Name, c.RunOnce
+		name := c.Name
+		run := c.RunOnce
 		switch {
 		case b.Testcase.Due():
-			name, run = b.Testcase.Name, c.TestOnce
+			name = b.Testcase.Name
+			run = c.TestOnce
 		case k.benchmarkIsCheck(b):
 			// With --no-perf, output that cannot be read must not fail a test.
 			b.WallClock = k.batch.task.Analysis.NoPerf && !k.entry.UsesRunner()
@@ -85,7 +87,7 @@ func (k *Kernel) Check(ctx context.Context) error {
 			stage = &k.Performance
 		}
 		// After a hang, its other cells would each cost a timeout too.
-		if err := k.Blame(stage, name, err); err != nil || fault != nil && fault.Hung {
+		if err := k.RecordError(stage, name, err); err != nil || fault != nil && fault.Hung {
 			return err
 		}
 	}
@@ -108,9 +110,9 @@ func (k *Kernel) Time(ctx context.Context) error {
 			err := c.RunOnce(ctx)
 			if fault := program.AsFault(err); fault != nil && fault.Kind == report.FaultWrong {
 				k.Performance = Unreached
-				return k.Blame(&k.Correctness, c.Name, err)
+				return k.RecordError(&k.Correctness, c.Name, err)
 			} else if err != nil {
-				return k.Blame(&k.Performance, c.Name, err)
+				return k.RecordError(&k.Performance, c.Name, err)
 			}
 		}
 		for _, row := range b.First.Failed {
@@ -165,7 +167,7 @@ func (k *Kernel) Profile(ctx context.Context) error {
 			k.Profiles = append(k.Profiles, found)
 		}
 		if err != nil {
-			return k.Blame(&k.Performance, found.Name, k.entry.Side.Tidy(err))
+			return k.RecordError(&k.Performance, found.Name, k.entry.Side.CheckFault(err))
 		}
 		k.Performance = Succeeded
 	}

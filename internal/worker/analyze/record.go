@@ -53,8 +53,8 @@ func (r *Record) FailWith(stage *report.Stage, c report.Case) {
 	}
 }
 
-// Blame is [Record.Fail] for an error, which it returns unless the code is at fault.
-func (r *Record) Blame(stage *report.Stage, name string, err error) error {
+// RecordError is [Record.Fail] for an error, which it returns unless the code is at fault.
+func (r *Record) RecordError(stage *report.Stage, name string, err error) error {
 	if fault := program.AsFault(err); fault != nil {
 		r.Fail(stage, name, fault)
 		return nil

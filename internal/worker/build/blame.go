@@ -12,9 +12,9 @@ import (
 	"github.com/org/magpie-action/internal/worker/side"
 )
 
-// Blame returns the faults to lay on each side of a kernel, given those that its
+// AttributeFaults returns the faults to lay on each side of a kernel, given those that its
 // builds had. A failure that the change cannot have caused is an error.
-func (p Pair) Blame(k *worker.Kernel, faults [2]*program.Fault) ([2]*program.Fault, error) {
+func (p Pair) AttributeFaults(k *worker.Kernel, faults [2]*program.Fault) ([2]*program.Fault, error) {
 	base, head := faults[side.Base], faults[side.Head]
 	for which, fault := range faults {
 		if fault != nil && p[which].namesAnotherSide(fault) {
@@ -28,7 +28,7 @@ func (p Pair) Blame(k *worker.Kernel, faults [2]*program.Fault) ([2]*program.Fau
 	if tool := missingTool(head); tool != "" {
 		return faults, fmt.Errorf("the worker lacks %s, which the build of %s needs: install it, or see magpie doctor: %s", tool, k.ID(), head.Error())
 	}
-	if base == nil || k.Borrowed { // base was built by head's entry
+	if base == nil || k.BaseUsesHeadEntry { // base was built by head's entry
 		return faults, nil
 	}
 	if !k.Bisecting && slices.Equal(p[side.Base].gist(base), p[side.Head].gist(head)) {

@@ -5,7 +5,7 @@
 // get that kernel's [Jobs]. A comparison then calls [Pair.Build], which reuses what
 // earlier runs built. A kernel that is analyzed is built afresh by [Solo.Build],
 // and variants that share a folder by [Variants]. A build that fails is no error:
-// its fault is in [Jobs.Result], and [Blame] says whose it is.
+// its fault is in [Jobs.Result], and [AttributeFaults] says whose it is.
 package build
 
 import (
@@ -241,7 +241,7 @@ func (b *Builder) run(ctx context.Context, j *Job) error {
 	began := b.Side.Dir.Now()
 	written := b.Side.Dir.Watch(j.Program.Dir, j.watch...)
 	out, err := j.Program.Run(ctx)
-	err = b.Side.Tidy(err)
+	err = b.Side.CheckFault(err)
 	if j.fault = program.AsFault(err); j.failed() {
 		j.littered = b.Side.Dir.ChangedSince(began)
 		b.log.Say(worker.StageBuild, "%s failed", name)

@@ -128,7 +128,7 @@ func variants(t *testing.T, w *wt.Worker) string {
 	host := w.Side(wt.Files{"a": "A", "b": "B"})
 	var kernels []*build.Solo
 	for i, spec := range w.Task.Kernels {
-		s, err := host.Guest(spec.ID(), i)
+		s, err := host.ForVariant(spec.ID(), i)
 		wt.Must(t, err)
 		k := &build.Solo{Builder: build.New(s, w.Log), Entry: w.Entry(s, i), Done: map[string]*build.Job{}}
 		_, err = k.Builder.Add(k.Entry)

@@ -123,7 +123,7 @@ func jobsOf(e *side.Entry) (Jobs, error) {
 	}
 	seen := map[string]bool{}
 	for _, cell := range e.Matrix.Cells() {
-		cell = e.Narrow(cell, append(e.Compile.Texts(), e.WorkingDir)...)
+		cell = e.UsedPart(cell, append(e.Compile.Texts(), e.WorkingDir)...)
 		if seen[cell.Name()] {
 			continue
 		}
@@ -165,7 +165,7 @@ func namedJob(s *side.Side, name string) (*Job, error) {
 }
 
 func compileJob(e *side.Entry, cell config.Cell, shared Jobs) (*Job, error) {
-	dir, env, err := e.Surroundings(cell)
+	dir, env, err := e.DirAndEnv(cell)
 	if err != nil {
 		return nil, err
 	}

@@ -108,7 +108,7 @@ func (b *Builder) retry(ctx context.Context, times int) error {
 // CachesFilled reports whether runs have left files in either side's folder, as
 // a JIT or an autotuner does.
 func (p Pair) CachesFilled() bool {
-	return slices.ContainsFunc(p[:], func(b *Builder) bool { return len(b.Side.Dir.Grown()) > 0 })
+	return slices.ContainsFunc(p[:], func(b *Builder) bool { return len(b.Side.Dir.ChangedSinceSeal()) > 0 })
 }
 
 // EmptyCaches puts both sides back as their builds left them. A side is built

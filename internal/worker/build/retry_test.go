@@ -94,7 +94,7 @@ func TestBlame(t *testing.T) {
 		sides, _ := w.Lease(wt.Files{"build.sh": tt.base}, wt.Files{"build.sh": tt.head, "k.c": ""})
 		pair, jobs := plan(t, w, sides)
 		wt.Must(t, pair.Build(t.Context()))
-		faults, err := pair.Blame(&w.Task.Kernels[0], [2]*program.Fault{jobs[0][side.Base].Result().Fault, jobs[0][side.Head].Result().Fault})
+		faults, err := pair.AttributeFaults(&w.Task.Kernels[0], [2]*program.Fault{jobs[0][side.Base].Result().Fault, jobs[0][side.Head].Result().Fault})
 		wt.Match(t, fmt.Sprint(err, " ", faults[side.Head]), tt.want)
 	}
 }

@@ -58,7 +58,7 @@ func (c *Code) functions() ([]devcode.Function, error) {
 		return nil, err
 	}
 	search := &codeSearch{side: c.Entry.Side, files: map[string]*devcode.File{}}
-	search.dir, search.env, search.err = c.Entry.Surroundings(c.Cell)
+	search.dir, search.env, search.err = c.Entry.DirAndEnv(c.Cell)
 	if len(entry.Device.Code) > 0 {
 		search.globs(entry.Device.Code)
 	} else {

@@ -45,7 +45,7 @@ func (c *Command) RunOnce(ctx context.Context) error {
 	return err
 }
 
-// checkOutputsAlone checks head's outputs where base has none to hold them to.
+// checkOutputsAlone checks head's outputs where base has none to compare them with.
 // The error is a [*program.Fault] if they fail.
 func (c *Command) checkOutputsAlone(ctx context.Context) error {
 	if err := c.Outputs.CheckAlone(ctx); err != nil {

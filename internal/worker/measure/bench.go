@@ -18,7 +18,8 @@ import (
 // MaxCases bounds a task's cases, and with them the size of its report.
 const MaxCases = 20_000
 
-// A Bench lets the sampler run the commands that work on both sides.
+// A Bench is the measuring of one task. It implements [sampler.Bench] over the
+// commands that work on both sides.
 type Bench struct {
 	// Plan is what the sampler will be given.
 	Plan sampler.Plan

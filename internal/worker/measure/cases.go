@@ -66,7 +66,7 @@ func (c *Command) match() (shared []harness.Measurement) {
 	headSkipped := byName(h.Skipped)
 	for _, row := range h.Failed {
 		failed := k.FailedCase(report.JoinName(c.Name, row.Name), RowFault(row))
-		if other, ok := baseFailed[row.Name]; ok && other.Fault == row.Fault && !k.Borrowed && !k.Bisecting {
+		if other, ok := baseFailed[row.Name]; ok && other.Fault == row.Fault && !k.BaseUsesHeadEntry && !k.Bisecting {
 			failed.Verdict = report.Unmeasured
 			failed.Reason = "it fails on both sides: " + failed.Reason
 		}
@@ -99,7 +99,7 @@ func (c *Command) match() (shared []harness.Measurement) {
 			why = RowFault(row)
 		}
 		added := k.AddedCase(c.Name, m)
-		if why != nil && !k.Borrowed {
+		if why != nil && !k.BaseUsesHeadEntry {
 			added.Verdict = report.Unmeasured
 			added.Fault = why.Kind
 			added.Reason = "base is broken: " + why.Reason

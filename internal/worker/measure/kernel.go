@@ -1,5 +1,4 @@
-// Package measure takes kernels that are built from their first run to a verdict
-// for each case.
+// Package measure runs built kernels until each of their cases has a verdict.
 //
 // A [Kernel] has a [Command] for each cell of its matrix, and that has a runner on
 // each side. [WarmUp] runs the testcases, and each benchmark once to learn its
@@ -33,9 +32,9 @@ type Kernel struct {
 	Commands []*Command
 	// Gate gives each of its cases a threshold.
 	Gate config.Gate
-	// Removed means that head's config does not have it, and Borrowed that base's
+	// Removed means that head's config does not have it, and BaseUsesHeadEntry that base's
 	// does not, so that base runs by head's entry.
-	Removed, Borrowed bool
+	Removed, BaseUsesHeadEntry bool
 	// Fault[side] is why the side cannot run at all, or nil.
 	Fault [2]*program.Fault
 
@@ -75,7 +74,7 @@ type Command struct {
 	Kernel *Kernel
 	Name   string
 	// Sides[side] is nil if the side does not run the cell.
-	Sides   [2]*Benchmark
+	Sides   [2]*SideRun
 	Outputs outputs.Group
 	Seeds   Seeds
 
@@ -91,8 +90,8 @@ func (c *Command) ID() string { return report.JoinName(c.Kernel.ID, c.Name) }
 // Works reports whether both sides have warmed up, and neither has failed.
 func (c *Command) Works() bool { return c.Sides[base].works() && c.Sides[head].works() }
 
-// A Benchmark is what one side runs for a command.
-type Benchmark struct {
+// A SideRun is what one side runs for a command.
+type SideRun struct {
 	Runner runner.Runner
 	// Testcase is nil if there is none, or if it is itself what is measured.
 	Testcase *Testcase
@@ -116,7 +115,7 @@ type Benchmark struct {
 	fault *program.Fault
 }
 
-func (b *Benchmark) works() bool { return b != nil && b.First.Result != nil && b.fault == nil }
+func (b *SideRun) works() bool { return b != nil && b.First.Result != nil && b.fault == nil }
 
 // Seeds gives the runs of two sides the same series of seeds.
 type Seeds struct {

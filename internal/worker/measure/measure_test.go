@@ -92,7 +92,7 @@ func (c *caches) EmptyCaches(context.Context) error { c.emptied++; return nil }
 
 func newKernel(base, head runner.Runner) *measure.Kernel {
 	k := &measure.Kernel{ID: "k", Gate: config.DefaultGate()}
-	k.Commands = []*measure.Command{{Kernel: k, Sides: [2]*measure.Benchmark{{Runner: base}, {Runner: head}}}}
+	k.Commands = []*measure.Command{{Kernel: k, Sides: [2]*measure.SideRun{{Runner: base}, {Runner: head}}}}
 	return k
 }
 

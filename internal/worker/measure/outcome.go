@@ -21,7 +21,7 @@ type Outcome struct {
 	// Unjudged says why the change can be neither passed nor blamed, or is nil: the
 	// sides fail alike, or the config asks for an output or a metric that is not there.
 	Unjudged error
-	// Compared means that some of head's outputs were held to base's.
+	// Compared means that some of head's outputs were compared with base's.
 	Compared bool
 }
 
@@ -30,7 +30,7 @@ func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, er
 	if k.Removed {
 		return Outcome{Cases: []report.Case{k.bareCase("", report.Removed, "head's config no longer has this kernel")}}, nil
 	}
-	s := &summary{kernel: k, log: log, faults: map[*program.Fault]bool{}, gaps: map[outputs.Gap]bool{}}
+	s := &summary{kernel: k, log: log, faults: map[*program.Fault]bool{}, unverified: map[outputs.Unverified]bool{}}
 	for _, c := range k.Commands {
 		s.Cases = append(s.Cases, c.cases...)
 		s.Compared = s.Compared || c.Outputs.Compared()
@@ -40,7 +40,7 @@ func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, er
 		case h.fault != nil:
 			s.addFault(c)
 		case c.Works():
-			if err := s.addGap(ctx, c); err != nil {
+			if err := s.addUnverified(ctx, c); err != nil {
 				return Outcome{}, err
 			}
 		case h.works() && c.Outputs.Listed(head):
@@ -58,13 +58,13 @@ func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, er
 }
 
 // A summary gathers an outcome. Commands that share a testcase share its faults
-// and gaps, which are listed once.
+// and unverified, which are listed once.
 type summary struct {
 	Outcome
-	kernel *Kernel
-	log    *worker.Reporter
-	faults map[*program.Fault]bool
-	gaps   map[outputs.Gap]bool
+	kernel     *Kernel
+	log        *worker.Reporter
+	faults     map[*program.Fault]bool
+	unverified map[outputs.Unverified]bool
 }
 
 // addFault adds the case of a command whose head was given up.
@@ -95,7 +95,7 @@ func (c *Command) failsAlike() bool {
 		return false
 	}
 	b, h := c.Sides[base].fault, c.Sides[head].fault
-	if c.Kernel.Borrowed || c.Kernel.Bisecting {
+	if c.Kernel.BaseUsesHeadEntry || c.Kernel.Bisecting {
 		return b.NotFound && h.NotFound
 	}
 	return b.Kind == h.Kind && b.Status == h.Status && h.Mismatch == nil
@@ -114,20 +114,20 @@ func (c *Command) nameOfFault() string {
 	return c.Name
 }
 
-// addGap adds a case if sides that both work are not known to agree.
-func (s *summary) addGap(ctx context.Context, c *Command) error {
+// addUnverified adds a case if sides that both work are not known to agree.
+func (s *summary) addUnverified(ctx context.Context, c *Command) error {
 	k := s.kernel
-	gap, warning, err := c.Outputs.Gap(ctx, c.Name, k.EditsOutputs)
+	doubt, warning, err := c.Outputs.Unverified(ctx, c.Name, k.EditsOutputs)
 	if warning != "" {
 		s.log.Warn("%s: %s", k.ID, warning)
 	}
-	if err != nil || gap == nil || s.gaps[*gap] {
+	if err != nil || doubt == nil || s.unverified[*doubt] {
 		return err
 	}
-	s.gaps[*gap] = true
-	open := k.bareCase(report.JoinName(gap.Name, "outputs"), gap.Verdict, gap.Reason)
+	s.unverified[*doubt] = true
+	open := k.bareCase(report.JoinName(doubt.Name, "outputs"), doubt.Verdict, doubt.Reason)
 	s.Cases = append(s.Cases, open)
-	if gap.Unchecked && !k.Bisecting {
+	if doubt.Unchecked && !k.Bisecting {
 		s.unjudged(open, "outputs that the config asks for must be compared, so mend that in this change, or merge the target branch if it has")
 	}
 	return nil

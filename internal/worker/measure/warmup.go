@@ -189,7 +189,7 @@ func (c *Command) afterRun(which side.Index, hasWorked bool, result runner.Resul
 }
 
 // noteWarmUp adds to b.First the rows that only this run has a number for.
-func (b *Benchmark) noteWarmUp(result runner.Result) {
+func (b *SideRun) noteWarmUp(result runner.Result) {
 	b.warm = true
 	b.pace = result.Took
 	first := b.First.Result
@@ -259,7 +259,7 @@ func (c *Command) triesForRows() int {
 // process is timed. If base prints none, head's are not used either. If only head
 // prints none, it has lost base's cases.
 func (c *Command) chooseClock() {
-	if b, h := c.Sides[base], c.Sides[head]; c.Works() && b.First.ClockOpen && h.First.ClockOpen && b.First.Format == harness.Wall {
+	if b, h := c.Sides[base], c.Sides[head]; c.Works() && b.First.MayUseWallClock && h.First.MayUseWallClock && b.First.Format == harness.Wall {
 		h.First.Result = runner.WallClock(h.First.Took)
 	}
 	for _, b := range c.Sides {

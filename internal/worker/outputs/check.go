@@ -1,4 +1,4 @@
-// Package outputs holds the arrays that head writes to those that base writes
+// Package outputs compares the arrays that head writes with those that base writes
 // for the same seed.
 //
 // A [Check] joins one program of each side. [Check.Wrap] returns a runner that
@@ -176,7 +176,7 @@ func (r *Runner) runAndCollect(ctx context.Context, round runner.Round) (runner.
 		files.close()
 		return result, nil, runErr
 	}
-	return result, files, cmp.Or(r.entry.Side.Tidy(err), runErr)
+	return result, files, cmp.Or(r.entry.Side.CheckFault(err), runErr)
 }
 
 // forget lets go of the files of a run that is still waiting to be compared.

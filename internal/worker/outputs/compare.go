@@ -14,7 +14,7 @@ import (
 
 // This file decides whether a difference between the sides is head's fault.
 
-// compare holds head's run to base's of the same seed.
+// compare compares head's run with base's of the same seed.
 func (c *Check) compare(ctx context.Context, base, head *run) error {
 	reference := c.runners[side.Base]
 	found, err := reference.diff(ctx, base.files, head.files, false)

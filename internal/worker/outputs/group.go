@@ -49,7 +49,7 @@ func (g Group) compared(o *output) bool {
 // Listed reports whether a side has any outputs to compare.
 func (g Group) Listed(which side.Index) bool { return len(g.listed(which)) > 0 }
 
-// Compared reports whether any of head's outputs has been held to base's.
+// Compared reports whether any of head's outputs has been compared with base's.
 func (g Group) Compared() bool { return slices.ContainsFunc(g.listed(side.Head), g.compared) }
 
 // Wrong returns the fault in head's outputs, or nil, and the matrix values of the
@@ -62,7 +62,7 @@ func (g Group) Wrong() (fault *program.Fault, name string) {
 }
 
 // CheckAlone checks what it can of head's latest outputs when base has given
-// none to hold them to. [Group.Wrong] has the result.
+// none to compare them with. [Group.Wrong] has the result.
 func (g Group) CheckAlone(ctx context.Context) error {
 	for _, r := range g[side.Head] {
 		if len(g[side.Base]) == 0 && r.check.runners[side.Base] != nil {
@@ -96,10 +96,10 @@ func (g Group) Dropped() *program.Fault {
 	return nil
 }
 
-// A Gap is why sides that both work are still not known to agree.
-type Gap struct {
+// Unverified says why sides that both work are still not known to agree.
+type Unverified struct {
 	// Name holds the matrix values that it concerns. Commands that share a
-	// testcase may give the same gap.
+	// testcase may give the same one.
 	Name    string
 	Verdict report.Verdict
 	Reason  string
@@ -108,13 +108,13 @@ type Gap struct {
 	Unchecked bool
 }
 
-// Gap returns nil if all of head's outputs agreed with base's. The warning, if
+// Unverified returns nil if all of head's outputs agreed with base's. The warning, if
 // not empty, says why that proves little. cell is the command's name, and edited
 // means that head changes how outputs are compared.
-func (g Group) Gap(ctx context.Context, cell string, edited bool) (gap *Gap, warning string, err error) {
-	keep := func(next *Gap) {
-		if gap == nil || next.Unchecked && !gap.Unchecked {
-			gap = next
+func (g Group) Unverified(ctx context.Context, cell string, edited bool) (worst *Unverified, warning string, err error) {
+	keep := func(next *Unverified) {
+		if worst == nil || next.Unchecked && !worst.Unchecked {
+			worst = next
 		}
 	}
 	for _, r := range g[side.Head] {
@@ -129,13 +129,13 @@ func (g Group) Gap(ctx context.Context, cell string, edited bool) (gap *Gap, war
 			}
 		}
 		if d.reason != "" {
-			keep(&Gap{r.check.Name, report.Inconclusive, d.reason, d.whole && !edited})
+			keep(&Unverified{r.check.Name, report.Inconclusive, d.reason, d.whole && !edited})
 		}
 	}
 	for _, o := range g.listed(side.Head) {
-		missing := &Gap{Name: cell, Verdict: report.Unmeasured, Unchecked: !o.Unlisted}
+		missing := &Unverified{Name: cell, Verdict: report.Unmeasured, Unchecked: !o.Unlisted}
 		switch inBase, inHead := g.wrote(side.Base, o), g.wrote(side.Head, o); {
-		case g.compared(o), o.id == callResultsID && !inHead, gap != nil && inBase && inHead:
+		case g.compared(o), o.id == callResultsID && !inHead, worst != nil && inBase && inHead:
 			continue // the second is a source with no model, which asks for no comparison
 		case o.id == callResultsID && inBase:
 			missing.Reason = "nothing was compared: " + noResult
@@ -150,10 +150,10 @@ func (g Group) Gap(ctx context.Context, cell string, edited bool) (gap *Gap, war
 		}
 		keep(missing)
 	}
-	if gap == nil && g.find((*Check).ignoresSeed) != nil {
+	if worst == nil && g.find((*Check).ignoresSeed) != nil {
 		warning = "its outputs were the same for every seed, so a stored answer would pass: draw its inputs at random, from " + runner.SeedVar
 	}
-	return gap, warning, nil
+	return worst, warning, nil
 }
 
 // ignoresSeed reports whether base has given the same outputs for every seed.

@@ -77,7 +77,7 @@ func compare(t *testing.T, base, head values) string {
 			return fault.Reason
 		}
 	}
-	gap, warning, err := g.Gap(t.Context(), "cell", false)
+	gap, warning, err := g.Unverified(t.Context(), "cell", false)
 	wt.Must(t, err)
 	if gap != nil && gap.Unchecked {
 		return "unchecked: " + gap.Reason

@@ -42,7 +42,7 @@ func (c *Comparison) NoteBuilds() (err error) {
 		faults[side.Base] = cmp.Or(faults[side.Base], base.Fault)
 		faults[side.Head] = head.Fault
 		k.baseReused = base.Reused
-		if *faults, err = c.Builders.Blame(&k.Spec, *faults); err != nil {
+		if *faults, err = c.Builders.AttributeFaults(&k.Spec, *faults); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,8 @@
 // Package plan turns a kernel's entries into builds and runners, without running
 // any, so that bad config is refused before anything starts.
 //
-// It is the one place that asks what kind of entry it has: a command, a Python
-// kernel, device code that is only compiled, or a server. To add a kind, write a
+// It is the only place that picks a runner: for a command, a Python kernel,
+// device code that is only compiled, or a server. To add a kind, write a
 // [runner.Runner] and choose it in [kernelSide.runner].
 package plan
 
@@ -69,7 +69,7 @@ func (p *Planner) Plan(ctx context.Context, spec worker.Kernel) (*Kernel, error)
 	k := &Kernel{
 		Spec: spec, planner: p,
 		Measure: &measure.Kernel{
-			ID: spec.ID(), Gate: p.Gate, Borrowed: spec.Borrowed, Removed: spec.Head == nil,
+			ID: spec.ID(), Gate: p.Gate, BaseUsesHeadEntry: spec.BaseUsesHeadEntry, Removed: spec.Head == nil,
 			CheckOnly: spec.CheckOnly, Bisecting: spec.Bisecting, MustGate: spec.MustGate, EditsOutputs: spec.EditsOutputs,
 		},
 		commands: map[string]*measure.Command{}, code: map[*measure.Command]*explain.Cell{}, checks: map[string]*check{},

@@ -39,7 +39,7 @@ type testcase struct {
 // addBenchmark gives the command this side's benchmark for the cell.
 func (s *kernelSide) addBenchmark(c *measure.Command, cell config.Cell) (err error) {
 	s.code[c].Code[s.which] = &explain.Code{Entry: s.entry, Cell: cell, Jobs: s.Jobs[s.which]}
-	b := &measure.Benchmark{}
+	b := &measure.SideRun{}
 	if len(s.entry.Testcase) > 0 && (len(s.entry.Bench) > 0 || s.entry.UsesRunner()) && !s.entry.CompileOnly() {
 		t, err := s.testcase(cell)
 		if err != nil {
@@ -210,11 +210,11 @@ func (s *kernelSide) testedPart(cell config.Cell) config.Cell {
 		texts = append(texts, o.Path)
 	}
 	// Where the benchmark takes a value from its environment, so may the test.
-	passed := e.Narrow(cell, e.Bench.Texts()...)
+	passed := e.UsedPart(cell, e.Bench.Texts()...)
 	for _, b := range cell {
 		if !slices.Contains(passed, b) {
 			texts = append(texts, "$"+b.Name)
 		}
 	}
-	return e.Narrow(cell, texts...)
+	return e.UsedPart(cell, texts...)
 }

@@ -59,7 +59,7 @@ func newSpec(e *side.Entry, dir string, env environ.Env) (*spec, error) {
 		s.Sources = append(s.Sources, places)
 	}
 	for _, written := range py.PythonPath {
-		s.PythonPath = append(s.PythonPath, e.Side.Own(env.Expand(written)))
+		s.PythonPath = append(s.PythonPath, e.Side.Rebase(env.Expand(written)))
 	}
 	return s, nil
 }

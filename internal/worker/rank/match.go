@@ -25,7 +25,7 @@ type Match struct {
 // An Outcome is what a match found.
 type Outcome struct {
 	Cases []report.Case
-	// OutputsCompared means that some of head's outputs were held to base's.
+	// OutputsCompared means that some of head's outputs were compared with base's.
 	OutputsCompared bool
 }
 
@@ -48,7 +48,7 @@ func (r *Ranker) match(ctx context.Context, base, head *Variant) (report.Place, 
 		return place, nil, fmt.Errorf("measuring %s against %s: %w", head.Kernel, base.Kernel, err)
 	}
 	cases := found.Cases
-	if i := slices.IndexFunc(cases, func(c report.Case) bool { return c.Verdict == report.Unmeasured && !isOutputGap(c) }); i >= 0 {
+	if i := slices.IndexFunc(cases, func(c report.Case) bool { return c.Verdict == report.Unmeasured && !isUnverified(c) }); i >= 0 {
 		return place, nil, fmt.Errorf("%s worked alone and then failed beside %s, so the machine or the kernel is unreliable: %s", base.Kernel, head.Kernel, cases[i].Reason)
 	}
 	if m.Playoff && slices.ContainsFunc(cases, func(c report.Case) bool { return c.Mismatch != nil }) {
@@ -62,7 +62,7 @@ func (r *Ranker) match(ctx context.Context, base, head *Variant) (report.Place, 
 	case head.Failed():
 		place.Standing = report.StandingFailed
 		return place, nil, nil
-	case slices.ContainsFunc(cases, isOutputGap):
+	case slices.ContainsFunc(cases, isUnverified):
 		if !head.HasTestcase && !m.Playoff {
 			head.Correctness = analyze.Skipped("its outputs could not be compared with the baseline's")
 		}
@@ -80,8 +80,8 @@ func (r *Ranker) match(ctx context.Context, base, head *Variant) (report.Place, 
 	return place, cases, nil
 }
 
-// isOutputGap reports whether a case says that the outputs could not be compared.
-func isOutputGap(c report.Case) bool {
+// isUnverified reports whether a case says that the outputs could not be compared.
+func isUnverified(c report.Case) bool {
 	return c.Metric == "" && (c.Verdict == report.Inconclusive || c.Verdict == report.Unmeasured)
 }
 

@@ -22,7 +22,7 @@ import (
 type Variant struct {
 	*analyze.Record
 	HasTestcase bool
-	// HasOutputs means that it writes arrays which can be held to another's.
+	// HasOutputs means that it writes arrays which can be compared with another's.
 	HasOutputs bool
 
 	index int
@@ -73,7 +73,7 @@ func (r *Ranker) Rank(ctx context.Context) (*report.Ranking, error) {
 }
 
 // chooseBaseline returns nil if the baseline has failed and no variant can stand
-// in. Only a testcase vouches for a stand-in, whose outputs the others are held to.
+// in. Only a testcase vouches for a stand-in, whose outputs the others are compared with.
 func (r *Ranker) chooseBaseline() *Variant {
 	asked := r.Variants[r.Baseline]
 	if !asked.Failed() {

@@ -91,12 +91,12 @@ func (n named) Run(context.Context, runner.Round) (runner.Result, error) {
 
 func TestOnlyRowsPairWhateverTheirNames(t *testing.T) {
 	kernel := func(name string) *measure.Kernel {
-		b := &measure.Benchmark{Runner: named{name: name}}
+		b := &measure.SideRun{Runner: named{name: name}}
 		b.First, _ = b.Runner.Run(t.Context(), runner.Round{})
-		return &measure.Kernel{Commands: []*measure.Command{{Sides: [2]*measure.Benchmark{side.Head: b}}}}
+		return &measure.Kernel{Commands: []*measure.Command{{Sides: [2]*measure.SideRun{side.Head: b}}}}
 	}
 	match := kernel("tiled")
-	rank.PairOnlyRows(match, kernel("naive"), kernel("tiled"))
+	rank.MatchSingleRows(match, kernel("naive"), kernel("tiled"))
 	result, err := match.Commands[0].Sides[side.Head].Runner.Run(t.Context(), runner.Round{})
 	wt.Must(t, err)
 	wt.Match(t, result.Measurements[0].Name, "naive")

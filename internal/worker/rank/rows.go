@@ -10,10 +10,10 @@ import (
 	"github.com/org/magpie-action/internal/worker/side"
 )
 
-// PairOnlyRows has a match pair the rows of variants that each report one, whatever
+// MatchSingleRows has a match pair the rows of variants that each report one, whatever
 // they call it, since a variant often prints its own name. base and head are the
 // variants as they ran alone.
-func PairOnlyRows(match, base, head *measure.Kernel) {
+func MatchSingleRows(match, base, head *measure.Kernel) {
 	for _, c := range match.Commands {
 		to, okBase := onlyRow(base, c.Name)
 		from, okHead := onlyRow(head, c.Name)

@@ -30,8 +30,8 @@ type Command struct {
 	reader  Reader
 	// output is bench_output as an absolute glob, or is empty to read stdout.
 	output string
-	// clockOpen has the whole process timed if no reader knows its output.
-	clockOpen bool
+	// mayUseWallClock has the whole process timed if no reader knows its output.
+	mayUseWallClock bool
 }
 
 var _ Runner = (*Command)(nil)
@@ -57,7 +57,7 @@ func NewCommand(e *side.Entry, cell config.Cell, p *program.Program, reader Read
 		c.output, err = e.Side.Locate("bench_output", e.BenchOutput, p.Dir, p.Env.With(map[string]string{SeedVar: seed}))
 		c.output = strings.ReplaceAll(c.output, seed, "${"+SeedVar+"}")
 	} else {
-		c.clockOpen = mayPrintNothing && cmp.Or(reader.Options.Format, harness.Auto) == harness.Auto
+		c.mayUseWallClock = mayPrintNothing && cmp.Or(reader.Options.Format, harness.Auto) == harness.Auto
 	}
 	return c, err
 }
@@ -85,10 +85,10 @@ func (c *Command) Run(ctx context.Context, round Round) (_ Result, err error) {
 	}
 	out, err := c.start(ctx, round)
 	if err != nil {
-		return Result{}, c.side.Tidy(err)
+		return Result{}, c.side.CheckFault(err)
 	}
 	result, err := c.read(round, out)
-	return Result{Result: result, Took: out.Took, ClockOpen: c.clockOpen}, c.side.Tidy(err)
+	return Result{Result: result, Took: out.Took, MayUseWallClock: c.mayUseWallClock}, c.side.CheckFault(err)
 }
 
 func (c *Command) start(ctx context.Context, round Round) (program.Output, error) {
@@ -119,7 +119,7 @@ func (c *Command) read(round Round, out program.Output) (*harness.Result, error)
 			return WallClock(out.Took), nil
 		}
 		result, err := c.parse(out, options)
-		if round.WarmUp && c.clockOpen && err != nil && (result == nil || errors.Is(err, harness.ErrConfig)) {
+		if round.WarmUp && c.mayUseWallClock && err != nil && (result == nil || errors.Is(err, harness.ErrConfig)) {
 			return WallClock(out.Took), nil
 		}
 		return result, err

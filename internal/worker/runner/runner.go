@@ -3,7 +3,7 @@
 //
 // The others are in packages python (a PyTorch or Triton kernel), serving (an LLM
 // server) and explain (device code that is only compiled). Package plan picks
-// one for each entry, and no later stage asks which it has.
+// one for each entry, and the stages that measure never ask which it is.
 package runner
 
 import (
@@ -54,9 +54,9 @@ type Result struct {
 	Took time.Duration
 	// Narrowed means that only the rows in [Round.Cases] were run.
 	Narrowed bool
-	// ClockOpen means that the config leaves open whether to judge the numbers
+	// MayUseWallClock means that the config leaves open whether to judge the numbers
 	// that the program prints, or the time of its whole process.
-	ClockOpen bool
+	MayUseWallClock bool
 }
 
 // SeedVar is the variable in which a program gets [Round.Seed].

@@ -41,7 +41,7 @@ var _ runner.Runner = (*Server)(nil)
 // NewServer returns the runner for an entry under benchmarks. The server's log
 // and traces go to the folder results, or if that is empty to a temporary one.
 func NewServer(e *side.Entry, cell config.Cell, reader runner.Reader, results string, log *worker.Reporter) (*Server, error) {
-	dir, env, err := e.Surroundings(cell)
+	dir, env, err := e.DirAndEnv(cell)
 	s := &Server{entry: e, reader: reader, log: log, launch: serve.Launch{
 		Serving: e.Serving, Dir: dir, Env: env, CPUs: e.Pinned, Timeout: e.Timeout, Results: results,
 	}}
@@ -94,7 +94,7 @@ func (s *Server) start(ctx context.Context, b serve.Batch) ([]*inferencex.Result
 		}
 		err = program.Crash("the server did not start: " + missing.Error())
 	}
-	return loads, s.entry.Side.Tidy(err)
+	return loads, s.entry.Side.CheckFault(err)
 }
 
 // comesFromTree reports whether the entry builds the server or says how to start it.

@@ -42,9 +42,9 @@ func (s *Side) Bind(k *config.Kernel) (e *Entry, err error) {
 // Venv reports whether the entry's commands run in the side's Python environment.
 func (e *Entry) Venv() bool { return e.UsesVenv(e.Side.Builds) }
 
-// Surroundings returns the working folder and the environment of the entry's
+// DirAndEnv returns the working folder and the environment of the entry's
 // commands for one cell of its matrix.
-func (e *Entry) Surroundings(cell config.Cell) (dir string, env environ.Env, err error) {
+func (e *Entry) DirAndEnv(cell config.Cell) (dir string, env environ.Env, err error) {
 	env = e.Side.EnvWith(e.Env, cell, e.Venv())
 	dir, err = e.Side.Locate("working_dir", e.WorkingDir, e.Side.Dir.Root(), env)
 	return dir, env, err
@@ -52,7 +52,7 @@ func (e *Entry) Surroundings(cell config.Cell) (dir string, env environ.Env, err
 
 // Program returns a test, a benchmark or a profiler of the entry, for one cell.
 func (e *Entry) Program(role program.Role, c config.Command, cell config.Cell) (*program.Program, error) {
-	dir, env, err := e.Surroundings(cell)
+	dir, env, err := e.DirAndEnv(cell)
 	return &program.Program{
 		Role: role, Command: c, Dir: dir, Env: env,
 		Timeout: e.Timeout, CPUs: e.Pinned, Keep: harness.MaxOutput, FailPattern: e.failPattern, Before: e.Side.Restore,
@@ -68,9 +68,9 @@ func (e *Entry) Transcript(stage string) string {
 	return e.Transcripts + "." + stage + ".log"
 }
 
-// Narrow returns the part of a cell that texts mention, directly or through the
+// UsedPart returns the part of a cell that texts mention, directly or through the
 // entry's env. A build or a test runs once for each such part, and not for each cell.
-func (e *Entry) Narrow(cell config.Cell, texts ...string) config.Cell {
+func (e *Entry) UsedPart(cell config.Cell, texts ...string) config.Cell {
 	if len(cell) == 0 {
 		return nil
 	}

@@ -62,7 +62,7 @@ func LeaseOne(ctx context.Context, m *machine.Machine, task *worker.Task, trees 
 	}
 	env := s.MachineEnv
 	if task.InPlace {
-		s.Dir.Roam(task.Checkout)
+		s.Dir.AllowAnyPath(task.Checkout)
 	} else {
 		env = env.Redirect(task.Checkout, s.Dir.Root())
 		for _, dir := range importDirs(files) {
@@ -70,7 +70,7 @@ func LeaseOne(ctx context.Context, m *machine.Machine, task *worker.Task, trees 
 			s.importDirs = append(s.importDirs, fromRoot)
 		}
 		if task.Analysis.Roam {
-			s.Dir.Roam(task.Analysis.Dir)
+			s.Dir.AllowAnyPath(task.Analysis.Dir)
 		}
 	}
 	s.Env = env.With(s.Dir.Env())

@@ -105,10 +105,10 @@ func (s *Side) Named(id string) *Side {
 	return &named
 }
 
-// Guest is [Side.Named] with a home and a temporary folder of its own, so that
+// ForVariant is [Side.Named] with a home and a temporary folder of its own, so that
 // variants in one tree share no JIT cache. Each needs its own number.
-func (s *Side) Guest(id string, number int) (*Side, error) {
-	dir, err := s.Dir.Guest(fmt.Sprintf("%02d", number)) // paths of equal length
+func (s *Side) ForVariant(id string, number int) (*Side, error) {
+	dir, err := s.Dir.ForVariant(fmt.Sprintf("%02d", number)) // paths of equal length
 	guest := s.Named(id)
 	guest.Dir = dir
 	guest.Env = s.Env.With(dir.Env())
@@ -132,9 +132,9 @@ func (s *Side) Locate(key, written, from string, env environ.Env) (string, error
 	return filepath.Clean(p), nil
 }
 
-// Own returns the side's own copy of a path. A relative one starts at its root,
+// Rebase returns the side's own copy of a path. A relative one starts at its root,
 // and one in the driver's checkout, which both sides would share, moves there.
-func (s *Side) Own(path string) string {
+func (s *Side) Rebase(path string) string {
 	if !filepath.IsAbs(path) {
 		return filepath.Join(s.Dir.Root(), path)
 	}
@@ -149,10 +149,10 @@ func (s *Side) Relative(text string) string {
 	return strings.ReplaceAll(text, s.Dir.Root()+string(os.PathSeparator), "")
 }
 
-// Tidy applies [Side.Relative] to the fault in err, if it holds one, and returns err.
+// CheckFault applies [Side.Relative] to the fault in err, if it holds one, and returns err.
 // A fault that met a full disk is the machine's, and an error that holds no fault
 // takes its place.
-func (s *Side) Tidy(err error) error {
+func (s *Side) CheckFault(err error) error {
 	f := program.AsFault(err)
 	if f == nil {
 		return err

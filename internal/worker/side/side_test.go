@@ -47,7 +47,7 @@ func TestOwnMovesPathsOutOfTheCheckout(t *testing.T) {
 	w.Task.Checkout = "/checkout"
 	s := w.Sides(nil, nil)[side.Head]
 	for path, want := range map[string]string{"lib": "lib", "/checkout/lib": "lib", "/checkout2/lib": "/checkout2/lib"} {
-		wt.Match(t, s.Relative(s.Own(path)), want)
+		wt.Match(t, s.Relative(s.Rebase(path)), want)
 	}
 }
 
@@ -97,15 +97,15 @@ func TestNarrowFollowsVariables(t *testing.T) {
 	e := w.Entry(w.Side(nil), 0)
 	cell := config.Cell{{Name: "M", Value: "1"}, {Name: "N", Value: "2"}}
 	for text, want := range map[string]string{"cc $FLAGS": "N=2", "cc ${M} $((N*2))": "M=1,N=2", "cc": ""} {
-		wt.Match(t, e.Narrow(cell, text).Name(), want)
+		wt.Match(t, e.UsedPart(cell, text).Name(), want)
 	}
 }
 
 func TestGuestsShareTheTreeAndNoHome(t *testing.T) {
 	host := wt.New(t, plain).Side(nil)
-	a, err := host.Guest("a", 0)
+	a, err := host.ForVariant("a", 0)
 	wt.Must(t, err)
-	b, err := host.Guest("b", 1)
+	b, err := host.ForVariant("b", 1)
 	wt.Must(t, err)
 	if a.Dir.Root() != b.Dir.Root() || a.Env["HOME"] == b.Env["HOME"] || host.Name != "head" {
 		t.Errorf("got %v and %v", a.Env, b.Env)
@@ -114,5 +114,5 @@ func TestGuestsShareTheTreeAndNoHome(t *testing.T) {
 
 func TestTidyShortensPathsInFaults(t *testing.T) {
 	s := wt.New(t, plain).Side(nil)
-	wt.Match(t, s.Tidy(program.Crash(s.Dir.Root()+"/k.c:1: error")), "k.c:1: error")
+	wt.Match(t, s.CheckFault(program.Crash(s.Dir.Root()+"/k.c:1: error")), "k.c:1: error")
 }

@@ -49,9 +49,9 @@ type Dir struct {
 	// hashed counts the reads of built files that are not the builds' own.
 	hashed tally
 
-	// host is set for a folder that [Dir.Guest] made.
+	// host is set for a folder that [Dir.ForVariant] made.
 	host *Dir
-	// place is what [Dir.Roam] set.
+	// place is what [Dir.AllowAnyPath] set.
 	place place
 }
 
@@ -86,9 +86,9 @@ func (d *Dir) Env() map[string]string {
 	return env
 }
 
-// Grown lists the files that have appeared or changed since the folder was
+// ChangedSinceSeal lists the files that have appeared or changed since the folder was
 // sealed, which is where a JIT or an autotuner keeps its work.
-func (d *Dir) Grown() []string {
+func (d *Dir) ChangedSinceSeal() []string {
 	return slices.DeleteFunc(d.list(sealed...).newFiles(d.listing), func(name string) bool {
 		// Bytecode and Go's counters hold no draw that could favour a side.
 		return strings.HasSuffix(name, ".pyc") || strings.Contains(name, "/go/telemetry/")

@@ -21,10 +21,10 @@ type place struct {
 	since   int64  // files outside that are older than this are the user's
 }
 
-// Roam lets commands use any path on the machine, and starts relative ones at
+// AllowAnyPath lets commands use any path on the machine, and starts relative ones at
 // root. That is a folder of the tree, or with an absolute path the user's own,
 // of which nothing is ever pruned or reset.
-func (d *Dir) Roam(root string) {
+func (d *Dir) AllowAnyPath(root string) {
 	outside := filepath.IsAbs(root)
 	if !outside {
 		root = filepath.Join(d.Root(), root)
@@ -32,9 +32,9 @@ func (d *Dir) Roam(root string) {
 	d.place = place{root: root, open: true, outside: outside, since: time.Now().UnixNano()}
 }
 
-// Guest returns a folder with a home and a temporary folder of its own, which
+// ForVariant returns a folder with a home and a temporary folder of its own, which
 // shares d's tree, cache and Python environment. It goes when d is released.
-func (d *Dir) Guest(name string) (*Dir, error) {
+func (d *Dir) ForVariant(name string) (*Dir, error) {
 	g := &Dir{Path: filepath.Join(d.Path, tmpDir, name), host: d, place: d.place}
 	return g, errors.Join(os.MkdirAll(filepath.Join(g.Path, homeDir), 0o755), os.MkdirAll(filepath.Join(g.Path, tmpDir), 0o755))
 }

@@ -94,7 +94,7 @@ func realFolder(path string) (string, error) {
 // A Claim says what a folder is wanted for.
 type Claim struct {
 	Project, Change string
-	// Role is "base" or "head". The names are of one length, so the paths are too.
+	// Role is "base", "head", or "solo" for a task with one revision. The names are of one length, so the paths are too.
 	Role string
 	// Shared lets other changes reuse the build. It is for a base that runs
 	// none of head's commands. Shared and unshared folders never mix.

@@ -164,7 +164,7 @@ func TestWhatRunsLeaveIsRemoved(t *testing.T) {
 		write(t, d, name)
 	}
 	must(t, os.Chmod(filepath.Join(d.Path, "home/.triton"), 0o500))
-	if got := d.Grown(); !slices.Equal(got, []string{"home/.triton/k"}) {
+	if got := d.ChangedSinceSeal(); !slices.Equal(got, []string{"home/.triton/k"}) {
 		t.Errorf("grown: %q", got)
 	}
 	write(t, d, "src/a.c")
