@@ -69,10 +69,14 @@ func (c *change) readConfigs(ctx context.Context) error {
 // choosePolicy takes the policy from the target's config, or from head's if target
 // is nil or the request says so. It applies the limits, and reports the result.
 func (c *change) choosePolicy(target *config.File) {
-	source, sha, file := "target", c.target.SHA, target
+	source := "target"
+	sha := c.target.SHA
+	file := target
 	if c.HeadPolicy || target == nil {
 		// A change that removes the file has no policy but base's to offer.
-		source, sha, file = "head", c.head.SHA, cmp.Or(c.headFile, c.baseFile)
+		source = "head"
+		sha = c.head.SHA
+		file = cmp.Or(c.headFile, c.baseFile)
 	}
 	policy := *file
 	policy.Gate.Threshold = cmp.Or(c.Threshold, policy.Gate.Threshold)

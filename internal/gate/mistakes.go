@@ -28,7 +28,8 @@ func (c *change) policyDespite(target, base treeConfig) *config.File {
 	}
 	c.warn(invalid+"policy came from head, with no laxer a gate than the default: %v", mistake)
 	c.headFile = new(*c.headFile)
-	g, usual := &c.headFile.Gate, config.DefaultGate()
+	g := &c.headFile.Gate
+	usual := config.DefaultGate()
 	g.Threshold = min(g.Threshold, usual.Threshold)
 	g.MaxPairs = max(g.MaxPairs, usual.MaxPairs)
 	g.Serving.MaxStarts = max(g.Serving.MaxStarts, usual.Serving.MaxStarts)

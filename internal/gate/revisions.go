@@ -59,10 +59,12 @@ func (c *change) resolve(ctx context.Context) (err error) {
 	switch policy := cmp.Or(c.Policy, c.Base); {
 	case c.rep.Mode == worker.Compare:
 	case c.rep.Mode == worker.Calibrate:
-		c.base, c.target = c.head, c.head
+		c.base = c.head
+		c.target = c.head
 		c.rep.Base = c.rep.Head
 	case policy == "":
-		c.base, c.target = c.head, c.head
+		c.base = c.head
+		c.target = c.head
 		c.HeadPolicy = true
 	default:
 		// Only policy comes from the target, so no merge base is needed.

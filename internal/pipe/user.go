@@ -50,7 +50,9 @@ func dropRoot(tenant string, env environ.Env, attr *syscall.SysProcAttr) (enviro
 	if err != nil {
 		return nil, err
 	}
-	id, name, groups := nobody, "nobody", []uint32{}
+	id := nobody
+	name := "nobody"
+	groups := []uint32{}
 	if tenant != "" {
 		if id, err = tenantID(homes, tenant); err != nil {
 			return nil, err

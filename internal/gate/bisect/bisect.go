@@ -61,7 +61,9 @@ func Run(ctx context.Context, req gate.Request) (*report.Report, error) {
 	if err != nil {
 		rep.Error = err.Error()
 	}
-	rep.Mode, rep.Started, rep.Seconds = Mode, started.UTC().Truncate(time.Second), time.Since(started).Seconds()
+	rep.Mode = Mode
+	rep.Started = started.UTC().Truncate(time.Second)
+	rep.Seconds = time.Since(started).Seconds()
 	rep.Decide()
 	return rep, nil
 }
@@ -147,7 +149,8 @@ func (b *bisection) compare(ctx context.Context, base, head git.Link, ids []stri
 	b.steps = append(b.steps, report.Step{Base: base.SHA, Head: commit(head), Result: skipped})
 	step := &b.steps[len(b.steps)-1]
 	if rep != nil {
-		step.FalseAlarmRate, step.Seconds = share*rep.Policy.FalseAlarmRate, rep.Seconds
+		step.FalseAlarmRate = share * rep.Policy.FalseAlarmRate
+		step.Seconds = rep.Seconds
 		if rep.Error != "" {
 			err = errors.New(rep.Error)
 		}
@@ -163,14 +166,16 @@ func (b *bisection) compare(ctx context.Context, base, head git.Link, ids []stri
 // p/(p+n) − p/(p+n+1), so however many there are, they add up to less than 1,
 // and the first p get half between them.
 func share(step, planned int) float64 {
-	p, n := float64(planned), float64(step)
+	p := float64(planned)
+	n := float64(step)
 	return p / ((p + n) * (p + n + 1))
 }
 
 // note records how the latest step came out.
 func (b *bisection) note(o outcome) {
 	step := &b.steps[len(b.steps)-1]
-	step.Result, step.Detail = o.result, o.detail
+	step.Result = o.result
+	step.Detail = o.detail
 	text := fmt.Sprintf("%.12s is %s", step.Head.SHA, o.result)
 	b.progress(worker.Event{Stage: worker.StageBisect, Text: strings.TrimSuffix(text+": "+o.detail, ": ")})
 }

@@ -137,7 +137,8 @@ func (h *hunt) narrow(ctx context.Context) error {
 		case good:
 			h.good = i
 		case bad:
-			h.bad, h.symptoms = i, o.shown
+			h.bad = i
+			h.symptoms = o.shown
 		}
 	}
 }
@@ -162,7 +163,8 @@ func next(good, bad int, tried map[int]outcome) (pick int, ok bool) {
 		width := 1
 		for run := range last + 1 {
 			if w := marks[run+1] - marks[run]; w > width && among(run) {
-				width, pick = w, marks[run]+w/2
+				width = w
+				pick = marks[run] + w/2
 			}
 		}
 		return width > 1
@@ -213,7 +215,8 @@ func (h *hunt) widen(ctx context.Context) error {
 	}
 	o, err := h.try(ctx, h.line[from], h.line[h.bad], h.symptoms)
 	if o.result == bad {
-		h.good, h.symptoms = from, o.shown
+		h.good = from
+		h.symptoms = o.shown
 	}
 	return err
 }
@@ -222,7 +225,8 @@ func (h *hunt) widen(ctx context.Context) error {
 // with the point that it forked from, since it lacks what came later. If none is
 // bad alone, the merge itself is to blame.
 func (h *hunt) searchMergedBranches(ctx context.Context) ([]report.Finding, error) {
-	merge, before := h.line[h.bad], h.line[h.good]
+	merge := h.line[h.bad]
+	before := h.line[h.good]
 	for _, tip := range merge.Parents {
 		if tip == before.SHA {
 			continue

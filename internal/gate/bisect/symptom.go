@@ -66,7 +66,8 @@ func (s symptoms) sorted() symptoms {
 		return cmp.Or(cmp.Compare(kindOf(b), kindOf(a)), cmp.Compare(size(b), size(a)))
 	})
 	for i := range s {
-		s[i].Samples, s[i].Others = nil, nil
+		s[i].Samples = nil
+		s[i].Others = nil
 	}
 	return s
 }
@@ -135,11 +136,13 @@ func (s symptoms) judge(rep *report.Report) outcome {
 			o.clearlyGood = false
 		}
 		if result != bad && o.result == good && (result != good || o.detail == "") {
-			o.result, o.detail = result, describe(c)
+			o.result = result
+			o.detail = describe(c)
 		}
 	}
 	if len(o.shown) > 0 {
-		o.result, o.detail = bad, describe(o.shown.sorted()[0])
+		o.result = bad
+		o.detail = describe(o.shown.sorted()[0])
 	}
 	o.clearlyGood = o.clearlyGood && o.result == good
 	return o

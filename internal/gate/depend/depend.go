@@ -101,7 +101,8 @@ func commandsOf(k config.Kernel, builds map[string]config.Build) []command {
 		all = append(all, command{"its matrix", dir, ": " + quoted(axis.Values)})
 	}
 	for _, name := range k.Builds {
-		b, key := builds[name], "build "+name
+		b := builds[name]
+		key := "build " + name
 		all = append(all, command{key, folderOf(b.WorkingDir), assignments(b.Env) + script(b.Command)})
 	}
 	all = append(all,

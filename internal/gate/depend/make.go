@@ -277,7 +277,10 @@ func (x *expansion) expand(text string) string {
 // value returns what one reference stands for, or the reference if that is not known.
 func (x *expansion) value(ref string) string {
 	m := reference().FindStringSubmatch(ref)
-	name, from, to, called := m[1]+m[4], m[2], m[3], m[4] != ""
+	name := m[1] + m[4]
+	from := m[2]
+	to := m[3]
+	called := m[4] != ""
 	value := cmp.Or(x.overrides[name], x.variables[name])
 	if x.left -= len(value) + len(ref); x.open[name] || x.left <= 0 {
 		return ""

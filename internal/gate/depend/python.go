@@ -81,7 +81,8 @@ func bindings(text string) (all []binding) {
 			if m == nil {
 				continue
 			}
-			from, list := m[1], m[2]+m[3]
+			from := m[1]
+			list := m[2] + m[3]
 			for next := i + 1; from != "" && strings.Contains(m[2], "(") && !strings.Contains(lines[next-1], ")") && next < len(lines); next++ {
 				list += lines[next]
 			}

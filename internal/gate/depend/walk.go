@@ -131,7 +131,8 @@ func (w *walk) followSource(name string, s *source) {
 // unless they are no nearer than any other.
 func (w *walk) search(places []place, from, why string) {
 	places = slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.unlikely && !w.named[p.root] })
-	nearest, anyNamed := 0, false
+	nearest := 0
+	anyNamed := false
 	for _, p := range places {
 		nearest = max(nearest, sharedDepth(p.root, from))
 		anyNamed = anyNamed || w.named[p.root]

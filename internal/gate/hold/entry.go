@@ -30,18 +30,24 @@ func heldEntry(base, head config.Kernel) config.Kernel {
 	held.Paths = head.Paths
 	held.SourceFiles = head.SourceFiles
 	held.Timeout, held.CompileTimeout = head.Timeout, head.CompileTimeout
-	held.Prof, held.Performance = head.Prof, head.Performance
+	held.Prof = head.Prof
+	held.Performance = head.Performance
 	held.TypeGiven = head.TypeGiven
 	// The policy has set these already.
 	held.Answers = head.Answers
 	held.FailPattern = head.FailPattern
 	held.Output.Metrics = head.Output.Metrics
 	if base.Serving != nil {
-		s, h := *base.Serving, head.Serving
+		s := *base.Serving
+		h := head.Serving
 		s.HealthPath = h.HealthPath
-		s.ReadyTimeout, s.Stall = h.ReadyTimeout, h.Stall
-		s.Profile, s.Gap, s.MonitorEvery = h.Profile, h.Gap, h.MonitorEvery
-		s.Selection, s.Place = h.Selection, h.Place
+		s.ReadyTimeout = h.ReadyTimeout
+		s.Stall = h.Stall
+		s.Profile = h.Profile
+		s.Gap = h.Gap
+		s.MonitorEvery = h.MonitorEvery
+		s.Selection = h.Selection
+		s.Place = h.Place
 		held.Serving = &s
 	}
 	return held
@@ -104,7 +110,8 @@ func measuredCommand(k config.Kernel) config.Command {
 func buildsDiffer(base, head config.Kernel, baseBuilds, headBuilds map[string]config.Build) bool {
 	for _, name := range base.Builds {
 		b, h := baseBuilds[name], headBuilds[name]
-		b.Paths, b.Timeout = h.Paths, h.Timeout
+		b.Paths = h.Paths
+		b.Timeout = h.Timeout
 		if !reflect.DeepEqual(b, h) {
 			return true
 		}

@@ -30,7 +30,8 @@ func scriptsOf(k config.Kernel, changed []string) (scripts []string) {
 		dir := k.WorkingDir
 		for _, root := range []string{"$MAGPIE_ROOT/", "${MAGPIE_ROOT}/"} {
 			if rest, ok := strings.CutPrefix(word, root); ok {
-				dir, word = ".", rest
+				dir = "."
+				word = rest
 			}
 		}
 		named[path.Join(dir, word)] = true

@@ -83,7 +83,8 @@ func (b *Builder) find(recipe string) *Job {
 // build writes out the side's files, runs the jobs that earlier runs have not,
 // and seals the folder.
 func (b *Builder) build(ctx context.Context) error {
-	dir, jobs := b.Side.Dir, b.jobs()
+	dir := b.Side.Dir
+	jobs := b.jobs()
 	recipes := map[string]string{}
 	for _, j := range jobs {
 		recipes[j.recipe] = j.name

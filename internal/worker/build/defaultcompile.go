@@ -54,9 +54,11 @@ func noArch(ctx context.Context, kind string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	found, example := "rocminfo, amd-smi and rocm-smi find", "gfx942"
+	found := "rocminfo, amd-smi and rocm-smi find"
+	example := "gfx942"
 	if kind == "cuda" {
-		found, example = "nvidia-smi finds", "sm_90"
+		found = "nvidia-smi finds"
+		example = "sm_90"
 	}
 	return usage.Errorf("the default compile line needs an architecture, and %s no GPU on the worker: "+
 		"add `arch: %s` to the kernel or the compiling block, or give a compile_command", found, example)

@@ -191,7 +191,8 @@ func (v *variant) checkDiffersFrom(other *variant) {
 			return
 		}
 	}
-	built, runs := v.wrote(), v.runFiles()
+	built := v.wrote()
+	runs := v.runFiles()
 	maps.Copy(built, other.wrote())
 	var differing []string // files that are no programs, and that no command names
 	for _, path := range slices.Sorted(maps.Keys(built)) {

@@ -126,9 +126,11 @@ func (s *codeSearch) buildFolders(jobs build.Jobs, onlyShared bool) []string {
 		if j.MakesVenv() || onlyShared && !j.Shared() {
 			continue
 		}
-		dir, env := j.Program.Dir, j.Program.Env
+		dir := j.Program.Dir
+		env := j.Program.Env
 		if !j.Shared() {
-			dir, env = s.dir, s.env // the job may be another cell's
+			dir = s.dir
+			env = s.env // the job may be another cell's
 		}
 		dirs = append(dirs, dir)
 		// As in cmake -B ${MAGPIE_CACHE}/build.

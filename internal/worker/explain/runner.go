@@ -104,7 +104,8 @@ func judged(pairs []devcode.Pair) []devcode.Pair {
 	for _, p := range pairs {
 		inHead[p.Arch] = inHead[p.Arch] || p.Head != nil
 	}
-	many, kept := len(pairs) > maxFunctionCases, map[[2]string]bool{}
+	many := len(pairs) > maxFunctionCases
+	kept := map[[2]string]bool{}
 	return slices.DeleteFunc(pairs, func(p devcode.Pair) bool {
 		var kind string
 		switch {

@@ -99,7 +99,8 @@ func (b *Bench) probePair(ctx context.Context, p *probe, c *pairedCommand, first
 func (p *probe) noisiest() (worst *report.Case, noise float64) {
 	for c, samples := range p.samples {
 		if n := sampler.Noise(samples); worst == nil || n > noise || n == noise && c.ID() < worst.ID() {
-			worst, noise = c, n
+			worst = c
+			noise = n
 		}
 	}
 	return worst, noise

@@ -47,9 +47,11 @@ func RowFault(row harness.Row) *program.Fault {
 func (c *Command) match() (shared []harness.Measurement) {
 	k := c.Kernel
 	h := c.Sides[head].First.Result
-	b, baseFault := &harness.Result{}, k.Fault[base]
+	b := &harness.Result{}
+	baseFault := k.Fault[base]
 	if s := c.Sides[base]; s != nil && s.First.Result != nil {
-		b, baseFault = s.First.Result, nil
+		b = s.First.Result
+		baseFault = nil
 	} else if s != nil {
 		baseFault = cmp.Or(s.fault, baseFault)
 	}

@@ -192,8 +192,10 @@ func (p *pairedCommand) settle(outcomes []sampler.Outcome) {
 		c.Verdict = o.Verdict
 		c.Fault = o.Fault
 		c.Reason = o.Reason
-		c.Change, c.Interval = o.Change, o.Interval
-		c.Samples, c.Pairs = o.Samples, len(o.Samples)
+		c.Change = o.Change
+		c.Interval = o.Interval
+		c.Samples = o.Samples
+		c.Pairs = len(o.Samples)
 		c.Warnings = append(c.Warnings, o.Warnings...)
 		if c.Pairs > 0 {
 			c.Base, c.Head = new(o.Base), new(o.Head)
@@ -242,7 +244,8 @@ func (p *pairedCommand) unequalRows() (cases []report.Case) {
 		extra.Exact = true // there is no time for a small difference to be weighed against
 		extra.addTo(&c)
 		if c.Verdict != "" {
-			c.Better, c.Others = "", nil
+			c.Better = ""
+			c.Others = nil
 			cases = append(cases, c)
 		}
 	}

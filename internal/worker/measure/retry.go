@@ -93,7 +93,8 @@ func (k *Kernel) runPair(p pair) (faults [2]*program.Fault, err error) {
 		b, h := p.histories[base], p.histories[head]
 		if streak[base] > 0 && streak[base] >= k.shortened(b.patience()) {
 			faults[base] = b.last
-			p.histories[base], b = nil, nil
+			p.histories[base] = nil
+			b = nil
 			p.complete = nil
 			streak[base] = 0
 		}
@@ -189,9 +190,11 @@ func suspect(b, h *history) bool {
 // head's fault if that is a wrong answer which base never gave.
 func (c *Command) followUp(name string, b, h *history, again func() (bool, error)) (*program.Fault, error) {
 	k := c.Kernel
-	runs, until := maxSuspectRuns, k.spent+k.Gate.MaxTime/2
+	runs := maxSuspectRuns
+	until := k.spent + k.Gate.MaxTime/2
 	if k.Budget != nil {
-		runs, until = k.Budget.MaxPairs, k.spent+k.Budget.MaxTime/2
+		runs = k.Budget.MaxPairs
+		until = k.spent + k.Budget.MaxTime/2
 	}
 	for suspect(b, h) && h.runs < runs && k.spent < until {
 		if goesOn, err := again(); err != nil || !goesOn {

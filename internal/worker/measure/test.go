@@ -41,7 +41,8 @@ func (c *Command) test(ctx context.Context) error {
 			c.giveUp(side.Index(which), t.fault) // it failed for an earlier cell
 			continue
 		}
-		testcases[which], models[which] = b.Testcase, b.Model
+		testcases[which] = b.Testcase
+		models[which] = b.Model
 	}
 	if c.Sides[head].fault != nil {
 		return sampler.ErrAbandon

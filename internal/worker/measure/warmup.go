@@ -117,7 +117,8 @@ func (c *Command) runBenchmarks(p pair) error {
 // runPair runs p, and lays on each side the fault that it is given up for. The
 // error is [sampler.ErrAbandon] if head is.
 func (c *Command) runPair(p pair) error {
-	k, worked := c.Kernel, c.Works()
+	k := c.Kernel
+	worked := c.Works()
 	faults, err := k.runPair(p)
 	if errors.Is(err, errWrongOutputs) {
 		wrong, _ := c.Outputs.Wrong()
@@ -236,7 +237,8 @@ func (c *Command) triesForRows() int {
 	h.UseNamesOf(b)
 	tries := 0
 	for _, sides := range [][2]*harness.Result{{b, h}, {h, b}} {
-		has, lacks := sides[0], sides[1]
+		has := sides[0]
+		lacks := sides[1]
 		needed := map[string]int{} // by the row's name, if it is not 1
 		for _, row := range slices.Concat(lacks.Failed, lacks.Skipped) {
 			needed[row.Name] = 2 // a row that is absent is most often new or gone, but this one is neither

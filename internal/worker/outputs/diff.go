@@ -118,7 +118,8 @@ func (r *Runner) diffFiles(ctx context.Context, ours, theirs *file, rerun bool) 
 			f.Base, f.Head = d.Worst.Base, d.Worst.Head
 			f.Differing = d.Differing
 			f.Share = float64(d.Differing) / float64(f.Elements)
-			f.Atol, f.Rtol = d.Abs, d.Rel
+			f.Atol = d.Abs
+			f.Rtol = d.Rel
 		}
 		delete(left, b.Name)
 		all = append(all, f)
@@ -137,7 +138,8 @@ func (c *Check) diffTensors(ctx context.Context, key tensorKey, ours, theirs *te
 	}
 	n := c.noise[key]
 	if n != nil {
-		tol.Noise, tol.Learn = &n.elements, rerun
+		tol.Noise = &n.elements
+		tol.Learn = rerun
 	}
 	d, err := tensor.Compare(ctx, ours, theirs, tol)
 	if rerun {

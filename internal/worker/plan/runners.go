@@ -116,7 +116,8 @@ func (s *kernelSide) model(c *measure.Command, cell config.Cell) (*measure.Testc
 		return nil, err
 	}
 	// The files under outputs are for the entry's own commands to write.
-	kernel, entry := *s.entry.Kernel, *s.entry
+	kernel := *s.entry.Kernel
+	entry := *s.entry
 	kernel.Answers.Outputs = nil
 	entry.Kernel = &kernel
 	caller := *s

@@ -14,8 +14,10 @@ import (
 // folder. Output in no known format is only kept.
 func (j *Job) custom(ctx context.Context, found *findings) error {
 	p := j.Program
-	p.Env, p.Transcript = p.Env.With(map[string]string{"MAGPIE_PROFILE_DIR": j.Dir}), j.transcript()
-	p.TimeoutKey, p.Timeout = "performance.timeout_seconds", cmp.Or(j.Settings.Timeout, defaultTimeout)
+	p.Env = p.Env.With(map[string]string{"MAGPIE_PROFILE_DIR": j.Dir})
+	p.Transcript = j.transcript()
+	p.TimeoutKey = "performance.timeout_seconds"
+	p.Timeout = cmp.Or(j.Settings.Timeout, defaultTimeout)
 	for _, step := range p.Command {
 		if step.Shell != "" {
 			j.commands = append(j.commands, step.Shell)

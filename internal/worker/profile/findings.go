@@ -65,7 +65,8 @@ func (f *findings) count(c report.Counter) {
 		f.seen = map[string]bool{}
 	}
 	if !f.seen[c.Name] {
-		f.seen[c.Name], f.counters = true, append(f.counters, c)
+		f.seen[c.Name] = true
+		f.counters = append(f.counters, c)
 	}
 }
 
@@ -83,7 +84,8 @@ func (f *findings) addLaunches(result *harness.Result, filter *regexp.Regexp) {
 		rows[m.Name] = append(rows[m.Name], m)
 	}
 	for _, row := range order {
-		name, metrics := launchSettings.ReplaceAllString(row, ""), rows[row]
+		name := launchSettings.ReplaceAllString(row, "")
+		metrics := rows[row]
 		i := slices.IndexFunc(metrics, func(m harness.Measurement) bool { return m.Gates && m.Unit == "s" })
 		if i < 0 || filter != nil && !filter.MatchString(name) {
 			continue
@@ -108,7 +110,8 @@ func (f *findings) addLaunches(result *harness.Result, filter *regexp.Regexp) {
 			}
 		}
 		if fn := f.add(calls); fn != nil && calls.Total > fn.weight {
-			fn.counters, fn.weight = counters, calls.Total
+			fn.counters = counters
+			fn.weight = calls.Total
 		}
 	}
 }
@@ -123,14 +126,17 @@ func (f *findings) profile() report.Profile {
 	})
 	if len(p.Counters) == 0 && len(p.Functions) > 0 {
 		top := f.functions[p.Functions[0].Name]
-		p.Counters, p.CountersOf = top.counters, plain.Truncate(top.Name, maxName)
+		p.Counters = top.counters
+		p.CountersOf = plain.Truncate(top.Name, maxName)
 	}
-	p.Functions, p.Counters = p.Functions[:min(len(p.Functions), maxFunctions)], p.Counters[:min(len(p.Counters), maxCounters)]
+	p.Functions = p.Functions[:min(len(p.Functions), maxFunctions)]
+	p.Counters = p.Counters[:min(len(p.Counters), maxCounters)]
 	for i := range p.Functions {
 		p.Functions[i].Name = plain.Truncate(p.Functions[i].Name, maxName)
 	}
 	for i, c := range p.Counters {
-		p.Counters[i].Name, p.Counters[i].Unit = plain.Truncate(c.Name, maxName), plain.Truncate(c.Unit, maxName)
+		p.Counters[i].Name = plain.Truncate(c.Name, maxName)
+		p.Counters[i].Unit = plain.Truncate(c.Unit, maxName)
 	}
 	return p
 }

@@ -18,7 +18,8 @@ import (
 )
 
 func (j *Job) metrix(ctx context.Context, dir string, target []string, found *findings) error {
-	s, output := j.own(), filepath.Join(dir, "metrix.json")
+	s := j.own()
+	output := filepath.Join(dir, "metrix.json")
 	timeout := cmp.Or(s.Timeout, j.Settings.Timeout, defaultTimeout)
 	args := []string{
 		"profile", "--output", output, "--num-replays", strconv.Itoa(max(s.Replays, 1)),
@@ -55,12 +56,14 @@ func readMetrix(path string, found *findings) error {
 	}
 	values := map[string][]spread{}
 	for _, name := range slices.Sorted(maps.Keys(kernels)) {
-		k, calls := kernels[name], 1
+		k := kernels[name]
+		calls := 1
 		if k.Duration == nil || ofRuntime(name) {
 			continue
 		}
 		for metric, s := range k.Metrics {
-			values[metric], calls = append(values[metric], s), max(calls, s.Count)
+			values[metric] = append(values[metric], s)
+			calls = max(calls, s.Count)
 		}
 		d := k.Duration
 		found.add(report.ProfiledCalls{Name: name, Calls: calls, Total: float64(calls) * d.Avg / 1e6, Min: d.Min / 1e6, Max: d.Max / 1e6})

@@ -16,8 +16,10 @@ import (
 const ncuDuration = "gpu__time_duration.sum"
 
 func (j *Job) ncu(ctx context.Context, dir string, target []string, found *findings) error {
-	s, log := j.own(), filepath.Join(dir, "ncu.csv")
-	own, metrics := j.expand(s.Args), j.expand(s.Metrics)
+	s := j.own()
+	log := filepath.Join(dir, "ncu.csv")
+	own := j.expand(s.Args)
+	metrics := j.expand(s.Metrics)
 	// ncu refuses an option that is given twice.
 	unlessGiven := func(args ...string) []string {
 		if len(args) > 0 && slices.ContainsFunc(own, func(arg string) bool { return arg == args[0] || strings.HasPrefix(arg, args[0]+"=") }) {

@@ -89,7 +89,8 @@ func (j *Job) Run(ctx context.Context) (report.Profile, error) {
 	var found findings
 	err := j.runSteps(ctx, &found)
 	p := found.profile()
-	p.Tool, p.Command = j.Tool, plain.Truncate(strings.Join(j.commands, " && "), maxName)
+	p.Tool = j.Tool
+	p.Command = plain.Truncate(strings.Join(j.commands, " && "), maxName)
 	if err == nil && j.Tool != Custom && len(p.Functions) == 0 {
 		hint := "check that the command launches one"
 		if j.own().KernelFilter != "" {

@@ -142,7 +142,8 @@ func (p *Program) runStep(ctx context.Context, i int, earlier Output) (*proc.Res
 	r, err := proc.Run(ctx, spec)
 	if errors.Is(err, syscall.ENOEXEC) && spec.Path != shell {
 		// A script with no #! line, which sh would have run.
-		spec.Path, spec.Argv = shell, append([]string{"sh", "-c", `"$@"`, "sh"}, spec.Argv...)
+		spec.Path = shell
+		spec.Argv = append([]string{"sh", "-c", `"$@"`, "sh"}, spec.Argv...)
 		r, err = proc.Run(ctx, spec)
 	}
 	if start, ok := errors.AsType[*proc.StartError](err); ok {

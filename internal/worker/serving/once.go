@@ -66,7 +66,8 @@ func (s *Server) ProfileOnce(ctx context.Context, seed int64, info *report.Servi
 	analysis, err := s.profile(ctx, s.launch.Loads[0], s.launch.Gap, seed)
 	info.Starts = s.starts
 	if analysis != nil {
-		analysis.All, analysis.Unlisted = nil, 0 // only a comparison needs them
+		analysis.All = nil
+		analysis.Unlisted = 0 // only a comparison needs them
 		info.GapAnalysis, err = json.Marshal(analysis)
 	}
 	return err

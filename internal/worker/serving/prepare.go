@@ -94,7 +94,8 @@ func (b *Benchmark) checkSides(g config.ServingGate) error {
 	if base == nil {
 		return nil
 	}
-	id, log := b.Kernel.ID(), head.log
+	id := b.Kernel.ID()
+	log := head.log
 	switch baseURL, headURL := base.launch.External(), head.launch.External(); {
 	case headURL != "" && headURL == baseURL:
 		return usage.Errorf("benchmark %s: both sides would drive the one server at %s: give each its own with --base-env and --head-env, "+

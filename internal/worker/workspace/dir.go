@@ -98,7 +98,8 @@ func (d *Dir) ChangedSinceSeal() []string {
 // Reset puts the folder back as it was sealed, and reports whether it could. It
 // cannot once a file that a build made has changed.
 func (d *Dir) Reset(ctx context.Context, source tree.Source) (whole bool, err error) {
-	now, keep := d.list(sealed...), maps.Clone(d.listing)
+	now := d.list(sealed...)
+	keep := maps.Clone(d.listing)
 	if d.host != nil {
 		// Its builds are in the host's folder.
 		return true, d.prune(now, listing{homeDir: {}, tmpDir: {}})
@@ -150,7 +151,8 @@ func (d *Dir) Release() error {
 		return nil // never prepared
 	}
 	err := d.prune(d.list(sealed...), d.listing)
-	d.record.Size, d.record.Used = d.size(d.listing), time.Now()
+	d.record.Size = d.size(d.listing)
+	d.record.Used = time.Now()
 	return errors.Join(err, d.saveRecord())
 }
 

@@ -91,14 +91,16 @@ func (s outsideStamp) isCode(path string) bool {
 // changedVariable returns a variable that has changed since the last build, and
 // that the user has set or that a build can be reading. It returns "" if there is none.
 func (d *Dir) changedVariable() string {
-	h, now := &d.history, digests(d.env)
+	h := &d.history
+	now := digests(d.env)
 	changed := environ.Env{}
 	for name := range environ.Env(now).With(h.Env) {
 		if now[name] != h.Env[name] {
 			changed[name] = ""
 		}
 	}
-	names, forTools := slices.Sorted(maps.Keys(changed)), changed.ForTools()
+	names := slices.Sorted(maps.Keys(changed))
+	forTools := changed.ForTools()
 	for _, name := range names {
 		if _, ok := forTools[name]; ok || slices.Contains(d.given, name) || slices.Contains(h.Given, name) {
 			return name

@@ -43,7 +43,8 @@ func (d *Dir) Watch(dir string, files ...string) (made func() Made) {
 	folders := append([]string{dir + string(os.PathSeparator), homeDir, filepath.Join(d.top(), cacheDir), d.Venv()}, files...)
 	before := d.list(folders...)
 	return func() Made {
-		m, now := Made{}, d.list(folders...)
+		m := Made{}
+		now := d.list(folders...)
 		for _, name := range now.newFiles(before) {
 			s := now[name].Stamp
 			d.hashed.add(name)

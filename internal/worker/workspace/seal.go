@@ -66,7 +66,8 @@ type Builds struct {
 // Seal records the folder as it now is. If the builds may have made something else
 // than they would in an empty folder, it says why instead, and they must run again there.
 func (d *Dir) Seal(b Builds) (why string, err error) {
-	h, now := &d.history, d.list(sealed...)
+	h := &d.history
+	now := d.list(sealed...)
 	if len(h.Built) > 0 && !d.listing.intact(now) {
 		return "one build changed the files of another", nil
 	}
@@ -133,7 +134,8 @@ func (d *Dir) noteReads(b Builds) {
 }
 
 func (d *Dir) noteNames(b Builds) {
-	h, c := &d.history, b.Commands
+	h := &d.history
+	c := b.Commands
 	h.Texts = union(h.Texts, c.Texts)
 	c.Build = true
 	c.Skip = []string{filepath.Dir(d.Path)}

@@ -48,7 +48,8 @@ func (n Need) locks() []want {
 func (s *Store) Turn(ctx context.Context, need Need, waiting func()) (done func(), err error) {
 	// NVIDIA numbers a container's GPUs from 0, so its executor gives the host's ids.
 	if ids := os.Getenv(HostGPUsVar); ids != "" && (need.AllGPUs || len(need.GPUs) > 0) {
-		need.GPUs, need.AllGPUs = strings.Split(ids, ","), false
+		need.GPUs = strings.Split(ids, ",")
+		need.AllGPUs = false
 	}
 	var held []*flock.Flock
 	done = func() {
@@ -59,9 +60,11 @@ func (s *Store) Turn(ctx context.Context, need Need, waiting func()) (done func(
 	for _, w := range need.locks() {
 		lock := flock.New(filepath.Join(s.lockDir, w.name), flock.SetPermissions(0o644))
 		held = append(held, lock)
-		try, wait := lock.TryLock, lock.TryLockContext
+		try := lock.TryLock
+		wait := lock.TryLockContext
 		if w.shared {
-			try, wait = lock.TryRLock, lock.TryRLockContext
+			try = lock.TryRLock
+			wait = lock.TryRLockContext
 		}
 		ok, err := try()
 		if !ok && err == nil {

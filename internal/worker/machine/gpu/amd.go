@@ -48,7 +48,8 @@ func (a amdSMI) list(ctx context.Context) ([]Device, error) {
 	nodes := map[int]string{}
 	for _, row := range rows {
 		if d := bySlot(devices, int(row.Get("gpu").Int())); d != nil {
-			d.UUID, nodes[d.slot] = pick(row, "hip_uuid", "uuid"), pick(row, "node_id")
+			d.UUID = pick(row, "hip_uuid", "uuid")
+			nodes[d.slot] = pick(row, "node_id")
 		}
 	}
 	numberByNode(devices, nodes)
@@ -87,7 +88,8 @@ func (d *Device) readMetric(row gjson.Result) {
 	d.PowerWatts = number(pick(row, "power.socket_power", "power.current_power", "power.average_socket_power"))
 	d.TemperatureC = number(pick(row, "temperature.hotspot", "temperature.edge"))
 	d.Utilization = reading(pick(row, "usage.gfx_activity", "usage.gfx_usage"))
-	d.Throttle, d.Processes = nil, nil
+	d.Throttle = nil
+	d.Processes = nil
 	for _, r := range amdReasons {
 		status := pick(row, "throttle."+r[0]+"_violation_status")
 		if (status == "ACTIVE" || strings.EqualFold(status, "true")) && !slices.Contains(d.Throttle, r[1]) {

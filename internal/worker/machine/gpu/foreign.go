@@ -65,7 +65,8 @@ func (vs visitors) see(processes []Process, ours family) (oursLeft bool) {
 			vs[p.PID] = &visitor{Process: p, parents: slices.Clone(ours)}
 			continue
 		}
-		v.foreign, v.grew = len(v.parents) == 0, v.grew || v.Memory != p.Memory
+		v.foreign = len(v.parents) == 0
+		v.grew = v.grew || v.Memory != p.Memory
 		v.parents = slices.DeleteFunc(v.parents, func(id string) bool { return !slices.Contains(ours, id) })
 	}
 	return oursLeft

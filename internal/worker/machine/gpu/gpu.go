@@ -103,7 +103,9 @@ func discover(ctx context.Context, env environ.Env) ([]source, error) {
 		}
 		return len(devices) > 0
 	}
-	nvidia, amd, rocm := find(env, "nvidia-smi"), find(env, "amd-smi"), find(env, "rocm-smi")
+	nvidia := find(env, "nvidia-smi")
+	amd := find(env, "amd-smi")
+	rocm := find(env, "rocm-smi")
 	try(nvidia, newNvidiaSMI(nvidia))
 	if !try(amd, amdSMI{amd}) {
 		try(rocm, rocmSMI{rocm})

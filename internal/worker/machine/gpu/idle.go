@@ -66,7 +66,8 @@ func Select(devices []Device) map[string]string {
 	}
 	var physical, logical []string
 	for i, d := range devices {
-		physical, logical = append(physical, strconv.Itoa(d.Index)), append(logical, strconv.Itoa(i))
+		physical = append(physical, strconv.Itoa(d.Index))
+		logical = append(logical, strconv.Itoa(i))
 	}
 	if devices[0].Vendor == AMD {
 		return map[string]string{rocrVar: strings.Join(physical, ","), hipVar: strings.Join(logical, ",")}

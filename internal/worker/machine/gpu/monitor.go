@@ -44,7 +44,9 @@ func Watch(ctx context.Context, env environ.Env, every time.Duration) *Monitor {
 		for _, d := range s.devices {
 			tracks = append(tracks, newTrack(d, ours))
 		}
-		m.sources, m.tracks, m.count = append(m.sources, s), append(m.tracks, tracks), 1
+		m.sources = append(m.sources, s)
+		m.tracks = append(m.tracks, tracks)
+		m.count = 1
 	}
 	if m.count == 0 {
 		return m
@@ -72,7 +74,9 @@ func (m *Monitor) Stop() Summary { return m.stop() }
 
 func (m *Monitor) finish(ctx context.Context) Summary {
 	m.sample(ctx, (*track).add)
-	count, took, tracks := m.count, time.Since(m.started), slices.Concat(m.tracks...)
+	count := m.count
+	took := time.Since(m.started)
+	tracks := slices.Concat(m.tracks...)
 	if slices.ContainsFunc(tracks, (*track).hasStrangers) && sleep.For(ctx, settleTime) == nil {
 		m.sample(ctx, (*track).settle)
 	}

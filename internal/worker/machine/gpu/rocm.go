@@ -22,8 +22,11 @@ func (r rocmSMI) list(ctx context.Context) ([]Device, error) {
 	for key, card := range value.Map() {
 		if slot, err := strconv.Atoi(strings.TrimPrefix(key, "card")); err == nil && slot >= 0 {
 			d := rocmDevice(card)
-			d.Index, d.slot, d.Driver = slot, slot, pick(value, "system.Driver version")
-			devices, nodes[slot] = append(devices, d), pick(card, "Node ID")
+			d.Index = slot
+			d.slot = slot
+			d.Driver = pick(value, "system.Driver version")
+			devices = append(devices, d)
+			nodes[slot] = pick(card, "Node ID")
 		}
 	}
 	if len(devices) == 0 {

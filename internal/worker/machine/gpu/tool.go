@@ -33,7 +33,8 @@ type tool struct {
 }
 
 func find(env environ.Env, name string) tool {
-	path, vars := env.LookPath(name, "/"), env.List()
+	path := env.LookPath(name, "/")
+	vars := env.List()
 	return tool{name, path, func(ctx context.Context, args ...string) (string, error) {
 		return output(ctx, name, &proc.Spec{
 			Path: path, Argv: append([]string{path}, args...), Dir: "/",

@@ -31,7 +31,9 @@ func (l *Launch) environment(b Batch) (environ.Env, error) {
 		delete(env, name)
 	}
 	if b.Traces != "" {
-		env["PROFILE"], env["VLLM_TORCH_PROFILER_DIR"], env["SGLANG_TORCH_PROFILER_DIR"] = "1", b.Traces, b.Traces
+		env["PROFILE"] = "1"
+		env["VLLM_TORCH_PROFILER_DIR"] = b.Traces
+		env["SGLANG_TORCH_PROFILER_DIR"] = b.Traces
 	}
 	if l.Ray != nil {
 		if delete(env, "RAY_ADDRESS"); l.spansNodes() {
@@ -63,7 +65,8 @@ func (l *Launch) defaults(b Batch) environ.Env {
 	case config.VLLM:
 		env["VLLM_ROCM_USE_AITER"] = "1"
 	case config.SGLang:
-		env["SGLANG_USE_AITER"], env["SGLANG_AITER_MLA_PERSIST"] = "1", "1"
+		env["SGLANG_USE_AITER"] = "1"
+		env["SGLANG_AITER_MLA_PERSIST"] = "1"
 	}
 	if !reclaimsScratchSafely() {
 		env["HSA_NO_SCRATCH_RECLAIM"] = "1"
@@ -135,7 +138,10 @@ func (l *Launch) argv(env environ.Env, b Batch) (argv []string) {
 	}
 	// The quote marks stay, as in --config={"k":false}.
 	extra := strings.Fields(env[l.ExtraArgsVar()])
-	model, port, tp, length := env["MODEL"], env["PORT"], strconv.Itoa(l.TP), env["MAX_MODEL_LEN"]
+	model := env["MODEL"]
+	port := env["PORT"]
+	tp := strconv.Itoa(l.TP)
+	length := env["MAX_MODEL_LEN"]
 	switch l.Framework {
 	case config.VLLM:
 		argv = []string{"vllm", "serve", model, "--port", port, "--tensor-parallel-size=" + tp}
@@ -170,9 +176,11 @@ func (l *Launch) argv(env environ.Env, b Batch) (argv []string) {
 // divided among the slots.
 func (l *Launch) llamaArgv(env environ.Env, extra []string) []string {
 	const slack = 128
-	slots, length := 1, 0
+	slots := 1
+	length := 0
 	for _, load := range l.Loads {
-		slots, length = max(slots, load.Concurrency), max(length, load.InputLen+load.OutputLen+slack)
+		slots = max(slots, load.Concurrency)
+		length = max(length, load.InputLen+load.OutputLen+slack)
 	}
 	if own, err := strconv.Atoi(l.Env["MAX_MODEL_LEN"]); err == nil {
 		length = own

@@ -46,7 +46,8 @@ func (l *Launch) runServer(ctx context.Context, b Batch) ([]*inferencex.Result, 
 	}
 	quit, stop := context.WithCancel(context.Background())
 	defer stop()
-	spec.Quit, spec.Grace = quit, stopGrace
+	spec.Quit = quit
+	spec.Grace = stopGrace
 
 	var result *proc.Result
 	var runErr error
