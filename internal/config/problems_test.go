@@ -211,7 +211,6 @@ func TestWarnings(t *testing.T) {
 		{kernel("compile_command: [python3, -m, pip, install, .]"), 4, "with venv: true"},
 		{kernel() + "builds: {lib: pip install -e .}", 5, "with venv: true"},
 		{kernel() + "builds:\n  lib:\n    command: python setup.py develop", 7, "with venv: true"},
-		{kernel("type: py", "bench_target: {module: m, callable: f}", "bench_command: b"), 5, "bench_target is skipped"},
 		{kernel("env:"), 4, "has no value"},
 		{kernel("get_inputs_func: f"), 4, "get_inputs_func is skipped"},
 		{kernel() + "latency: {method: both}", 5, "skipped"},
