@@ -13,11 +13,12 @@ import (
 type check int
 
 const (
-	noCheck     check = iota
-	statusCheck       // in words, or as true and false
-	passCheck         // the same, and 0 is false
-	countCheck        // as a count of what went wrong, or as true
-	exitCheck         // as an exit status
+	noCheck      check = iota
+	statusCheck        // in words, or as true and false
+	passCheck          // the same, and 0 is false
+	countCheck         // as a count of what went wrong, or as true
+	exitCheck          // as an exit status
+	messageCheck       // as the text of an error
 )
 
 var (
@@ -54,7 +55,8 @@ func (k check) fault(cell string) report.Fault {
 	word := firstWord(cell)
 	count, isCount := parseFloat(word)
 	switch {
-	case k == exitCheck && isCount && count != 0:
+	case k == exitCheck && isCount && count != 0,
+		k == messageCheck && !isMissing(cell) && !inList(word, "false no n ok pass passed success"):
 		return report.FaultCrash
 	case k == countCheck && (count > 0 || inList(word, "true yes y")),
 		k == passCheck && isCount && count == 0,

@@ -27,6 +27,9 @@ func isCK(in *input) bool {
 	if strings.Contains(in.text, ckBestBlock) {
 		return true
 	}
+	if !containsAny(in.text, "ms,", "us,") {
+		return false
+	}
 	for line := range strings.Lines(in.text) {
 		if _, ok := parseCKLine(line); ok {
 			return true

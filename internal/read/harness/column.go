@@ -19,6 +19,10 @@ func (t *table) column(name string) int {
 	})
 }
 
+func (t *table) hasColumns(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return t.column(name) < 0 })
+}
+
 // A content is what the cells of a column hold.
 type content int
 

@@ -203,7 +203,7 @@ func (in *input) scanJSON() error {
 func (in *input) take(f *format) []jsonValue {
 	var taken []jsonValue
 	in.docs = slices.DeleteFunc(in.docs, func(doc jsonValue) bool {
-		belongs := f.matchesJSON(gjson.Parse(doc.text))
+		belongs := f.matchesJSON(gjson.Parse(doc.text)) && (!in.extra || f.marks == nil || in.opts.reader() != Auto || containsAny(doc.text, f.marks...))
 		if belongs {
 			taken = append(taken, doc)
 		}
@@ -217,7 +217,7 @@ func (in *input) take(f *format) []jsonValue {
 
 func (in *input) tables() []*table {
 	if !in.foundKnown {
-		in.found, in.foundKnown = findTables(in.text, in.extra && in.opts.Table == nil), true
+		in.found, in.foundKnown = findTables(in.text, in.opts.table().columns(), in.extra && in.opts.Table == nil), true
 	}
 	return in.found
 }

@@ -13,6 +13,9 @@ type format struct {
 	alone bool
 	// tabular marks a format whose text is a table. One such reads an input's tables.
 	tabular bool
+	// marks holds keys of which JSON in a log must have one, for a format whose
+	// shape a program's settings may have as well.
+	marks []string
 
 	matches func(in *input) bool // nil if the format is never text
 	read    func(c *collector, in *input)
@@ -36,15 +39,15 @@ var formats = []format{
 	{name: "llama-bench", matchesJSON: isLlamaBench, readJSON: readLlamaBench},
 	{name: "sglang", matchesJSON: isSGLang, readJSON: readSGLang},
 	{name: "vllm", matchesJSON: isVLLM, readJSON: readVLLM},
-	{name: "json", matchesJSON: isSimple, readJSON: readSimple},
-	{name: "github-action-benchmark", matchesJSON: isSimple, readJSON: readSimple},
+	{name: "json", marks: []string{`"unit"`}, matchesJSON: isSimple, readJSON: readSimple},
+	{name: "github-action-benchmark", marks: []string{`"unit"`}, matchesJSON: isSimple, readJSON: readSimple},
 	{name: "go", matches: isGoBench, read: readGoBench, matchesJSON: isGoTestEvent, readJSON: readGoTestEvents},
 	{name: "jmh", tabular: true, matches: isJMH, read: readJMH},
 	{name: "composable-kernel", matches: isCK, read: readCK},
 	{name: "liger", tabular: true, matches: isLigerCSV, read: readLigerCSV, matchesJSON: isLigerJSON, readJSON: readLigerJSON},
 	{name: tritonFormat, tabular: true, matches: isTriton, read: readTables},
 	{name: tableFormat, tabular: true, matches: isTable, read: readTables},
-	{name: "bencher", matchesJSON: isBencher, readJSON: readBencher},
+	{name: "bencher", marks: []string{`"latency"`, `"throughput"`}, matchesJSON: isBencher, readJSON: readBencher},
 	{name: regexFormat, matches: matchesPattern, read: readRegex},
 }
 

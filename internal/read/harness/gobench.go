@@ -3,10 +3,10 @@ package harness
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/perf/benchfmt"
@@ -15,7 +15,6 @@ import (
 )
 
 var (
-	goResult  = lazyRegexp(`^Benchmark(?:[^a-z\s]\S*)?\s+\d+\s+\S*[\dNf]\s+\S`)
 	goNumbers = lazyRegexp(`(?:^|\s)(\d+\t\s*\S+ \S+/op\b.*)`)
 	goConfig  = lazyRegexp(`^[a-z][^\sA-Z]*:(?:\s|$)`)
 	goOutcome = lazyRegexp(`--- (FAIL|SKIP): (\S+)`)
@@ -26,11 +25,30 @@ func isGoBench(in *input) bool {
 		return false
 	}
 	for line := range strings.Lines(in.text) {
-		if line = fromBenchmark(line); goResult().MatchString(line) && containsAny(line, "/op", "\t") {
+		if line = fromBenchmark(line); isGoResult(line) && containsAny(line, "/op", "\t") {
 			return true
 		}
 	}
 	return containsAny(in.text, "goarch: ", "--- FAIL: Benchmark")
+}
+
+// isGoResult reports whether a line starts with a benchmark's name, a count of
+// iterations, a value and a unit.
+func isGoResult(line string) bool {
+	rest, ok := strings.CutPrefix(line, "Benchmark")
+	if !ok || rest == "" || rest[0] >= 'a' && rest[0] <= 'z' {
+		return false
+	}
+	var fields [3]string
+	n := 0
+	for field := range strings.FieldsSeq(line) {
+		if n == len(fields) {
+			return isDigits(fields[1]) && strings.ContainsAny(fields[2][len(fields[2])-1:], "0123456789Nf") // NaN, Inf
+		}
+		fields[n] = field
+		n++
+	}
+	return false
 }
 
 // fromBenchmark returns a line from the name of a benchmark on, or "".
@@ -55,7 +73,7 @@ func readGoTestEvents(c *collector, events iter.Seq[gjson.Result]) {
 // A goLog is the output of go test, sorted into what benchfmt reads and what
 // it passes over.
 type goLog struct {
-	results  lineList
+	results  []string
 	outcomes []goOutcomeLine
 	placed   int    // how many outcomes know their package
 	pkg      string // of the latest lines
@@ -71,10 +89,15 @@ type goOutcomeLine struct {
 }
 
 func (l *goLog) scan(line string) {
-	fields, result := strings.Fields(line), fromBenchmark(line)
-	switch {
+	result := fromBenchmark(line)
+	isOutcome := strings.Contains(line, "--- ") && goOutcome().MatchString(line)
+	if !isOutcome && isGoResult(result) {
+		l.addResult(result)
+		return
+	}
+	switch fields := strings.Fields(line); {
 	case len(fields) == 0:
-	case strings.Contains(line, "--- ") && goOutcome().MatchString(line):
+	case isOutcome:
 		m := goOutcome().FindStringSubmatch(line)
 		outcome := goOutcomeLine{pkg: l.pkg, name: strings.TrimPrefix(m[2], "Benchmark")}
 		if m[1] == "FAIL" {
@@ -82,17 +105,15 @@ func (l *goLog) scan(line string) {
 		}
 		l.outcomes = append(l.outcomes, outcome)
 		l.pending = ""
-	case goResult().MatchString(result):
-		l.addResult(result)
 	case result != "" && (l.pending == "" || len(fields) == 1 || strings.Contains(line, "\t")):
 		l.pending = strings.Fields(result)[0]
 	case l.pending != "" && strings.Contains(line, "/op") && goNumbers().MatchString(line):
 		l.addResult(l.pending + " " + goNumbers().FindStringSubmatch(line)[1])
 	case fields[0] == "pkg:" && len(fields) == 2:
 		l.pkg = fields[1]
-		l.results.add("pkg: " + l.pkg)
+		l.results = append(l.results, "pkg: "+l.pkg)
 	case fields[0] == "Unit":
-		l.results.add(line)
+		l.results = append(l.results, line)
 	case l.pending == "" && strings.HasSuffix(fields[0], ":") && goConfig().MatchString(line):
 		l.addConfig(strings.TrimSuffix(fields[0], ":"), line)
 	case strings.HasPrefix(line, "FAIL\t") && len(fields) > 1:
@@ -112,10 +133,10 @@ func (l *goLog) scan(line string) {
 }
 
 func (l *goLog) addResult(line string) {
-	_, suffix := cutProcs(strings.Fields(line)[0])
+	_, suffix := cutProcs(line[:strings.IndexFunc(line, unicode.IsSpace)])
 	l.procs[suffix] = true
 	l.pending = ""
-	l.results.add(line)
+	l.results = append(l.results, line)
 }
 
 // maxGoKeys bounds the configuration keys, of which a log can hold any number.
@@ -127,7 +148,7 @@ func (l *goLog) addConfig(key, line string) {
 		l.keys = append(l.keys, key)
 	}
 	if slices.Contains(l.keys, key) {
-		l.results.add(line)
+		l.results = append(l.results, line)
 	}
 }
 
@@ -140,26 +161,6 @@ func (l *goLog) settings(result *benchfmt.Result) []pair {
 		}
 	}
 	return settings
-}
-
-// A lineList reads as the text of its lines, without a copy of them all.
-type lineList struct {
-	lines []string
-	rest  string // of the line being read
-}
-
-func (l *lineList) add(line string) { l.lines = append(l.lines, line) }
-
-func (l *lineList) Read(p []byte) (int, error) {
-	if l.rest == "" {
-		if len(l.lines) == 0 {
-			return 0, io.EOF
-		}
-		l.rest, l.lines = l.lines[0]+"\n", l.lines[1:]
-	}
-	n := copy(p, l.rest)
-	l.rest = l.rest[n:]
-	return n, nil
 }
 
 // cutProcs splits off the "-N" that go test adds to a name when it runs the
@@ -231,7 +232,15 @@ func readGoBench(c *collector, in *input) {
 }
 
 func (l *goLog) readResults(c *collector, hasUnits bool) {
-	newReader := func() *benchfmt.Reader { return benchfmt.NewReader(&lineList{lines: l.results.lines}, "results") }
+	newReader := func() *benchfmt.Reader {
+		lines := l.results
+		return benchfmt.NewReader(&lineReader{next: func() (line string, ok bool) {
+			if ok = len(lines) > 0; ok {
+				line, lines = lines[0], lines[1:]
+			}
+			return line, ok
+		}}, "results")
+	}
 	// A Unit line also applies to the results before it.
 	reader := newReader()
 	for more := hasUnits; more; {
@@ -249,7 +258,7 @@ func (l *goLog) readResults(c *collector, hasUnits bool) {
 				c.add(r, goSample(value, units))
 			}
 		case *benchfmt.SyntaxError:
-			if line := l.results.lines[record.Line-1]; strings.HasPrefix(line, "Benchmark") && strings.Contains(line, "/op") {
+			if line := l.results[record.Line-1]; strings.HasPrefix(line, "Benchmark") && strings.Contains(line, "/op") {
 				c.stop(fmt.Errorf("%q is not a whole result (%s): was something printed into it?", clip(oneLine(line)), record.Msg))
 			}
 		}

@@ -84,7 +84,7 @@ func trailingUnit(parts []string) string {
 	n := len(parts)
 	rest, counted, last := strings.Join(parts[:n-1], " "), parts[n-2], parts[n-1]
 	onlyStatistics := !slices.ContainsFunc(words(rest), func(word string) bool {
-		return !middleWords[word] && !medianWords[word] && !sideWords[word] && !spreadWords[word] && word != "in"
+		return !hasWord(word, middleWords, medianWords, statisticWords, overheadWords, totalWords, spreadWords) && word != "in"
 	})
 	switch lower := strings.ToLower(last); {
 	case inList(lower, "h min ps") || last == "S":
@@ -117,7 +117,7 @@ func isCounted(word string) bool {
 // or a rate, and does not say which.
 func hasDoubtfulUnit(name string) bool {
 	parts := words(name)
-	if len(parts) < 2 || timeFactor(parts[len(parts)-1]) == 0 || inList(parts[len(parts)-1], "s h min ps day") {
+	if len(parts) < 2 || timeFactor(parts[len(parts)-1]) == 0 || inList(parts[len(parts)-1], "s h min ps day") && !strings.HasSuffix(name, "_s") {
 		return false
 	}
 	_, unit := headerUnit(name)

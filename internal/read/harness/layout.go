@@ -23,12 +23,17 @@ type table struct {
 	layout layout
 	above  string // the line before the header
 	title  string // the last line before the header that is not blank
-	ranked bool   // see cutRank
+	// prose marks a header whose cells are set apart as the words of a sentence are.
+	prose  bool
+	ranked bool // see cutRank
 	header []string
 	// lines holds the rows as they were written, which takes no memory of its own.
 	lines []string
 	// split returns a line's cells: one for each column, and then any note.
 	split func(line string) []string
+	// isRow is nil for a table that is printed in one piece.
+	isRow     rowTest
+	continues *table // the one whose header it shares, if it has only a title of its own
 	// semicolons marks a CSV that may be from a locale in which 1.024 is a whole
 	// number. The other two say what its numbers show.
 	semicolons, decimalCommas, decimalPoints bool
@@ -53,8 +58,8 @@ func (t *table) reject(err error) {
 	}
 }
 
-func errRagged(line, cells, columns int) error {
-	return fmt.Errorf("line %d: the row has %d cells and the header %d: it may be cut short, or hold a separator that needs quotes", line, cells, columns)
+func errRagged(cells, columns int) error {
+	return fmt.Errorf("the row has %d cells and the header %d: it may be cut short, or hold a separator that needs quotes", cells, columns)
 }
 
 // tidy leaves a header that names each column and its unit, over rows of results.
@@ -68,7 +73,7 @@ func (t *table) tidy() {
 		}
 		t.lines = t.lines[1:]
 	}
-	if n := len(t.lines); n > 2 && isTotal(t.split(t.lines[n-1])[0]) {
+	for n := len(t.lines); n > 1 && isSummary(t.split(t.lines[n-1])[0]); n-- {
 		t.lines = t.lines[:n-1]
 	}
 	if t.semicolons {
@@ -112,7 +117,11 @@ func (t *table) dropIndex() {
 
 var errAbridged = errors.New(`pandas has left out or wrapped part of the table: print it with to_string(), or save it as CSV`)
 
-func isTotal(cell string) bool { return cell == "Total" || cell == "TOTAL" }
+// isSummary reports whether a row's first cell says that it sums up the others.
+// "sum", "mean" and "total" do not: each may be what is measured.
+func isSummary(cell string) bool {
+	return cell == "Total" || cell == "TOTAL" || inList(strings.ToLower(cell), "geomean speedup ratio")
+}
 
 // isUnitsRow reports whether cells holds units, and no name or number.
 func isUnitsRow(cells []string) bool {
@@ -129,11 +138,17 @@ func isHeader(cells []string) bool {
 	return len(cells) >= 2 && !slices.Contains(cells[1:], "") && !slices.ContainsFunc(cells, isNumber)
 }
 
-// isNextHeader reports whether cells, found among the rows of t, name the
-// columns of another table.
-func (t *table) isNextHeader(cells []string) bool {
-	return isHeader(cells) && !isUnitsRow(cells) && !slices.ContainsFunc(cells[1:], standsForNumber) &&
-		(cells[0] == t.header[0] || namesUnit(cells))
+// namesColumns is [isHeader] for a line that might also be a row of units, or one that failed.
+func namesColumns(cells []string) bool {
+	return isHeader(cells) && !isUnitsRow(cells) && !slices.ContainsFunc(cells[1:], standsForNumber)
+}
+
+// showsUnit reports whether the header or the first row has a time or a rate.
+func (t *table) showsUnit() bool {
+	return namesUnit(t.header) || len(t.lines) > 0 && slices.ContainsFunc(t.split(t.lines[0]), func(cell string) bool {
+		_, unit, ok := readNumber(cell)
+		return ok && lookupUnit(unit).isSpeed()
+	})
 }
 
 // sameShape reports whether cells has a number, or a word that stands for one,

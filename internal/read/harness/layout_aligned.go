@@ -8,58 +8,57 @@ import (
 )
 
 // startAligned starts a table whose columns are set apart by spaces alone.
-func startAligned(header string, at *cursor) (*table, rowTest) {
+func startAligned(header string, at *cursor) *table {
 	names := strings.Fields(header)
 	// A number may be part of a column's name, as in "Flash 2", but not of every one.
 	if len(names) < 2 || isNumber(names[0]) || isRule(header) {
-		return nil, nil
+		return nil
 	}
 	if isRule(at.peek()) {
 		at.next()
 	}
-	first := at.peek()
-	if isIndexed(header, first) {
-		return scanRightAligned(header, at, pandasLayout), nil
+	if isIndexed(header, at.peek()) {
+		return scanRightAligned(header, at, pandasLayout)
 	}
-	wide, numbered := splitWide(header), hasNumber(names)
-	if numbered && len(wide) < 2 {
-		return nil, nil
-	}
+	wide := splitWide(header)
 	for _, columns := range [][]string{wide, names} {
-		if cells := alignedCells(first, len(columns)); isHeader(columns) && hasNumber(cells) {
-			return startSpaced(columns, first, cells)
+		if cells := alignedCells(at.peek(), len(columns)); hasNumber(cells) && isHeader(columns) {
+			return startSpaced(columns, at.peek(), cells)
 		}
 	}
-	if !numbered && hasNumber(strings.Fields(first)) {
+	if !hasNumber(names) {
 		ahead := *at
-		if t := scanRightAligned(header, &ahead, alignedLayout); t != nil && (len(t.lines) > 0 || !namesUnit(wide)) {
+		if t := scanRightAligned(header, &ahead, alignedLayout); t != nil {
 			*at = ahead
-			return t, t.goOnSpaced()
-		}
-	}
-	// A header that states a unit is sure enough to look past some odd first lines.
-	if isHeader(wide) && namesUnit(wide) {
-		for ahead := *at; !ahead.done() && ahead.line-at.line < 5; {
-			line := ahead.next()
-			if cells := splitWide(line); len(cells) == len(wide) && hasNumber(cells) {
-				return startSpaced(wide, line, cells)
-			} else if isHeader(cells) && namesUnit(cells) {
-				break
+			// Its later rows need not be as wide as the header.
+			block, m := t.split, newModelRow(t.lines[0], t.split(t.lines[0]))
+			t.split = func(line string) []string {
+				if cells := block(line); cells != nil {
+					return cells
+				}
+				return m.split(line)
 			}
+			t.isRow = m.test(t.split)
+			return t
 		}
 	}
-	return nil, nil
+	if isHeader(wide) {
+		if line, cells := firstRow(wide, *at, alignedLayout, splitWide); cells != nil {
+			return startSpaced(wide, line, cells)
+		}
+	}
+	return nil
+}
+
+func startSpaced(header []string, line string, cells []string) *table {
+	m := newModelRow(line, cells)
+	return &table{layout: alignedLayout, header: header, split: m.split, isRow: m.test(m.split)}
 }
 
 // isIndexed reports whether a row starts with a number that has no header.
 func isIndexed(header, row string) bool {
 	index, _, _ := strings.Cut(row, " ")
 	return isDigits(index) && len(header)-len(strings.TrimLeft(header, " ")) > len(index)
-}
-
-// startsPandas reports whether two lines start a table as pandas prints it.
-func startsPandas(header, row string) bool {
-	return isIndexed(header, row) && utf8.RuneCountInString(strings.TrimRight(header, `\ `)) == utf8.RuneCountInString(row)
 }
 
 // splitWide splits a line where it has two spaces or a tab.
@@ -88,107 +87,87 @@ func alignedCells(line string, n int) []string {
 type modelRow struct {
 	cells  []string
 	padded bool // some of its cells are two spaces apart
-	// last is the index of its last number, which spans the bytes from start to end.
-	last, start, end int
+	last   int  // the index of its last number
+	start  int  // where in the line that begins
 }
 
 func newModelRow(line string, cells []string) modelRow {
-	m := modelRow{cells: cells, padded: strings.Contains(strings.TrimSpace(line), "  ")}
+	m := modelRow{cells: cells, padded: len(splitWide(line)) > 1}
 	for i, cell := range cells {
 		if isNumber(cell) {
-			m.last = i
+			m.last, m.start = i, strings.LastIndex(line, cell)
 		}
 	}
-	m.start, m.end = span(line, cells, m.last)
 	return m
 }
 
-// span returns where in line one of its cells lies.
-func span(line string, cells []string, column int) (start, end int) {
-	for _, cell := range cells[:column+1] {
-		start = end + max(0, strings.Index(line[end:], cell))
-		end = min(start+len(cell), len(line))
+// fields splits a line at every space, but for those that the model has between
+// a number and its unit.
+func (m modelRow) fields(line string) []string {
+	fields := strings.Fields(line)
+	for i := len(fields) - 1; i > 0 && strings.Contains(m.cells[m.last], " "); i-- {
+		if isNumber(fields[i-1]) && lookupUnit(fields[i]).known {
+			fields = slices.Replace(fields, i-1, i+1, fields[i-1]+" "+fields[i])
+		}
 	}
-	return start, end
+	return fields
 }
 
 // split returns the cells of a line that is shaped like the model, and else nil.
-// Words after the last cell are a note, if the cells stand under the model's.
+// What follows them is a note if two spaces, a bracket or a mark set it off.
 func (m modelRow) split(line string) []string {
 	n := len(m.cells)
-	ways := [][]string{splitWide(line), strings.Fields(line)}
-	for _, cells := range ways {
-		if len(cells) == n && sameShape(m.cells, cells) {
+	for way, cells := range [][]string{splitWide(line), m.fields(line)} {
+		switch {
+		case len(cells) < n:
+		case len(cells) == n && way == 0 && isNumber(cells[m.last]), len(cells) == n && sameShape(m.cells, cells):
 			return cells
-		}
-	}
-	for _, cells := range ways {
-		if len(cells) <= n || !sameShape(m.cells, cells[:n]) || isNumber(cells[n]) || lookupUnit(cells[n]).known {
-			continue
-		}
-		if start, end := span(line, cells, m.last); m.padded && start < m.end+len(cells[0]) && end > m.start && strings.Contains(line[:start], "  ") ||
-			strings.ContainsAny(cells[n][:1], "([<#*") {
+		case len(cells) == n, !sameShape(m.cells, cells[:n]), isNumber(cells[n]), lookupUnit(cells[n]).known:
+		case strings.ContainsAny(cells[n][:1], "([<#*"), strings.Contains(strings.TrimSpace(line), "  "+cells[n]), strings.Contains(line, "  "+cells[n-1]+" "):
 			return append(cells[:n], strings.Join(cells[n:], " "))
 		}
 	}
 	return nil
 }
 
+// test returns the test for the rows that split finds.
+func (m modelRow) test(split func(string) []string) rowTest {
+	return func(line string, before gap) (bool, error) {
+		cells := split(line)
+		switch {
+		case cells == nil && m.isDamaged(line):
+			return false, fmt.Errorf("%q looks like a row of the table, but not one of %d cells: "+
+				"print two spaces between cells, and - for a missing one", clip(strings.TrimSpace(line)), len(m.cells))
+		case cells == nil, strings.HasSuffix(cells[0], ":") && !strings.HasSuffix(m.cells[0], ":"):
+			return false, nil
+		}
+		// A line that is not set out as the model is, such as "seed 42", needs more to go by.
+		isSetOut := !m.padded || len(line) > m.start || len(splitWide(line)) > 1
+		return isSetOut || !before.blank && before.lines < nearby && m.isLikeNumber(cells[m.last]), nil
+	}
+}
+
 // isDamaged reports whether a line that cannot be split has a number where the
 // model has its last: its cells have run together, or one is blank.
 func (m modelRow) isDamaged(line string) bool {
-	fields, n := strings.Fields(line), len(m.cells)
-	if !m.padded || len(line) <= m.start || len(fields) == 0 || strings.ContainsAny(line, ":=") && !strings.ContainsAny(m.cells[0], ":=") {
+	fields, n := m.fields(line), len(m.cells)
+	fits := len(fields) == n
+	if m.padded {
+		fits = len(line) > m.start && len(fields) > 0 && (len(fields) <= n || len(splitWide(line)) > 1)
+	}
+	if !fits || strings.Contains(line, ": ") {
 		return false
 	}
-	if len(fields) > n { // a name with spaces that has outgrown its column
-		return n > 2 && sameShape(m.cells[1:], fields[len(fields)-n+1:]) && strings.HasSuffix(line, "  "+fields[len(fields)-1]) && isNumber(fields[len(fields)-1])
-	}
 	number := numberAtEnd().FindString(fields[max(0, len(fields)-n+m.last)])
-	return number != "" && strings.Contains(number, ".") == strings.Contains(m.cells[m.last], ".")
+	return number != "" && number[0] != '=' && m.isLikeNumber(number)
 }
 
-var numberAtEnd = lazyRegexp(`[\d.]*\d\W?$`)
-
-func startSpaced(header []string, line string, cells []string) (*table, rowTest) {
-	m := newModelRow(line, cells)
-	t := &table{layout: alignedLayout, header: header, split: m.split}
-	return t, t.spacedTest(m)
+// isLikeNumber reports whether text and the model's last number both have decimals, or neither.
+func (m modelRow) isLikeNumber(text string) bool {
+	return strings.Contains(text, ".") == strings.Contains(m.cells[m.last], ".")
 }
 
-func (t *table) spacedTest(m modelRow) rowTest {
-	return func(line string, number int, before gap) (bool, error) {
-		cells := t.split(line)
-		switch {
-		case cells == nil && before.lines < nearby && m.isDamaged(line):
-			return false, fmt.Errorf("line %d: %q looks like a row of the table, but not one of %d cells: "+
-				"print two spaces between cells, and - for a missing one", number, clip(strings.TrimSpace(line)), len(t.header))
-		case cells == nil:
-			return false, nil
-		case before.blank || before.lines >= nearby: // what follows a table often sums it up
-			sumsUp := strings.HasSuffix(cells[0], ":") || summaryWords[firstWord(cells[0])] && len(t.header) == 2 || isTotal(cells[0])
-			return !sumsUp && (!m.padded || len(line) > m.start), nil
-		}
-		return true, nil
-	}
-}
-
-// goOnSpaced returns the test for the rows that come after a block of
-// right-aligned ones, and nil if t is not sure to be a table of results.
-func (t *table) goOnSpaced() rowTest {
-	if len(t.lines) == 0 || !namesUnit(t.header) {
-		return nil
-	}
-	block := t.split
-	m := newModelRow(t.lines[0], block(t.lines[0]))
-	t.split = func(line string) []string {
-		if cells := block(line); cells != nil {
-			return cells
-		}
-		return m.split(line)
-	}
-	return t.spacedTest(m)
-}
+var numberAtEnd = lazyRegexp(`=?[\d.]*\d(?:\W| \S+)?$`)
 
 // scanRightAligned takes the lines that are as wide as the header. It cuts them
 // wherever a word ends in all of them, since names and cells may both hold spaces.
@@ -225,19 +204,16 @@ func scanRightAligned(header string, at *cursor, kind layout) *table {
 		cuts = slices.DeleteFunc(cuts, func(end int) bool { return !endsWord(runes, end) })
 		t.lines = append(t.lines, line)
 	}
-	if len(t.lines) == 0 {
+	t.header = cutAt(names, cuts)
+	if len(t.lines) == 0 || len(cuts) < 2 || slices.ContainsFunc(t.header, func(name string) bool { return strings.Contains(name, "  ") }) {
 		return nil
 	}
-	t.header = cutAt(names, cuts)
 	t.split = func(line string) []string {
 		runes := runesOf(line)
 		if len(runes) != len(names) || slices.ContainsFunc(cuts, func(end int) bool { return !endsWord(runes, end) }) || !hasNumber(strings.Fields(line)) {
 			return nil
 		}
 		return cutAt(runes, cuts)
-	}
-	if len(cuts) < 2 || slices.ContainsFunc(t.header, func(name string) bool { return strings.Contains(name, "  ") }) {
-		t.lines, t.header = nil, []string{"?"} // not a table, but its lines need no second look
 	}
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // sniffDelimiter returns the separator that a header holds most of, or 0.
@@ -68,59 +69,40 @@ func trimEmpty(cells []string, keep int) []string {
 	return cells
 }
 
-// csvHeader returns the columns, if line names some and a row of them follows.
-func csvHeader(line string, at cursor) (header []string, delimiter rune) {
-	delimiter = sniffDelimiter(line)
-	if header = trimEmpty(splitCSV(line, delimiter), 0); !isHeader(header) {
-		return nil, 0
-	}
-	// The first rows may have failed, and hold no number.
-	var wordy [][]string
-	for tries := 0; tries < 5 && !at.done(); tries++ {
-		cells := trimEmpty(splitCSV(at.nextOf(csvLayout), delimiter), len(header))
-		if countFilled(cells) == 0 {
-			continue
-		}
-		if len(cells) != len(header) {
-			break
-		}
-		if !hasNumber(cells) {
-			wordy = append(wordy, cells)
-			continue
-		}
-		// A title may have as many cells as the header under it.
-		if slices.ContainsFunc(wordy, func(cells []string) bool {
-			return isHeader(cells) && namesUnit(cells) && !isUnitsRow(cells) && !slices.ContainsFunc(cells[1:], standsForNumber)
-		}) {
-			break
-		}
-		return header, delimiter
-	}
-	return nil, 0
-}
-
 // startCSV starts a table whose cells are set apart by commas, semicolons, tabs or bars.
-func startCSV(line string, at *cursor) (*table, rowTest) {
-	header, delimiter := csvHeader(line, *at)
-	if header == nil {
-		return nil, nil
+func startCSV(line string, at *cursor) *table {
+	delimiter := sniffDelimiter(line)
+	header := trimEmpty(splitCSV(line, delimiter), 0)
+	if !isHeader(header) {
+		return nil
 	}
 	n := len(header)
-	t := &table{layout: csvLayout, header: header, semicolons: delimiter == ';'}
-	t.split = func(line string) []string { return trimEmpty(splitCSV(line, delimiter), n) }
-	return t, func(line string, number int, before gap) (bool, error) {
+	split := func(line string) []string { return trimEmpty(splitCSV(line, delimiter), n) }
+	_, model := firstRow(header, *at, csvLayout, split)
+	if model == nil {
+		return nil
+	}
+	isRow := func(line string, before gap) (bool, error) {
 		if !strings.ContainsRune(line, delimiter) || strings.HasPrefix(line, "# ") {
 			return false, nil
 		}
-		switch cells := t.split(line); {
-		case countFilled(cells) == 0, t.isNextHeader(cells):
+		switch cells := split(line); {
+		case countFilled(cells) == 0, namesColumns(cells) && (namesUnit(cells) || !slices.ContainsFunc(cells[1:], standsInForValue)):
 			return false, nil
 		case before.lines >= nearby, before.blank && !hasNumber(cells), line[0] == '#':
-			return len(cells) == n && t.resembles(cells), nil
+			return resembles(model, cells), nil
 		case len(cells) != n && hasNumber(cells):
-			return false, errRagged(number, len(cells), n)
+			return false, errRagged(len(cells), n)
 		default:
 			return len(cells) == n, nil
 		}
 	}
+	return &table{layout: csvLayout, header: header, split: split, isRow: isRow, semicolons: delimiter == ';'}
+}
+
+// standsInForValue reports whether a cell is a garbled number such as "<0.01", or
+// says why there is none.
+func standsInForValue(cell string) bool {
+	return strings.ContainsAny(cell, "0123456789") && !strings.Contains(cell, " ") && !unicode.IsLetter(rune(cell[0])) ||
+		slices.ContainsFunc(words(cell), isOutcome)
 }

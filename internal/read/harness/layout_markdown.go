@@ -8,35 +8,39 @@ func isRule(line string) bool {
 }
 
 // startMarkdown starts a table whose cells are set apart by bars.
-func startMarkdown(header string, at *cursor) (*table, rowTest) {
-	if !containsAny(header, "|", "│", "┃") || !isRule(at.next()) {
-		return nil, nil
+func startMarkdown(line string, at *cursor) *table {
+	if !containsAny(line, "|", "│", "┃") || !isRule(at.next()) {
+		return nil
 	}
 	// What stands before the first bar is a log's prefix if a bar also ends the line.
-	fenced := strings.HasSuffix(normalBars(header), "|")
-	t := &table{layout: markdownLayout, split: func(line string) []string { return splitMarkdown(line, fenced) }}
-	if t.header = t.split(header); len(t.header) < 2 {
-		return nil, nil
+	fenced := strings.HasSuffix(normalBars(line), "|")
+	split := func(line string) []string { return splitMarkdown(line, fenced) }
+	header := split(line)
+	if len(header) < 2 {
+		return nil
 	}
-	return t, func(line string, number int, before gap) (bool, error) {
+	model := header // and then the latest row
+	isRow := func(line string, before gap) (bool, error) {
 		if !strings.ContainsAny(line, "|│┃") || isRule(line) {
 			return false, nil
 		}
-		switch cells := t.split(line); {
-		case len(t.lines) > 0 && t.isNextHeader(cells):
+		cells := split(line)
+		switch {
+		case namesColumns(cells) && (cells[0] == header[0] || namesUnit(cells[1:])),
+			before.lines > 0 && !resembles(model, cells): // logs and progress bars have bars too
 			return false, nil
-		case before.lines > 0: // logs and progress bars have bars too
-			return len(cells) == len(t.header) && t.resembles(cells), nil
-		case len(cells) != len(t.header):
-			return false, errRagged(number, len(cells), len(t.header))
+		case len(cells) != len(header):
+			return false, errRagged(len(cells), len(header))
 		}
+		model = cells
 		return true, nil
 	}
+	return &table{layout: markdownLayout, header: header, split: split, isRow: isRow}
 }
 
-// resembles reports whether cells has results where the latest row has.
-func (t *table) resembles(cells []string) bool {
-	return (hasNumber(cells) || isOutcome(cells[len(cells)-1])) && (len(t.lines) == 0 || sameShape(t.split(t.lines[len(t.lines)-1]), cells))
+// resembles reports whether cells has results where model has.
+func resembles(model, cells []string) bool {
+	return len(cells) == len(model) && (hasNumber(cells) || isOutcome(cells[len(cells)-1])) && sameShape(model, cells)
 }
 
 func normalBars(line string) string {

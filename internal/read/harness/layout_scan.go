@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -36,137 +37,6 @@ type gap struct {
 	title string // the last of those that are not
 }
 
-// nearby is how many other lines may stand between two rows before the second
-// has to look just like the first.
-const nearby = 200
-
-// A rowTest says whether a line is a row of its table. It returns an error for
-// a line that was meant as one and cannot be read, since passing over that would
-// drop a case.
-type rowTest func(line string, number int, before gap) (bool, error)
-
-// maxCells bounds the memory of the tables in one input. A row counts as ten at least.
-const maxCells = 10 * maxRecords
-
-var errTooManyCells = errors.New("the output's tables hold more than a million rows or ten million cells: print less")
-
-// A tableScanner finds the tables in a text.
-type tableScanner struct {
-	tables []*table
-	room   int // how many more cells there may be
-	// spare is how many more bytes may be searched in vain for rows that are not
-	// nearby. Those bytes are scanned again, so it keeps reading linear.
-	spare int
-}
-
-// findTables returns the tables in text, whatever their layout. With onlyUnits
-// it takes only those whose header may state a unit, which is far quicker.
-func findTables(text string, onlyUnits bool) []*table {
-	s := tableScanner{room: maxCells, spare: 2 * len(text)}
-	var above, title string
-	for at := (cursor{text: text}); !at.done() && s.room > 0; {
-		line := at.next()
-		if line != "" && (!onlyUnits || mayStateUnit(line)) && s.scanTable(line, &at, above, title) {
-			line, title = "", ""
-		}
-		if above = strings.TrimSpace(line); above != "" && !isRule(above) {
-			title = above
-		}
-	}
-	for _, t := range s.tables {
-		if s.room <= 0 {
-			t.err = errTooManyCells
-		}
-	}
-	return recogniseTools(s.tables)
-}
-
-// mayStateUnit reports whether a line could be a header that states a unit. Only
-// in pandas' tables, whose header is indented, may a name hold a bare number.
-func mayStateUnit(line string) bool {
-	for field := range strings.FieldsSeq(line) {
-		if line[0] != ' ' && isDigit(field[0]) && isNumber(field) {
-			return false
-		}
-	}
-	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if word = strings.ToLower(word); timeFactor(word) != 0 || strings.HasSuffix(word, "ps") || word == "unit" {
-			return true
-		}
-	}
-	return false
-}
-
-// scanTable reports whether header starts a table, and if so moves past it.
-func (s *tableScanner) scanTable(header string, at *cursor, above, title string) bool {
-	for _, start := range [...]func(string, *cursor) (*table, rowTest){startMarkdown, startCSV, startAligned} {
-		ahead := *at
-		t, isRow := start(header, &ahead)
-		if t == nil {
-			continue
-		}
-		t.above, t.title = above, title
-		s.room -= t.cells(len(t.lines)) + 10*len(t.header)
-		parts := []*table{t}
-		if isRow != nil {
-			parts = s.scanRows(t, isRow, &ahead)
-		}
-		t.tidy()
-		for _, part := range parts[1:] {
-			part.header, part.split = slices.Clone(t.header), t.split
-			part.tidy()
-		}
-		s.tables, *at = append(s.tables, parts...), ahead
-		return true
-	}
-	return false
-}
-
-// cells returns what so many rows count towards maxCells.
-func (t *table) cells(rows int) int { return rows * max(len(t.header), 10) }
-
-// scanRows takes the rows of t from among any other lines, up to the next header.
-// A title after a blank line starts another table with the same columns, so it
-// returns t and those. The cursor ends after the last row.
-func (s *tableScanner) scanRows(t *table, isRow rowTest, at *cursor) []*table {
-	parts, statesUnit := []*table{t}, namesUnit(t.header)
-	var before gap
-	ahead := *at
-	for !ahead.done() && s.room > 0 && (before.lines < nearby || statesUnit && s.spare > 0) {
-		line := ahead.nextOf(t.layout)
-		if isRule(line) && before.lines == 0 {
-			*at = ahead
-			continue
-		}
-		if before.lines > 0 && startsRuled(line, ahead) {
-			break
-		}
-		ok, err := isRow(line, ahead.line, before)
-		if !ok && line != "" && len(t.lines) > 0 && t.endsAt(line, ahead, before) {
-			break
-		}
-		if !ok && err == nil {
-			before.add(line)
-			continue
-		}
-		last := parts[len(parts)-1]
-		if before.blank && before.title != "" && len(last.lines) > 0 {
-			last = &table{layout: t.layout, above: t.above, title: before.title, semicolons: t.semicolons}
-			parts = append(parts, last)
-			s.room -= 10 * len(t.header)
-		}
-		if ok {
-			last.lines = append(last.lines, line)
-			s.room -= t.cells(1)
-		} else {
-			t.reject(err)
-		}
-		*at, before = ahead, gap{}
-	}
-	s.spare -= len(at.text) - len(ahead.text)
-	return parts
-}
-
 func (g *gap) add(line string) {
 	g.lines++
 	if text := strings.Trim(line, " \t,;"); text == "" {
@@ -176,27 +46,161 @@ func (g *gap) add(line string) {
 	}
 }
 
-// endsAt reports whether a line that is no row of t is the header of another table.
-func (t *table) endsAt(line string, after cursor, before gap) bool {
-	if startsRuled(line, after) || startsPandas(line, after.peek()) {
-		return true
-	}
-	if header, _ := csvHeader(line, after); header != nil {
-		return true
-	}
-	wide, fields, next := splitWide(line), strings.Fields(line), after.peek()
-	startsRows := func(header []string) bool {
-		return isHeader(header) && hasNumber(alignedCells(next, len(header)))
-	}
-	return t.isNextHeader(wide) || before.blank && startsRows(wide) ||
-		startsRows(fields) && (fields[0] == t.header[0] || namesUnit(fields) && (before.blank || !namesUnit(t.header)))
+// nearby is how many lines after a row one that cannot be split is still an error.
+const nearby = 200
+
+// A rowTest says whether a line is a row of its table. It returns an error for
+// a line that was meant as one and cannot be read, since passing over that would
+// drop a case.
+type rowTest func(line string, before gap) (bool, error)
+
+// maxCells bounds the memory of the tables in one input. A row counts as ten at least.
+const maxCells = 10 * maxRecords
+
+var errTooManyCells = errors.New("the output's tables hold more than a million rows or ten million cells: print less")
+
+// A tableScanner finds the tables in a text, in one pass. Each line is a row of
+// the open table, or else the header of the next one, or else a log.
+type tableScanner struct {
+	tables []*table
+	room   int      // how many more cells there may be
+	wanted []string // the columns that the config names
+	open   *table   // nil before the first, and after one that is printed in one piece
+	before gap      // since the latest row or header
 }
 
-// startsRuled reports whether line is a header with a rule under it.
-func startsRuled(line string, after cursor) bool {
-	next := after.peek()
-	if !isRule(next) || isRule(line) {
+// findTables returns the tables in text, whatever their layout. With onlyUnits
+// it may miss those whose header states no unit, which is far quicker.
+func findTables(text string, wanted []string, onlyUnits bool) []*table {
+	s := tableScanner{room: maxCells, wanted: wanted}
+	above := ""
+	for at := (cursor{text: text}); !at.done() && s.room > 0; {
+		ahead := at
+		line := at.next()
+		if isRule(line) && s.before.lines == 0 {
+			continue
+		}
+		isRow, damage := s.takeRow(&ahead)
+		switch {
+		case isRow:
+			at = ahead
+		case line != "" && (!onlyUnits || s.open != nil && s.before.lines < nearby || mayStateUnit(line)) && s.takeHeader(line, &at, above):
+		case damage != nil && s.before.lines < nearby:
+			s.open.reject(fmt.Errorf("line %d: %w", at.line, damage))
+		default:
+			s.before.add(line)
+			above = strings.TrimSpace(line)
+			continue
+		}
+		s.before, above = gap{}, ""
+	}
+	for _, t := range s.tables {
+		if t.continues != nil {
+			t.header, t.split = slices.Clone(t.continues.header), t.continues.split
+		}
+		if t.tidy(); s.room <= 0 {
+			t.err = errTooManyCells
+		}
+	}
+	return recogniseTools(s.tables)
+}
+
+// takeRow adds the next line to the open table, if it is one of its rows. A title
+// after a blank line starts another table with the same columns.
+func (s *tableScanner) takeRow(at *cursor) (bool, error) {
+	t := s.open
+	if t == nil {
+		return false, nil
+	}
+	line := at.nextOf(t.layout)
+	if isRow, err := t.isRow(line, s.before); !isRow {
+		return false, err
+	}
+	if s.before.blank && s.before.title != "" && len(t.lines) > 0 {
+		section := *t
+		section.title, section.lines, section.continues = s.before.title, nil, t
+		s.add(&section)
+	}
+	s.open.lines = append(s.open.lines, line)
+	s.room -= max(len(t.header), 10)
+	return true, nil
+}
+
+// takeHeader reports whether line starts a table, and if so moves past the header.
+func (s *tableScanner) takeHeader(line string, at *cursor, above string) bool {
+	for _, start := range [...]func(string, *cursor) *table{startMarkdown, startCSV, startAligned} {
+		ahead := *at
+		t := start(line, &ahead)
+		if t == nil {
+			continue
+		}
+		t.prose = t.layout != markdownLayout && len(splitWide(line)) == 1 && strings.Count(line, " ") >= len(t.header)-1
+		if !s.isLog(t, *at) {
+			t.above, t.title, *at = above, s.before.title, ahead
+			s.add(t)
+			return true
+		}
+	}
+	return false
+}
+
+func (s *tableScanner) add(t *table) {
+	s.tables, s.open = append(s.tables, t), t
+	s.room -= (len(t.lines) + 10) * max(len(t.header), 10)
+	if t.isRow == nil {
+		s.open = nil
+	}
+}
+
+// isLog reports whether the header of t is a line of a log that has as many cells
+// as the next line by chance. Taking it for a header would cut the open table
+// short, so it needs a unit, a column that is known, a rule or a blank line.
+func (s *tableScanner) isLog(t *table, after cursor) bool {
+	isWanted := func(t *table) bool { return len(s.wanted) > 0 && t.hasColumns(s.wanted) }
+	if s.open == nil || t.layout == markdownLayout || t.layout == pandasLayout || namesUnit(t.header) || t.header[0] == s.open.header[0] || isWanted(t) {
 		return false
 	}
-	return strings.Contains(line, "|") && strings.Contains(next, "|") || isHeader(splitWide(strings.ReplaceAll(normalBars(line), "|", "  ")))
+	holdsResults := isWanted(s.open) || s.open.showsUnit()
+	goesOn, _ := s.open.isRow(after.next(), gap{lines: 1})
+	if !holdsResults {
+		return goesOn && t.prose && !s.open.prose
+	}
+	return t.prose || goesOn && !s.before.blank
+}
+
+// firstRow returns the first line after a header that has a number among as many
+// cells, or nil cells. Rows that failed may come before it, and so may a few lines
+// of a log if the header states a unit.
+func firstRow(header []string, at cursor, kind layout, split func(string) []string) (line string, cells []string) {
+	for tries := 0; tries < 8 && !at.done(); tries++ {
+		line = at.nextOf(kind)
+		switch cells = split(line); {
+		case len(cells) == len(header) && hasNumber(cells):
+			return line, cells
+		case namesColumns(cells) && namesUnit(cells): // what came before was a title
+			return "", nil
+		case kind == csvLayout && (len(cells) == len(header) || countFilled(cells) == 0):
+		case !namesUnit(header):
+			return "", nil
+		}
+	}
+	return "", nil
+}
+
+// mayStateUnit reports whether a line could be a header that states a unit. Only
+// in pandas' tables, whose header is indented, may a name hold a bare number.
+func mayStateUnit(line string) bool {
+	for i := 1; i < len(line) && line[0] != ' '; i++ {
+		if isDigit(line[i]) && line[i-1] == ' ' {
+			if field, _, _ := strings.Cut(line[i:], " "); isNumber(strings.TrimRight(field, "\t:")) {
+				return false
+			}
+		}
+	}
+	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if word = strings.ToLower(word); timeFactor(word) != 0 || strings.HasSuffix(word, "ps") || word == "unit" {
+			return true
+		}
+	}
+	return false
 }

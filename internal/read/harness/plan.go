@@ -15,7 +15,6 @@ const (
 	labelJob
 	originJob // a label that is not shown
 	runJob    // tells one repetition from the next
-	tallyJob  // counts the repetitions that a row sums up
 	checkJob
 	unitJob
 	metricNameJob
@@ -32,8 +31,6 @@ type plan struct {
 	samples []sample // by column; they describe those that hold values
 	// sharesUnit marks the columns that take the unit of the table or the row.
 	sharesUnit []bool
-	// tunable lists the columns that are keys if they tell rows apart, and else labels.
-	tunable []int
 }
 
 // guessed reports whether the keys were left to the reader.
@@ -100,23 +97,22 @@ func (p *plan) jobByName(i int) job {
 	name, id, kind := p.header[i], columnID(p.header[i]), p.content(i)
 	long := len(p.config.Metrics) == 0 && p.column("value") >= 0
 	k := checkOf(name)
-	isChoice := strings.HasSuffix(id, "bestconfig") ||
-		hasWord(name, choiceWords) && !p.isResult(i) && kind != fractions ||
-		strings.HasPrefix(id, "best") && kind == freeText
+	isChoice := hasWord(name, tuningWords) && !p.isResult(i) && kind != fractions || strings.Contains(id, "best") && kind == freeText
 	switch {
 	case runNames[id]:
 		return runJob
-	case tallyNames[id]:
-		return tallyJob
-	case addressNames[id]:
+	case tallyNames[id], addressNames[id]:
 		return unused
 	case originNames[id]:
 		return originJob
-	case (labelNames[id] && (id != "kernelname" || i > 0) || isChoice) && len(p.config.Labels) == 0:
+	case (labelNames[id] && (id != "kernelname" || i > 0) || isChoice || isPlace(name)) && len(p.config.Labels) == 0:
 		return labelJob
 	case k != noCheck && p.survey(i).verdicts && kind != fractions && kind != quantities,
 		(k.readsNumbers() || statusNames[id]) && (kind == noValues || kind == wholeNumbers):
 		p.checks[i] = k
+		return checkJob
+	case id == "error" && (kind == freeText || kind == noValues):
+		p.checks[i] = messageCheck
 		return checkJob
 	case statusNames[id] && kind == freeText: // in words that are not known
 		return labelJob
@@ -130,16 +126,12 @@ func (p *plan) jobByName(i int) job {
 	return open
 }
 
+func isPlace(name string) bool { return placeNames[columnID(name)] || name == "#" }
+
 // infer gives the other columns their jobs by where they stand, and reports
 // whether that left no doubt.
 func (p *plan) infer() bool {
-	if len(p.config.Metrics) == 0 && !p.assignValues() || !p.assignRest() {
-		return false
-	}
-	if p.guessed() {
-		p.labelTunings()
-	}
-	return true
+	return (len(p.config.Metrics) > 0 || p.assignValues()) && p.assignRest()
 }
 
 // assignValues marks the columns that certainly hold results.
@@ -183,7 +175,7 @@ func (p *plan) assignRest() bool {
 			p.jobs[i] = unused
 		case mayBeKey && i < first && kind == fractions && moreValues:
 			return false
-		case mayBeKey && i < first && (kind != fractions || !hasWord(p.header[i], sideWords)),
+		case mayBeKey && i < first && (kind != fractions || !hasWord(p.header[i], statisticWords, overheadWords, totalWords)),
 			mayBeKey && kind != fractions && (rowNames[id] || problemNames[id]),
 			// True and false may be a check of any name, so a change must not pass as a label.
 			mayBeKey && p.survey(i).booleans > 0,
@@ -198,41 +190,4 @@ func (p *plan) assignRest() bool {
 		}
 	}
 	return true
-}
-
-// labelTunings turns the keys that hold a tile or a rank into labels, unless
-// they are needed to tell the rows apart, as they are in a sweep.
-func (p *plan) labelTunings() {
-	isPlace := func(i int) bool { return placeNames[columnID(p.header[i])] || p.header[i] == "#" }
-	for _, place := range []bool{false, true} { // a place tells any rows apart, so it comes last
-		for _, i := range p.columns(keyJob) {
-			if place && isPlace(i) || !place && hasWord(p.header[i], tuningWords) {
-				p.tunable = append(p.tunable, i)
-				p.jobs[i] = labelJob
-			}
-		}
-	}
-	if len(p.tunable) == 0 {
-		return
-	}
-	names := p.countNames()
-	for _, i := range p.tunable {
-		p.jobs[i] = keyJob
-		more := p.countNames()
-		if more == names && (isPlace(i) || len(p.columns(keyJob)) > 1) {
-			p.jobs[i] = labelJob
-		}
-		names = more
-	}
-}
-
-// countNames returns how many different rows the keys tell apart.
-func (p *plan) countNames() int {
-	keys, names := p.columns(keyJob), map[string]bool{}
-	for cells := range p.rows() {
-		if len(names) <= MaxMeasurements {
-			names[joinCells(cells, keys)] = true
-		}
-	}
-	return len(names)
 }

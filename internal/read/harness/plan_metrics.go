@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // describeValues gives each column of results its metric, unit and role.
@@ -53,75 +54,110 @@ func (p *plan) gateProviders(values []int) {
 	}
 }
 
-// gateResults makes a primary metric of each column that is the time of another
-// implementation, or of each rate if there is no time. Other statistics of the
-// same timing are not. A column that may be a setting gates too, but never alone:
-// that would let any change pass.
+// A standing is how sure a column is to hold what the benchmark measures.
+type standing int
+
+const (
+	mainResult  standing = iota // a time or a rate
+	statistic                   // its minimum, maximum or percentile
+	unexplained                 // a number of no known kind
+	aside                       // a reference, or the work around what is measured
+	derived                     // a spread, an error, a ratio or a share
+)
+
+func standingOf(name string, u unit) standing {
+	isSpeed := u.isSpeed() || hasDoubtfulUnit(name) || hasWord(name, timeWords, rateWords)
+	switch {
+	case hasWord(name, spreadWords, errorWords, ratioWords), strings.Count(name, "%") == 1:
+		return derived
+	case isReference(name), hasWord(name, overheadWords), hasWord(name, statisticWords) && !isSpeed:
+		return aside
+	case hasWord(name, statisticWords):
+		return statistic
+	case isSpeed:
+		return mainResult
+	}
+	return unexplained
+}
+
+// gateResults makes primary metrics of the columns of the best standing. If all
+// of those may be settings, it goes on to the next: a constant that gates does no
+// harm, unless nothing else does.
 func (p *plan) gateResults(c *collector, values []int) {
-	var main, sides []int
-	hasMedian := slices.ContainsFunc(values, func(i int) bool { return hasWord(p.header[i], medianWords) })
-	hasTime := slices.ContainsFunc(values, func(i int) bool {
-		name, u := p.samples[i].metric, p.unitOf(c, i)
-		return u.isTime() && !mayBeSetting(name, u) && !hasWord(name, sideWords, spreadWords, errorWords)
-	})
-	hasSetting := false
+	units := make([]unit, len(p.header))
+	var columns [derived + 1][]int
 	for _, i := range values {
-		s, name, u := &p.samples[i], p.samples[i].metric, p.unitOf(c, i)
+		s := &p.samples[i]
+		units[i] = p.unitOf(c, i)
+		st := standingOf(s.metric, units[i])
+		columns[st] = append(columns[st], i)
 		switch s.role = candidate; {
-		case hasWord(name, spreadWords):
+		case hasWord(s.metric, spreadWords):
 			s.role, s.better = shown, Info
-		case hasWord(name, errorWords):
+		case hasWord(s.metric, errorWords):
 			s.role, s.better = shown, Lower
-		case name == "bw":
+		case s.metric == "bw":
 			s.role, s.better = shown, Higher
-		case hasWord(name, sideWords), isReference(name), hasMedian && hasWord(name, middleWords) && !hasWord(name, medianWords):
-			if u.isSpeed() || hasWord(name, timeWords) || isDigits(name[min(1, len(name)):]) {
-				sides = append(sides, i)
-			}
-		case mayBeSetting(name, u) && (u.isTime() || !hasTime):
-			s.role, hasSetting = primary, true
-		case hasDoubtfulUnit(p.header[i]) && u.name == "":
-			s.role = primary
-		default:
-			main = append(main, i)
-		}
-	}
-	if len(main) == 0 && hasSetting {
-		main = sides
-	}
-	if len(main) > 0 {
-		p.gateBest(c, main)
-	}
-}
-
-// gateBest gates the times among some columns, or else the rates. With no time
-// of a single call, a column with no unit may be the result, and gates as well.
-func (p *plan) gateBest(c *collector, columns []int) {
-	best := p.unitOf(c, slices.MaxFunc(columns, func(a, b int) int { return p.unitOf(c, a).rank() - p.unitOf(c, b).rank() }))
-	timesCalls := best.isTime() && best.factor < 1
-	// Once the config has said which way one unknown column goes, that is the result.
-	chosen := func(i int) bool { return c.setting("", p.samples[i].metric).isResult() }
-	anyChosen := slices.ContainsFunc(columns, chosen)
-	for _, i := range columns {
-		s, u := &p.samples[i], p.unitOf(c, i)
-		switch {
-		case best.isSpeed() && u.base == best.base:
-		case timesCalls:
-			continue
-		case best.isRate() && u.name == "" && hasWord(s.metric, timeWords):
+		case units[i].name == "" && hasWord(s.metric, timeWords) && len(subject(s.metric)) == 0:
 			s.better = Lower
-		case u.isRate() && u.directionOf(s.metric) == "", !u.isSpeed() && hasWord(s.metric, rateWords):
-		case best.isSpeed(), anyChosen && !chosen(i), hasWord(s.metric, ratioWords) && len(columns) > 1:
-			continue
 		}
-		s.role = primary
+	}
+	// Once the config has said which way one unexplained column goes, that is the result.
+	isOpen := func(i int) bool { return !c.setting("", p.samples[i].metric).isResult() }
+	if chosen := slices.DeleteFunc(slices.Clone(columns[unexplained]), isOpen); len(chosen) > 0 {
+		columns[unexplained] = chosen
+	}
+	for _, equals := range columns[:derived] {
+		// Only the first few are asked, since a wide table would take quadratic time.
+		sources, isSure := equals[:min(len(equals), maxColumns)], false
+		for _, i := range equals {
+			s := &p.samples[i]
+			if !slices.ContainsFunc(sources, func(j int) bool { return restates(s.metric, units[i], p.samples[j].metric, units[j]) }) {
+				s.role = primary
+				isSure = isSure || !mayBeSetting(s.metric, units[i])
+			}
+		}
+		if isSure {
+			return
+		}
 	}
 }
 
-// mayBeSetting reports whether a time or a rate is of the kind that a load test
-// is given: its length, or the load that it offers.
+// restates reports whether a column may be the same measurement as its source
+// again: a rate or a total beside a time, or a mean beside a median.
+func restates(name string, u unit, source string, sourceUnit unit) bool {
+	switch {
+	case mayBeSetting(source, sourceUnit):
+		return false
+	case sourceUnit.isTime() && u.directionOf(name) == Higher:
+		return true // see [row.gateRates]
+	case sourceUnit.isTime() && (u.isRate() || u.name == "" && hasWord(name, rateWords)):
+		return sourceUnit.factor < 1 && sharesSubject(name, source)
+	}
+	isMean := hasWord(name, middleWords) && !hasWord(name, medianWords)
+	return u.base == sourceUnit.base && sharesSubject(name, source) &&
+		(isMean && hasWord(source, medianWords) || hasWord(name, totalWords) && !hasWord(source, totalWords))
+}
+
+// sharesSubject reports whether a metric is of the thing that source times. So
+// "ck TFLOPS" shares that of "ck us" and of "time", but not that of "load_ms".
+func sharesSubject(name, source string) bool {
+	return !slices.ContainsFunc(subject(source), func(word string) bool { return !slices.Contains(words(name), word) })
+}
+
+// subject returns the words in the name of a time that say what is timed.
+func subject(name string) []string {
+	return slices.DeleteFunc(words(name), func(word string) bool {
+		return timeFactor(word) != 0 || timeWords[word] || middleWords[word] || medianWords[word] || plainWords[word]
+	})
+}
+
+// mayBeSetting reports whether a time or a rate is of the kind that a benchmark
+// is given: its length, the load that it offers, or its size in GFLOPs.
 func mayBeSetting(name string, u unit) bool {
-	return u.isSpeed() && hasWord(name, settingWords) || u.base == "req/s" || u.isTime() && u.factor >= 1 && slices.Contains(words(name), "duration")
+	return u.isSpeed() && hasWord(name, settingWords) || u.base == "req/s" ||
+		u.isTime() && u.factor >= 1 && slices.Contains(words(name), "duration") ||
+		u.isRate() && (strings.HasSuffix(name, "OPs") || strings.HasSuffix(name, "Gops"))
 }
 
 // unitOf returns the unit of a column, which its cells or the options may state.
@@ -135,15 +171,4 @@ func (p *plan) statedUnit(i int, rowUnit string) string {
 		return rowUnit
 	}
 	return p.samples[i].unit
-}
-
-// rank puts times before rates, and rates before the rest.
-func (u unit) rank() int {
-	switch {
-	case u.isTime():
-		return 2
-	case u.isRate():
-		return 1
-	}
-	return 0
 }

@@ -13,6 +13,11 @@ const maxColumns = 200
 // errColumns returns a config error that offers a bench_table. As it stands it
 // reads the table, with each row as a case of its own.
 func (c *collector) errColumns(t *table, problem string) error {
+	return c.errOffer(t, problem, "put each column in its place")
+}
+
+// errOffer is [collector.errColumns] with another remedy.
+func (c *collector) errOffer(t *table, problem, remedy string) error {
 	keys, metrics := newPlan(t, Table{}, false).proposal()
 	if len(metrics) == 0 || c.isTrial {
 		return configErrorf("%s, and no column holds results", problem)
@@ -24,7 +29,7 @@ func (c *collector) errColumns(t *table, problem string) error {
 	}
 	offer += fmt.Sprintf("    metrics: [%s]  # the first one gates\n", quoteAll(config.Metrics))
 	offer += DirectionHint(c.gatingWith(t, config))
-	return configErrorf("%s: put each column in its place in the kernel's entry\n%s", problem, strings.TrimSuffix(offer, "\n"))
+	return configErrorf("%s: %s in the kernel's entry\n%s", problem, remedy, strings.TrimSuffix(offer, "\n"))
 }
 
 // gatingWith returns the measurements that would gate if t were read as config says.
@@ -56,29 +61,47 @@ func (p *plan) proposal() (keys, metrics []int) {
 	}
 	// Inputs stand before results, so of two with nothing else to go by, the later is the better guess.
 	slices.Reverse(metrics)
-	slices.SortStableFunc(metrics, func(a, b int) int { return p.merit(b) - p.merit(a) })
+	slices.SortStableFunc(metrics, func(a, b int) int { return p.doubt(a) - p.doubt(b) })
+	// A fraction before the main metric is a key if rows would be merged without it.
+	names := p.countNames(keys)
+	for _, i := range slices.Sorted(slices.Values(metrics[:min(len(metrics), maxColumns)])) {
+		if i < metrics[0] && !p.isResult(i) && p.countNames(append(keys, i)) > names {
+			keys = append(keys, i)
+			metrics = slices.DeleteFunc(metrics, func(j int) bool { return j == i })
+			names = p.countNames(keys)
+		}
+	}
+	slices.Sort(keys)
 	if len(keys) > maxColumns {
 		keys = slices.DeleteFunc(keys, func(i int) bool { return !p.survey(i).varies })
 	}
 	return keys[:min(len(keys), maxColumns)], metrics[:min(len(metrics), maxColumns)]
 }
 
-// merit ranks a column as the one to gate.
-func (p *plan) merit(i int) int {
+// countNames returns how many different rows some columns tell apart.
+func (t *table) countNames(columns []int) int {
+	names := map[string]bool{}
+	for cells := range t.rows() {
+		if names[joinCells(cells, columns)] = true; len(names) > MaxMeasurements {
+			break
+		}
+	}
+	return len(names)
+}
+
+// doubt ranks a column as the one to gate. The least is the likeliest.
+func (p *plan) doubt(i int) int {
 	name := p.header[i]
 	_, written := headerUnit(name)
 	u := lookupUnit(written + p.survey(i).unit)
-	switch {
-	case hasWord(name, spreadWords, errorWords, ratioWords), strings.Count(name, "%") == 1:
-		return 0
-	case hasWord(name, sideWords, settingWords), isReference(name):
-		return 1
-	case u.isTime(), hasWord(name, timeWords):
-		return 4
-	case u.isRate():
-		return 3
+	switch st := standingOf(name, u); {
+	case hasWord(name, settingWords):
+		return int(aside)
+	case st == mainResult && (u.isTime() || hasWord(name, timeWords)):
+		return -1
+	default:
+		return int(st)
 	}
-	return 2
 }
 
 func (t *table) names(columns []int) []string {

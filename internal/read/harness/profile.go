@@ -59,7 +59,12 @@ func (p *profile) column(ids ...string) int {
 // reused. Messages, units, totals and repeats of the header are passed over.
 func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
-		reader := csv.NewReader(strings.NewReader(p.text))
+		rest := p.text
+		reader := csv.NewReader(&lineReader{next: func() (line string, ok bool) {
+			ok = rest != ""
+			line, rest, _ = strings.Cut(rest, "\n")
+			return strings.TrimRight(line, " "), ok // a space may not follow a closing quote
+		}})
 		reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = p.delimiter, -1, true
 		reader.Comment, reader.TrimLeadingSpace = '=', p.delimiter != '\t'
 		for c.err == nil {
@@ -73,10 +78,10 @@ func (p *profile) records(c *collector, last int) iter.Seq[[]string] {
 				return
 			case errors.As(err, &syntax):
 				c.stop(fmt.Errorf("line %d: invalid CSV, perhaps cut short: %w", p.line+syntax.StartLine-1, syntax.Err))
-			case countFilled(record) < 2, field(record, last) == p.header[last], isTotal(record[0]), isUnitsRow(record):
+			case countFilled(record) < 2, field(record, last) == p.header[last], record[0] == "Total", record[0] == "TOTAL", isUnitsRow(record):
 			case len(record) <= last || countFilled(record[min(len(record), len(p.header)):]) > 0:
 				line, _ := reader.FieldPos(0)
-				c.stop(errRagged(p.line+line-1, len(record), len(p.header)))
+				c.stop(fmt.Errorf("line %d: %w", p.line+line-1, errRagged(len(record), len(p.header))))
 			case !yield(record):
 				return
 			}

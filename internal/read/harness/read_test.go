@@ -187,6 +187,22 @@ func TestLongLines(t *testing.T) {
 	}
 }
 
+func TestProfilesWithTrailingSpaces(t *testing.T) {
+	for _, name := range []string{"ncu", "rocprofv3"} {
+		_, fixtures := loadFixtures(t, name)
+		for _, f := range fixtures {
+			want, err := Read(f.data, f.opts)
+			if err != nil {
+				continue
+			}
+			spaced := strings.ReplaceAll(string(f.data), "\n", "  \n")
+			if diff := cmp.Diff(show(want, nil), show(Read([]byte(spaced), f.opts))); diff != "" {
+				t.Errorf("%s/%s (-want +got):\n%s", name, f.title, diff)
+			}
+		}
+	}
+}
+
 func TestValidate(t *testing.T) {
 	for _, format := range append(Formats(), Auto, Wall, "", "NVBench") {
 		if err := (Options{Format: format}).Validate(); (err != nil) != (format == regexFormat) {

@@ -51,7 +51,7 @@ func (r *row) measurements(keepRepetitions bool) []Measurement {
 	if chosen := r.chosenCandidate(); chosen != nil {
 		chosen.role = primary
 	}
-	r.gateRatesBesideSettings()
+	r.gateRates()
 	for _, se := range r.series {
 		gates := se.gates()
 		var repetitions []float64
@@ -84,23 +84,28 @@ func (se *series) gates() bool {
 // that goes on for a set time, and not that of a call.
 const longRun = 0.5
 
-// gateRatesBesideSettings lets the row's rates gate, one after another, for as
-// long as all that gates may be something that the benchmark was given. A
-// constant that gates does no harm, unless nothing else does.
-func (r *row) gateRatesBesideSettings() {
-	isSure := func(se *series) bool {
-		isLong := se.to.isTime() && len(se.values) > 0 && slices.Min(se.values) >= longRun
-		mayBeGiven := se.mayBeGiven && se.setting.Gate == nil && (isLong || mayBeSetting(se.metric, se.from))
-		return se.to.isSpeed() && se.gates() && !mayBeGiven
-	}
+// gateRates lets a rate of work gate unless what gates is sure to be the same
+// measurement. In output that no harness defines, that may instead be a setting,
+// or the time of something else.
+func (r *row) gateRates() {
+	var sure []*series
 	for _, se := range r.series {
-		if se.role != candidate || !se.to.isRate() || se.better != Higher || se.invalid != "" || isReference(se.metric) {
+		if !se.to.isSpeed() || !se.gates() {
 			continue
 		}
-		if slices.ContainsFunc(r.series, isSure) {
+		if !se.mayBeGiven || se.setting.Gate != nil {
 			return
 		}
-		se.role = primary
+		isLong := se.to.isTime() && len(se.values) > 0 && slices.Min(se.values) >= longRun
+		if len(r.series) > 1 && len(sure) < maxColumns && !isLong && !mayBeSetting(se.metric, se.from) {
+			sure = append(sure, se)
+		}
+	}
+	for _, se := range r.series {
+		restated := func(source *series) bool { return source.to.isRate() || sharesSubject(se.metric, source.metric) }
+		if se.role == candidate && se.to.isRate() && se.better == Higher && se.invalid == "" && !isReference(se.metric) && !slices.ContainsFunc(sure, restated) {
+			se.role = primary
+		}
 	}
 }
 

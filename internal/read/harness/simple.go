@@ -68,7 +68,7 @@ func (s *simpleReader) use(key string) fieldUse {
 	case problemNames[id]:
 		use = problemField
 	case inList(key, "name metric unit value better exact label error skipped range extra"), tallyNames[id], addressNames[id],
-		namesSpeed(key), hasWord(key, timeWords, rateWords, countWords, middleWords, medianWords, spreadWords, errorWords, sideWords):
+		namesSpeed(key), hasWord(key, timeWords, rateWords, countWords, middleWords, medianWords, spreadWords, errorWords, statisticWords, overheadWords, totalWords):
 		use = otherField
 	default:
 		use = settingField

@@ -15,6 +15,8 @@ const noise = "Loading checkpoint shards:  50%|#####     | 1/2 [00:01<00:01,  1.
 	"device, CUs\ngfx942, 304\ngfx950, 256\n" +
 	"fwd took 7 ms\nload time = 312.5 ms\n" +
 	"| Fan | Temp |\n|---|---|\n| 30 | 41 |\n" +
+	"Waiting a second\nattempt number 3\nCompiling, this takes a few seconds\ndone, 3\n" +
+	`config: [{"name": "lr", "value": 0.1}] {"model": {"lr": {"value": 0.1}}}` + "\n" +
 	"==PROF== Connected to process 7\n" +
 	"\nreal\t0m1.002s\nuser\t0m0.950s\nsys\t0m0.040s\n"
 
@@ -57,6 +59,7 @@ func TestResultsOnBothStreams(t *testing.T) {
 	}{
 		{"starting\n", "name,us\na,1.5\n", Options{}, []string{"a: us"}},
 		{entry, "loading\nname,us\na,1.5\n", Options{}, []string{"fwd: time", "a: us"}},
+		{entry, "name time_ms\na 1.5\n", Options{}, []string{"fwd: time", "a: time_ms"}},
 		{entry, entry, Options{}, []string{"fwd: time", "fwd/stream=stderr: time"}},
 		{entry, "name,us\na,1.5\n", Options{Format: "json"}, []string{"fwd: time"}},
 		{"a: 1 ms", "a: 9 ms\nb: 2 ms", Options{Pattern: `(?P<name>\w+): (?P<value>\d+ ms)`}, []string{"a: time", "b: time"}},

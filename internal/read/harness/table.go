@@ -10,7 +10,7 @@ import (
 // or a layout that only a table has.
 func isTable(in *input) bool {
 	asked := in.opts.reader() != Auto
-	return (asked || advice(in.text) == generalAdvice) && len(in.resultTables(in.opts.table(), asked)) > 0
+	return len(in.resultTables(in.opts.table(), asked)) > 0 && (asked || advice(in.text) == generalAdvice)
 }
 
 // resultTables returns the tables that have the configured columns. With none
@@ -27,10 +27,11 @@ func (in *input) resultTables(config Table, asked bool) []*table {
 		switch header := headerOf(t); {
 		case len(t.lines) == 0 && t.err == nil:
 		case len(wanted) > 0:
-			if !slices.ContainsFunc(wanted, func(name string) bool { return t.column(name) < 0 }) {
+			if t.hasColumns(wanted) {
 				best[header] = true
 			}
 		case in.extra && !namesUnit(t.header) && t.column("unit") < 0:
+		case in.extra && t.prose && rows[header] == 1 && !strings.ContainsAny(header, "_/(["): // "Waiting a second"
 		case t.isTritonPlot(), t.statesUnit() && (asked || t.layout != alignedLayout || !t.readsAsProse()):
 			best[header] = true
 		case asked, t.layout == csvLayout && t.above == "" && (rows[header] > 1 || len(in.opts.Metrics) > 0):

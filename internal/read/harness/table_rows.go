@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"slices"
 	"strconv"
@@ -19,89 +20,80 @@ type rowReader struct {
 	seen   ordinals // over all the tables of the input
 	style  numberStyle
 
-	// The columns, by their use. identity is the keys with all that might have been one.
-	keys, identity, settings, labels, units, metricNames, values, remarks []int
-	// summary says that each row already sums up its repetitions, or has a
-	// column that may be a setting.
-	summary   bool
-	isRowName []bool // by column: its cells are names, which need no "key=" before them
+	// The columns, by their use. The settings are in a name only to tell rows apart.
+	keys, settings, labels, runs, units, metricNames, values, remarks []int
+	isRowName                                                         []bool // by column: its cells are names, which need no "key=" before them
 }
 
 func newRowReader(c *collector, p *plan, prefix string, seen ordinals) *rowReader {
 	r := &rowReader{
 		plan: p, c: c, prefix: prefix, seen: seen,
-		keys: p.columns(keyJob), units: p.columns(unitJob), metricNames: p.columns(metricNameJob),
+		keys: p.columns(keyJob), labels: p.columns(labelJob), runs: p.columns(runJob),
+		units: p.columns(unitJob), metricNames: p.columns(metricNameJob),
 		values: p.columns(valueJob), remarks: p.columns(labelJob, originJob, unused),
 	}
-	withTunable := func(columns []int) []int {
-		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(columns, p.tunable))))
+	var places []int // they tell any rows apart, so a name falls back on them last
+	for _, i := range p.columns(labelJob, originJob) {
+		if isPlace(p.header[i]) {
+			places = append(places, i)
+		} else {
+			r.settings = append(r.settings, i)
+		}
 	}
-	r.identity = withTunable(r.keys)
-	r.labels = withTunable(p.columns(labelJob))
-	r.settings = slices.DeleteFunc(p.columns(labelJob, originJob), func(i int) bool { return slices.Contains(p.tunable, i) })
+	r.settings = append(r.settings, places...)
 	for _, name := range p.header {
 		r.isRowName = append(r.isRowName, rowNames[columnID(name)])
 	}
 	r.style = p.style(r.values...)
-	r.summary = len(p.columns(tallyJob)) > 0 || slices.ContainsFunc(r.values, func(i int) bool {
-		name, u := p.header[i], p.unitOf(c, i)
-		return hasWord(name, middleWords, spreadWords) || len(r.values) > 1 && (!u.isSpeed() || mayBeSetting(name, u))
-	})
 	return r
 }
 
-// A namesake is the rows of a table that nothing but their order tells apart.
-type namesake struct {
-	first    string         // the line of the first
-	count    map[string]int // by metric, in a table with a row for each
-	taken    map[string]int // how many of those have been read
-	recorded []*row
-}
+// maxNumbered is the most rows of one name that are told apart by their order.
+const maxNumbered = 10
 
-// read records the rows. Those of one name are repetitions where the table or
-// the config says so, or where there are three or more of nothing but timings.
-// Any others are different benchmarks, as are those of different tables.
+// read records the rows. Those of one name are repetitions only where the config
+// or a column such as "run" says so. Any others are numbered, which is right for
+// different benchmarks and only costs time for repetitions. Their values do not
+// decide it, since a case must be the same one in every run.
 func (r *rowReader) read() {
-	namesakes := r.findNamesakes()
-	repeats := !r.guessed() || r.isPlot || len(r.columns(runJob)) > 0
+	repeats := !r.guessed() || len(r.config.Metrics) > 0 && len(r.keys) == 0
+	namesakes := map[string][]*row{}
+	taken := map[uint64]int{}  // how many rows of one name, metric and run have been read
+	seed := maphash.MakeSeed() // a hash keeps a million runs in little memory
 	for cells := range r.rows() {
+		id, place := r.name(cells)+"\n"+joinCells(cells, r.settings), 0
+		if !repeats {
+			turn := maphash.Comparable(seed, [...]string{id, r.metricOf(cells), joinCells(cells, r.runs)})
+			place = taken[turn]
+			taken[turn]++
+		}
+		if place == len(namesakes[id]) {
+			r.checkNumbering(cells, place)
+			namesakes[id] = append(namesakes[id], r.newRow(cells))
+		}
 		if r.c.err != nil {
 			return
 		}
-		n, metric := namesakes[r.id(cells)], r.metricOf(cells)
-		place := 0
-		if !repeats && (r.summary || n.count[metric] == 2) {
-			place = n.taken[metric]
-			n.taken[metric]++
-		}
-		if place == len(n.recorded) {
-			n.recorded = append(n.recorded, r.newRow(cells))
-		}
-		r.readRow(n.recorded[place], cells)
+		r.readRow(namesakes[id][place], cells)
 	}
 }
 
-func (r *rowReader) findNamesakes() map[string]*namesake {
-	namesakes := map[string]*namesake{}
-	for _, line := range r.lines {
-		cells := r.split(line)
-		id := r.id(cells)
-		n := namesakes[id]
-		if n == nil {
-			n = &namesake{first: line, count: map[string]int{}, taken: map[string]int{}}
-			namesakes[id] = n
-		} else if i := r.hiddenKey(n.first, cells); i >= 0 {
-			r.c.stop(r.c.errColumns(r.table, fmt.Sprintf("two rows named %q differ in the column %q", clip(r.name(cells, r.keys)), clip(r.header[i]))))
-		}
-		if n.count[r.metricOf(cells)]++; !r.c.admit(len(namesakes)-1, "") {
-			break
+// checkNumbering asks for the keys where order is too little to go by: a column
+// of whole numbers after the results may be one, or the rows are too many.
+func (r *rowReader) checkNumbering(cells []string, place int) {
+	if place == 0 || len(r.config.Metrics) > 0 {
+		return
+	}
+	for _, i := range r.values {
+		if r.samples[i].role != primary && r.content(i) == wholeNumbers && r.survey(i).varies && !r.isResult(i) {
+			r.c.stop(r.c.errColumns(r.table, fmt.Sprintf("two rows are named %q, and the column %q may tell them apart", clip(r.name(cells)), clip(r.header[i]))))
+			return
 		}
 	}
-	return namesakes
-}
-
-func (r *rowReader) id(cells []string) string {
-	return r.name(cells, r.identity) + "\n" + joinCells(cells, r.settings)
+	if place == maxNumbered {
+		r.c.stop(r.c.errOffer(r.table, fmt.Sprintf("more than %d rows are named %q", maxNumbered, clip(r.name(cells))),
+			"print a column that tells them apart or, if they are repetitions, say so"))
+	}
 }
 
 func (r *rowReader) metricOf(cells []string) string {
@@ -109,23 +101,6 @@ func (r *rowReader) metricOf(cells []string) string {
 		return lookupUnit(joinCells(cells, r.units)).base
 	}
 	return joinCells(cells, r.metricNames)
-}
-
-// hiddenKey returns a column of whole numbers in which two rows of one name
-// differ, and that may therefore be a key after the results. It is -1 if none is.
-func (r *rowReader) hiddenKey(firstLine string, cells []string) int {
-	if !r.guessed() || len(r.config.Metrics) > 0 {
-		return -1
-	}
-	for _, i := range r.values {
-		s := r.samples[i]
-		if s.role != primary && s.unit == "" && s.better == "" && isDigits(cells[i]) && !r.isResult(i) {
-			if first := r.split(firstLine)[i]; first != cells[i] && isDigits(first) {
-				return i
-			}
-		}
-	}
-	return -1
 }
 
 func (r *rowReader) newRow(cells []string) *row {
@@ -140,11 +115,11 @@ func (r *rowReader) newRow(cells []string) *row {
 			stable = append(stable, pair{r.header[i], cells[i]})
 		}
 	}
-	name := r.name(cells, r.keys)
+	name := r.name(cells)
 	suffix := r.seen.suffix(name + "\n" + joinPairs(settings))
 	out := r.c.variant(name+suffix, settings...)
 	out.terse = true
-	r.c.setKey(out, r.name(cells, r.identity)+suffix, stable...)
+	r.c.setKey(out, name+suffix, stable...)
 	for i, header := range r.header {
 		if r.jobs[i] != valueJob && deviceNames[columnID(header)] {
 			r.c.addDevice(cells[i])
@@ -153,15 +128,15 @@ func (r *rowReader) newRow(cells []string) *row {
 	return out
 }
 
-// name makes a row's name from its cells in some columns.
-func (r *rowReader) name(cells []string, columns []int) string {
+// name makes a row's name from its keys.
+func (r *rowReader) name(cells []string) string {
 	style := decimalPoint
 	if r.decimalCommas {
 		style = decimalComma
 	}
 	names := []string{r.prefix}
 	var pairs []pair
-	for _, i := range columns {
+	for _, i := range r.keys {
 		cell := cells[i]
 		// With commas alone, 128,128 is as likely a shape as a number.
 		if (r.decimalCommas && !isDigits(cell) || strings.ContainsAny(cell, ". ")) && isNumber(cell) {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ func cleanText(text string) string {
 	if decoded, _, err := transform.String(xunicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
-	hasControls := strings.ContainsAny(text, "\r\x1b") || strings.Contains(text, "\u00a0")
+	hasControls := containsAny(text, "\r", "\x1b", "\u00a0")
 	var out strings.Builder
 	copied, offset := 0, 0
 	for line := range strings.Lines(text) {
@@ -99,7 +100,32 @@ func stripLogPrefix(line string) string {
 
 // mayHavePrefix spares most lines the regular expression.
 func mayHavePrefix(line string) bool {
-	return len(line) > 10 && (line[0] == '(' || line[0] == '[' && line[1] != '{' || line[4] == '-' && line[10] == 'T')
+	return len(line) > 10 && (line[0] == '(' || line[0] == '[' && (line[1] == 'r' || line[1] == 'd' || isDigit(line[1])) || line[4] == '-' && line[10] == 'T')
+}
+
+// A lineReader reads as the text of the lines that next returns, without a copy of them all.
+type lineReader struct {
+	next func() (line string, ok bool)
+	rest string // of the line being read
+	open bool   // its end has yet to be read
+}
+
+func (r *lineReader) Read(p []byte) (n int, err error) {
+	for n < len(p) {
+		switch {
+		case r.rest != "":
+			copied := copy(p[n:], r.rest)
+			r.rest, n = r.rest[copied:], n+copied
+		case r.open:
+			p[n], r.open = '\n', false
+			n++
+		default:
+			if r.rest, r.open = r.next(); !r.open {
+				return n, io.EOF
+			}
+		}
+	}
+	return n, nil
 }
 
 // oneLine trims text and turns its control characters into spaces. JSON can

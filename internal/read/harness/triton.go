@@ -13,9 +13,9 @@ func isTriton(in *input) bool {
 	if in.opts.reader() == tritonFormat {
 		return isTable(in)
 	}
-	return advice(in.text) == generalAdvice && slices.ContainsFunc(in.tables(), func(t *table) bool {
+	return slices.ContainsFunc(in.tables(), func(t *table) bool {
 		return t.isTritonPlot() && (!in.extra || namesUnit(t.header))
-	})
+	}) && advice(in.text) == generalAdvice
 }
 
 // isTritonPlot reports whether the table is shaped like one of Triton's: printed
@@ -30,7 +30,7 @@ func (t *table) isTritonPlot() bool {
 	}
 	return t.layout == csvLayout && first < len(t.header) && !slices.ContainsFunc(t.header[first:], func(name string) bool {
 		provider, _, _ := cutBrackets(name)
-		return hasWord(provider, timeWords, rateWords, middleWords, medianWords, spreadWords, sideWords, settingWords, mishapWords)
+		return hasWord(provider, timeWords, rateWords, middleWords, medianWords, spreadWords, statisticWords, overheadWords, totalWords, settingWords, mishapWords)
 	})
 }
 

@@ -52,17 +52,18 @@ var (
 	medianWords = setOf("median med p50")
 	spreadWords = setOf("std stddev stdev sd variance noise cv iqr spread")
 	errorWords  = setOf("err error diff errratio err1 err2")
+	totalWords  = setOf("total")
 	ratioWords  = setOf("speedup bw")
-	// sideWords mark another statistic of the same timing, or the work around it.
-	sideWords = setOf("min max best worst total compile warmup setup timeout host cpu p5 p10 p20 p25 p75 p80 p90 p95 p99 p999 us1 us2")
+	// statisticWords mark another statistic of the same timing than its middle.
+	statisticWords = setOf("min max best worst p5 p10 p20 p25 p75 p80 p90 p95 p99 p999 us1 us2")
+	// overheadWords mark the work around what is measured.
+	overheadWords = setOf("compile warmup setup host cpu")
+	// plainWords may stand in the name of a time without saying what is timed.
+	plainWords = setOf("in per op iter iteration call run gpu kernel")
 	// settingWords mark a time or a rate that the benchmark may have been given.
 	settingWords = setOf("timeout deadline budget limit target offered arrival input interval period window delay sleep think slo sla peak theoretical")
-	// choiceWords mark what an autotuner picked.
-	choiceWords = setOf("tuned autotune autotuned chosen selected winner")
-	// tuningWords mark what is swept in some tables, and picked by the code in others.
-	tuningWords = setOf("tile tiles tiling block blocksize cta warps stages unroll")
-	// summaryWords begin a line that sums up a table.
-	summaryWords = setOf("total sum geomean mean average speedup ratio checksum elapsed peak")
+	// tuningWords mark what the code or an autotuner may have picked.
+	tuningWords = setOf("tuned autotune autotuned chosen selected winner tile tiles tiling block blocksize cta warps stages unroll")
 )
 
 // What the whole name of a column or a field commonly means, as a [columnID].
