@@ -20,34 +20,42 @@ func startAligned(header string, at *cursor) *table {
 	if isIndexed(header, at.peek()) {
 		return scanRightAligned(header, at, pandasLayout)
 	}
-	wide := splitWide(header)
-	for _, columns := range [][]string{wide, names} {
-		if cells := alignedCells(at.peek(), len(columns)); hasNumber(cells) && isHeader(columns) {
-			return startSpaced(columns, at.peek(), cells)
+	wide, next := splitWide(header), at.peek()
+	var later *table // whose first row is padded as the header is, perhaps after a log
+	if isHeader(wide) {
+		if line, cells := firstRow(wide, *at, alignedLayout, splitWide); cells != nil {
+			later = startSpaced(wide, line, cells)
 		}
 	}
+	if later != nil && len(next) != len(header) {
+		return later
+	}
+	for _, columns := range [][]string{wide, names} {
+		if cells := alignedCells(next, len(columns)); hasNumber(cells) && isHeader(columns) {
+			return startSpaced(columns, next, cells)
+		}
+	}
+	ahead := *at
 	if !hasNumber(names) {
-		ahead := *at
 		if t := scanRightAligned(header, &ahead, alignedLayout); t != nil {
 			*at = ahead
-			// Its later rows need not be as wide as the header.
-			block, m := t.split, newModelRow(t.lines[0], t.split(t.lines[0]))
-			t.split = func(line string) []string {
-				if cells := block(line); cells != nil {
-					return cells
-				}
-				return m.split(line)
-			}
-			t.isRow = m.test(t.split)
+			t.goOnSpaced()
 			return t
 		}
 	}
-	if isHeader(wide) {
-		if line, cells := firstRow(wide, *at, alignedLayout, splitWide); cells != nil {
-			return startSpaced(wide, line, cells)
+	return later
+}
+
+// goOnSpaced lets rows that are not as wide as the header follow a right-aligned block.
+func (t *table) goOnSpaced() {
+	block, m := t.split, newModelRow(t.lines[0], t.split(t.lines[0]))
+	t.split = func(line string) []string {
+		if cells := block(line); cells != nil {
+			return cells
 		}
+		return m.split(line)
 	}
-	return nil
+	t.isRow = m.test(t.split)
 }
 
 func startSpaced(header []string, line string, cells []string) *table {

@@ -21,13 +21,14 @@ func startMarkdown(line string, at *cursor) *table {
 	}
 	model := header // and then the latest row
 	isRow := func(line string, before gap) (bool, error) {
-		if !strings.ContainsAny(line, "|│┃") || isRule(line) {
+		bars := normalBars(strings.TrimSpace(line))
+		if !strings.Contains(bars, "|") || isRule(line) || fenced && bars[0] != '|' && !strings.HasSuffix(bars, "|") {
 			return false, nil
 		}
 		cells := split(line)
 		switch {
 		case namesColumns(cells) && (cells[0] == header[0] || namesUnit(cells[1:])),
-			before.lines > 0 && !resembles(model, cells): // logs and progress bars have bars too
+			before.lines > 0 && !resembles(model, cells): // logs have bars too
 			return false, nil
 		case len(cells) != len(header):
 			return false, errRagged(len(cells), len(header))

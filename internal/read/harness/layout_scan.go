@@ -16,16 +16,25 @@ type cursor struct {
 
 func (at *cursor) done() bool { return at.text == "" }
 
-// next returns a line less its trailing space. One too long for a table is empty.
+// next returns a line less its trailing space, and passes over progress bars. A
+// line too long for a table is empty.
 func (at *cursor) next() string {
-	var line string
-	line, at.text, _ = strings.Cut(at.text, "\n")
-	at.line++
-	if len(line) > 4*maxName {
-		return ""
+	for {
+		var line string
+		line, at.text, _ = strings.Cut(at.text, "\n")
+		at.line++
+		if len(line) > 4*maxName {
+			return ""
+		}
+		if line = strings.TrimRight(line, " "); !strings.HasSuffix(line, "]") || !progressBar().MatchString(line) {
+			return line
+		}
 	}
-	return strings.TrimRight(line, " ")
 }
+
+// progressBar matches the end of a line from tqdm, such as "[00:01<00:01, 1.25s/it]",
+// which has the bars, commas and units of a table.
+var progressBar = lazyRegexp(` \[[\d:]+:\d\d[<,].*/.*\]$`)
 
 // peek returns the next line, and stays where it is.
 func (at cursor) peek() string { return at.next() }

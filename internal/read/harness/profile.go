@@ -28,12 +28,12 @@ func findProfile(text, marker string, columns ...string) *profile {
 		return nil
 	}
 	for at := (cursor{text: text}); !at.done(); {
-		rest := at.text
+		before := at.text
 		line := at.next()
 		if !containsAny(line, marker, strings.ToLower(marker), strings.ToUpper(marker)) {
 			continue
 		}
-		p := &profile{text: rest, line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
+		p := &profile{text: before[strings.Index(before, line):], line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
 		p.header = splitCSV(line, p.delimiter)
 		for i, name := range slices.Backward(p.header) {
 			p.columns[columnID(name)] = i
