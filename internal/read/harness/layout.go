@@ -129,7 +129,7 @@ func isUnitsRow(cells []string) bool {
 		return false
 	}
 	return !slices.ContainsFunc(cells, func(cell string) bool {
-		return !isMissing(cell) && cell != "%" && !lookupUnit(strings.Trim(cell, "()[]")).known
+		return strings.Count(cell, " ") > 2 || !isMissing(cell) && cell != "%" && !lookupUnit(strings.Trim(cell, "()[]")).known
 	})
 }
 

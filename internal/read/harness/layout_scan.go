@@ -181,17 +181,21 @@ func (s *tableScanner) isLog(t *table, after cursor) bool {
 // cells, or nil cells. Rows that failed may come before it, and so may a few lines
 // of a log if the header states a unit.
 func firstRow(header []string, at cursor, kind layout, split func(string) []string) (line string, cells []string) {
-	for tries := 0; tries < 8 && !at.done(); tries++ {
+	var skipped [][]string
+	for len(skipped) < 8 && !at.done() {
 		line = at.nextOf(kind)
 		switch cells = split(line); {
 		case len(cells) == len(header) && hasNumber(cells):
+			// A title may have as many cells as the header under it.
+			if slices.ContainsFunc(skipped, func(cells []string) bool { return namesColumns(cells) && namesUnit(cells) }) {
+				return "", nil
+			}
 			return line, cells
-		case namesColumns(cells) && namesUnit(cells): // what came before was a title
-			return "", nil
-		case kind == csvLayout && (len(cells) == len(header) || countFilled(cells) == 0):
-		case !namesUnit(header):
+		case kind == csvLayout && (countFilled(cells) == 0 || len(cells) == len(header) && !namesColumns(cells)):
+		case !slices.ContainsFunc(header, mayStateUnit) || !namesUnit(header):
 			return "", nil
 		}
+		skipped = append(skipped, cells)
 	}
 	return "", nil
 }

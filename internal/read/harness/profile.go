@@ -28,12 +28,13 @@ func findProfile(text, marker string, columns ...string) *profile {
 		return nil
 	}
 	for at := (cursor{text: text}); !at.done(); {
-		before := at.text
+		start := len(text) - len(at.text)
 		line := at.next()
 		if !containsAny(line, marker, strings.ToLower(marker), strings.ToUpper(marker)) {
 			continue
 		}
-		p := &profile{text: before[strings.Index(before, line):], line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
+		start += strings.Index(text[start:], line) // after any progress bars
+		p := &profile{text: text[start:], line: at.line, delimiter: sniffDelimiter(line), columns: map[string]int{}}
 		p.header = splitCSV(line, p.delimiter)
 		for i, name := range slices.Backward(p.header) {
 			p.columns[columnID(name)] = i
