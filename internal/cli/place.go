@@ -22,7 +22,7 @@ func (o *placeOptions) addFlags(cmd *cobra.Command) {
 	f.StringVarP(&o.request.Config, "kernel-config", "k", "", "the kernel `file` (default: magpie.yaml)")
 	f.StringVarP(&o.framework, "config", "c", "", "AMD Magpie's framework `file`, whose settings fill in what the kernel file leaves open")
 	f.StringVarP(&o.request.Where.Environment, "environment", "e", "", "run kernels in this `place`: local, container or ray")
-	f.StringVar(&o.request.Where.DockerImage, "docker-image", "", "the `image` to run in, with -e container")
+	f.StringVar(&o.request.Where.DockerImage, "docker-image", "", "the `image` of a container to run in")
 	f.StringVar(&o.request.Where.RayAddress, "ray-address", "", "run on the Ray cluster at this `address`, such as http://head:8265")
 }
 

@@ -79,7 +79,7 @@ func newRoot() *cobra.Command {
 them in turn until it knows whether a kernel got slower.
 
 Exit status: 0 passed, 1 blocked by the change, 2 bad usage or config, 3 the
-machinery failed.`,
+machinery failed or the change could not be judged.`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

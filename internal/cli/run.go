@@ -25,7 +25,7 @@ func (o *runOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringSliceVar(&o.request.Kernels, "kernel", nil, "consider only kernels whose id matches this `glob`; may be repeated")
 	f.StringVar(&o.threshold, "threshold", "", "the slowdown that blocks, a `percentage` such as 3% (default: gate.threshold)")
-	f.Int64Var(&o.seed, "seed", 0, "draw the order of the pairs from this `number` (default: a random one)")
+	f.Int64Var(&o.seed, "seed", 0, "draw the order of the pairs, the inputs and the prompts from this `number` (default: a random one)")
 	f.StringSliceVar(&o.request.Targets, "target", nil, "run only on the targets whose name matches this `glob`; may be repeated")
 	f.BoolVar(&o.detach, "detach", false, "go on in the background, and print an id for magpie task")
 	o.output.addFlags(cmd)
