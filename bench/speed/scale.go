@@ -74,12 +74,16 @@ gate: {threshold: 1%%}
 	}}
 }
 
-// peakMemory watches a process and its children until stop is closed, and
+// peakMemory watches a driver, its supervisor and its worker until stop is closed, and
 // returns the sum of their peaks in bytes.
 func peakMemory(pid int, stop <-chan bool) (total uint64) {
 	peaks := map[int]uint64{}
 	for {
-		for _, id := range append(children(pid), pid) {
+		ids := []int{pid}
+		for _, supervisor := range children(pid) {
+			ids = append(append(ids, supervisor), children(supervisor)...)
+		}
+		for _, id := range ids {
 			p, err := procfs.NewProc(id)
 			if err != nil {
 				continue

@@ -3,6 +3,7 @@ package measure
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"github.com/org/magpie-action/internal/config"
@@ -17,6 +18,10 @@ import (
 
 // MaxCases bounds a task's cases, and with them the size of its report.
 const MaxCases = 20_000
+
+// Past manyCases, the samples are most of the worker's memory, and the collector is
+// not left to double it.
+const manyCases = 1000
 
 // A Bench is the measuring of one task. It implements [sampler.Bench] over the
 // commands that work on both sides.
@@ -103,6 +108,9 @@ func (b *Bench) Measure(ctx context.Context) error {
 		return nil
 	}
 	b.log.Say(worker.StageMeasure, "%s, base and head in random order", plain.Count(b.caseCount(), "case"))
+	if b.caseCount() > manyCases {
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+	}
 	outcomes, err := sampler.Run(ctx, b.Plan, b)
 	if err == nil {
 		err = b.confirmOnNewBuilds(ctx, outcomes)
