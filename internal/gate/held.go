@@ -19,13 +19,17 @@ func (c *change) executeAndHold(ctx context.Context, task *worker.Task) error {
 		return err
 	}
 	configs := c.newConfigReader().names
-	holder := hold.New(task, hold.Change{
+	holder, err := hold.New(ctx, task, hold.Change{
+		Trees: c.repo,
 		Files: slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(configs, name) }),
 		BaseLoads: func(id string) []config.Load {
 			k, _ := c.baseFile.Kernel(id)
 			return k.Serving.Loads
 		},
 	})
+	if err != nil {
+		return err
+	}
 	if err := c.execute(ctx, task, c.repo, c.rep); err != nil || c.rep.Error != "" {
 		return err
 	}

@@ -15,8 +15,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/depend"
+	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
@@ -53,6 +56,7 @@ type attempt struct {
 type Change struct {
 	// Files lists the changed files, less the config itself.
 	Files []string
+	Trees tree.Source
 	// BaseLoads gives base's own loads for a serving benchmark, since the task has
 	// head's on both sides.
 	BaseLoads func(id string) []config.Load
@@ -60,7 +64,8 @@ type Change struct {
 
 // New finds the kernels to hold. It gives them their share of the task's false
 // alarm rate, and has the task only check those whose sides do different work.
-func New(task *worker.Task, change Change) *Holder {
+func New(ctx context.Context, task *worker.Task, change Change) (*Holder, error) {
+	edited := sync.OnceValues(func() (edits, error) { return findEdits(ctx, change.Trees, task.Base.Tree, task.Head.Tree) })
 	h := &Holder{task: *task}
 	for i, k := range task.Kernels {
 		if k.Head == nil || k.BaseUsesHeadEntry {
@@ -72,7 +77,10 @@ func New(task *worker.Task, change Change) *Holder {
 			base.Serving.Loads = change.BaseLoads(base.ID)
 		}
 		held := &kernel{base: base, head: *k.Head}
-		if held.plan(task, change.Files); len(held.attempts) > 0 {
+		if err := held.plan(task, change.Files, edited); err != nil {
+			return nil, err
+		}
+		if len(held.attempts) > 0 {
 			h.kernels = append(h.kernels, held)
 			task.Kernels[i].CheckOnly = held.edit == workEdit
 		}
@@ -81,11 +89,11 @@ func New(task *worker.Task, change Change) *Holder {
 	if len(h.kernels) > 0 {
 		task.Gate.FalseAlarmRate = h.share * float64(len(task.Kernels))
 	}
-	return h
+	return h, nil
 }
 
 // plan lists the kernel's attempts, the strictest first.
-func (k *kernel) plan(task *worker.Task, changed []string) {
+func (k *kernel) plan(task *worker.Task, changed []string, edited func() (edits, error)) error {
 	k.held = k.head
 	rebuilt := false
 	if task.Gate.OnChanged == config.Hold {
@@ -94,8 +102,20 @@ func (k *kernel) plan(task *worker.Task, changed []string) {
 		rebuilt = buildsDiffer(k.base, k.head, task.Base.Builds, task.Head.Builds)
 	}
 	k.scripts = slices.Compact(slices.Sorted(slices.Values(append(scriptsOf(k.base, changed), scriptsOf(k.head, changed)...))))
+	changed = slices.DeleteFunc(slices.Clone(changed), func(name string) bool {
+		return depend.IsProse(name) && !slices.Contains(k.scripts, name) && !glob.Path(k.base.Paths, name)
+	})
 	// With no other change, one version of all these is base against itself.
 	codeChanged := len(changed) > len(k.scripts) || len(task.Base.Env)+len(task.Head.Env) > 0
+	if len(k.scripts) > 0 {
+		e, err := edited()
+		if err != nil {
+			return err
+		}
+		if !e.changeWork(k.base, k.scripts) {
+			k.scripts = nil
+		}
+	}
 	scripts := ""
 	if len(k.scripts) > 0 && (codeChanged || rebuilt) {
 		scripts = "base"
@@ -109,6 +129,7 @@ func (k *kernel) plan(task *worker.Task, changed []string) {
 	if k.edit == workEdit || k.edit != noEdit && (len(changed) > 0 || codeChanged || rebuilt) {
 		k.attempts = append(k.attempts, attempt{})
 	}
+	return nil
 }
 
 // Compare runs a task. Its report has an error of its own if a kernel could be
@@ -157,6 +178,7 @@ func (h *Holder) taskFor(group []*kernel, a attempt, trees tree.Source) (*worker
 	}
 	if a.baseBuild {
 		task.Head.Builds = task.Base.Builds
+		task.Change += " as base builds it" // in a folder of its own, so that neither build empties the other's
 	}
 	if a.scripts == "" {
 		return &task, trees

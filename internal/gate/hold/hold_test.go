@@ -77,7 +77,8 @@ func TestWhichFilesAreScripts(t *testing.T) {
 func TestBothComparisonsShareTheFalseAlarmRate(t *testing.T) {
 	plain, edited := kernelWith(t, "bench_command: bench"), kernelWith(t, "bench_command: bench, env: {N: 1}")
 	task := &worker.Task{Gate: config.DefaultGate(), Kernels: []worker.Kernel{{Base: plain, Head: &plain}, {Base: plain, Head: &edited}}}
-	h := New(task, Change{Files: []string{"k.c"}})
+	h, err := New(t.Context(), task, Change{Files: []string{"k.c"}})
+	wt.Must(t, err)
 	spent := task.Gate.FalseAlarmRate
 	wt.Must(t, h.Run(t.Context(), &report.Report{}, nil, func(_ context.Context, held *worker.Task, _ tree.Source) (*report.Report, error) {
 		spent += held.Gate.FalseAlarmRate
@@ -118,5 +119,25 @@ func TestHeldCasesHideNoneThatBlock(t *testing.T) {
 			}
 		}
 		wt.Match(t, strings.Join(got, " "), want)
+	}
+}
+
+func TestWhatAGoBenchmarkMayUse(t *testing.T) {
+	const file = "package k\nimport \"testing\"\n//go:embed big\nvar data string\nfunc TestMain(m *testing.M) { a() }\nfunc Testdata() { b() }\nfunc TestK(t *testing.T) { c() }\n"
+	for word, matters := range map[string]bool{"big": true, "a()": true, "b()": true, `"testing"`: true, "c()": false} {
+		edited := strings.Replace(file, word, word[:1]+"x"+word[1:], 1)
+		if got := withoutUnitTests(edited) != withoutUnitTests(file); got != matters {
+			t.Errorf("%s: got %v", word, got)
+		}
+	}
+	wt.Match(t, withoutUnitTests("package k\nimport \"os\"\nfunc ExampleK() {}"), "")
+	for keys, want := range map[string]bool{
+		"bench_command: go test -bench .":                     false,
+		"bench_command: go test -bench ., bench_format: wall": true,
+		"testcase_command: go test":                           true,
+	} {
+		if got := (edits{"k_test.go": false}).changeWork(kernelWith(t, keys), []string{"k_test.go"}); got != want {
+			t.Errorf("%s: got %v", keys, got)
+		}
 	}
 }
