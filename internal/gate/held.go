@@ -1,15 +1,21 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/depend"
 	"github.com/org/magpie-action/internal/gate/hold"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
+
+// scriptFile matches the files through which a command runs further commands.
+var scriptFile = regexp.MustCompile(`(?i)\.(sh|bash|zsh|py|mk)$|makefile$`)
 
 // executeAndHold runs a comparison, and then a second one of the kernels whose
 // commands or benchmark scripts the change edits.
@@ -19,6 +25,18 @@ func (c *change) executeAndHold(ctx context.Context, task *worker.Task) error {
 		return err
 	}
 	configs := c.newConfigReader().names
+	scripts := slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return !scriptFile.MatchString(name) })
+	var outline depend.Tree // none is needed if no script has changed
+	if len(scripts) > 0 {
+		if outline, err = c.repo.Outline(ctx, c.head.Tree, scripts); err != nil {
+			return err
+		}
+	}
+	graph, err := depend.New(ctx, outline, nil)
+	if err != nil {
+		return err
+	}
+	var unread error // a graph keeps its first error
 	holder, err := hold.New(ctx, task, hold.Change{
 		Trees: c.repo,
 		Files: slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(configs, name) }),
@@ -26,8 +44,12 @@ func (c *change) executeAndHold(ctx context.Context, task *worker.Task) error {
 			k, _ := c.baseFile.Kernel(id)
 			return k.Serving.Loads
 		},
+		Reached: func(k config.Kernel, command config.Command) (files []string) {
+			files, unread = graph.Reached(k, command)
+			return slices.DeleteFunc(files, func(name string) bool { return !slices.Contains(scripts, name) })
+		},
 	})
-	if err != nil {
+	if err := cmp.Or(err, unread); err != nil {
 		return err
 	}
 	if err := c.execute(ctx, task, c.repo, c.rep); err != nil || c.rep.Error != "" {

@@ -39,7 +39,7 @@ func (c *change) policyDespite(target, base treeConfig) *config.File {
 }
 
 // ownEntries returns, of what was salvaged from base's config, the entries whose
-// commands head changes or removes. Base borrows head's for the rest, which may be
+// commands or variables head changes or removes. Base borrows head's for the rest, which may be
 // the repaired ones. It returns nil if no entry is left.
 func ownEntries(base, head *config.File) *config.File {
 	if base == nil || len(base.Kernels) == 0 {
@@ -49,8 +49,14 @@ func ownEntries(base, head *config.File) *config.File {
 	own.Builds = map[string]config.Build{}
 	own.Kernels = slices.DeleteFunc(slices.Clone(base.Kernels), func(k config.Kernel) bool {
 		return slices.ContainsFunc(cmp.Or(head, &config.File{}).Kernels, func(h config.Kernel) bool {
-			if !keeps(k.Testcase, h.Testcase) || !keeps(k.Bench, h.Bench) {
+			if !keeps(k.Testcase, h.Testcase) || !keeps(k.Bench, h.Bench) || !keeps(k.Compile, h.Compile) ||
+				slices.ContainsFunc(k.Builds, func(name string) bool { return !keeps(base.Builds[name].Command, head.Builds[name].Command) }) {
 				return false
+			}
+			for name, value := range k.Env {
+				if h.Env[name] != value {
+					return false
+				}
 			}
 			// The mistake may have been in the id.
 			_, taken := base.Kernel(h.ID)

@@ -55,14 +55,7 @@ func (g *Graph) DeadGlobs(k config.Kernel, builds map[string]config.Build) []str
 
 // Trace returns a changed file that the kernel depends on, or nil.
 func (g *Graph) Trace(k config.Kernel, builds map[string]config.Build) (*Lead, error) {
-	w := &walk{Graph: g, seen: map[string]bool{}, named: map[string]bool{}, vocabulary: map[string]bool{}}
-	commands := commandsOf(k, builds)
-	for _, c := range commands {
-		w.learn(splitCommands(c.text))
-	}
-	for _, c := range commands {
-		w.shell(c.text, c.key, c.dir)
-	}
+	w := g.walkFrom(commandsOf(k, builds))
 	if target := k.Python.Target; target != nil && target.Module != "" {
 		w.importModule(target.Module, "bench_target", folderOf(k.WorkingDir))
 	}
@@ -79,6 +72,25 @@ func (g *Graph) Trace(k config.Kernel, builds map[string]config.Build) (*Lead, e
 	}
 	w.traceSources()
 	return w.lead, g.err
+}
+
+// Reached lists, in order, the files that one of a kernel's commands names, itself or
+// through shell scripts and makefiles. It needs a graph with no changed files, since a
+// trace ends at one.
+func (g *Graph) Reached(k config.Kernel, c config.Command) ([]string, error) {
+	alone := config.Kernel{WorkingDir: k.WorkingDir, Env: k.Env, Matrix: k.Matrix, Bench: c}
+	return g.walkFrom(commandsOf(alone, nil)).reached, g.err
+}
+
+func (g *Graph) walkFrom(commands []command) *walk {
+	w := &walk{Graph: g, seen: map[string]bool{}, named: map[string]bool{}, vocabulary: map[string]bool{}}
+	for _, c := range commands {
+		w.learn(splitCommands(c.text))
+	}
+	for _, c := range commands {
+		w.shell(c.text, c.key, c.dir)
+	}
+	return w
 }
 
 // PathLists returns the lists of globs that select a kernel: its own and its builds'.

@@ -59,7 +59,7 @@ type Graph struct {
 }
 
 // New returns the graph of a tree, in which the files named by changed differ from the
-// other side's. There is at least one. With a nil tree, it finds only what entries themselves name.
+// other side's. With a nil tree, it finds only what entries themselves name.
 func New(ctx context.Context, t Tree, changed []string) (*Graph, error) {
 	g := &Graph{
 		changed: map[string]bool{}, files: map[string]tree.File{}, links: map[string]string{},

@@ -106,7 +106,10 @@ func (w *walk) shell(text, by string, dirs ...string) {
 	defer func() { w.depth-- }()
 	if w.lead == nil && (w.scripts > maxScripts || w.depth > maxDepth) {
 		why := fmt.Sprintf("may be needed past the limit of %d scripts, %d deep", maxScripts, maxDepth)
-		w.lead = &Lead{slices.Min(slices.Collect(maps.Keys(w.changed))), why}
+		w.lead = &Lead{Why: why}
+		if len(w.changed) > 0 {
+			w.lead.File = slices.Min(slices.Collect(maps.Keys(w.changed)))
+		}
 	}
 	if w.lead != nil {
 		return

@@ -22,6 +22,8 @@ type walk struct {
 	lead *Lead
 	// seen holds the files that were reached, and the scripts and tools that were traced.
 	seen map[string]bool
+	// reached lists the files among those, in order, by where their links lead.
+	reached []string
 	// pending holds the sources that were reached, and whose references are yet to be followed.
 	pending []string
 	// named holds the folders that commands and build files name, among which are
@@ -52,6 +54,7 @@ func (w *walk) reach(wanted, why string) {
 	}
 	name, _, _ := strings.Cut(wanted, member)
 	at := w.follow(name)
+	w.reached = append(w.reached, at)
 	switch {
 	case w.changed[at] && at != name && at != name+"/":
 		w.lead = &Lead{at, why + " by way of " + name}

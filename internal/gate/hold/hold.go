@@ -40,8 +40,13 @@ type kernel struct {
 	held, head config.Kernel
 	edit       edit
 	scripts    []string // sorted
-	// attempts lists the comparisons left to try, until one runs on both sides.
+	// attempts lists the comparisons left to try, until one with head's own build runs
+	// on both sides.
 	attempts []attempt
+	// ranBuiltAsBase means that the attempt with base's build has run on both sides.
+	ranBuiltAsBase bool
+	// borrows means that base runs by head's entry.
+	borrows bool
 }
 
 // An attempt is one way to give the sides the same work.
@@ -60,6 +65,8 @@ type Change struct {
 	// BaseLoads gives base's own loads for a serving benchmark, since the task has
 	// head's on both sides.
 	BaseLoads func(id string) []config.Load
+	// Reached gives the changed scripts that one of a kernel's commands leads to.
+	Reached func(config.Kernel, config.Command) []string
 }
 
 // New finds the kernels to hold. It gives them their share of the task's false
@@ -67,25 +74,30 @@ type Change struct {
 func New(ctx context.Context, task *worker.Task, change Change) (*Holder, error) {
 	edited := sync.OnceValues(func() (edits, error) { return findEdits(ctx, change.Trees, task.Base.Tree, task.Head.Tree) })
 	h := &Holder{task: *task}
+	comparisons := len(task.Kernels)
 	for i, k := range task.Kernels {
-		if k.Head == nil || k.BaseUsesHeadEntry {
+		if k.Head == nil {
 			continue
 		}
 		base := k.Base
-		if base.Serving != nil {
+		if base.Serving != nil && !k.BaseUsesHeadEntry {
 			base.Serving = new(*base.Serving)
 			base.Serving.Loads = change.BaseLoads(base.ID)
 		}
-		held := &kernel{base: base, head: *k.Head}
-		if err := held.plan(task, change.Files, edited); err != nil {
+		held := &kernel{base: base, head: *k.Head, borrows: k.BaseUsesHeadEntry}
+		if err := held.plan(task, change, edited); err != nil {
 			return nil, err
 		}
 		if len(held.attempts) > 0 {
 			h.kernels = append(h.kernels, held)
 			task.Kernels[i].CheckOnly = held.edit == workEdit
+			comparisons++
+			if held.attempts[0].baseBuild && len(held.attempts) > 1 {
+				comparisons++
+			}
 		}
 	}
-	h.share = task.Gate.FalseAlarmRate / float64(len(task.Kernels)+len(h.kernels))
+	h.share = task.Gate.FalseAlarmRate / float64(comparisons)
 	if len(h.kernels) > 0 {
 		task.Gate.FalseAlarmRate = h.share * float64(len(task.Kernels))
 	}
@@ -93,16 +105,16 @@ func New(ctx context.Context, task *worker.Task, change Change) (*Holder, error)
 }
 
 // plan lists the kernel's attempts, the strictest first.
-func (k *kernel) plan(task *worker.Task, changed []string, edited func() (edits, error)) error {
+func (k *kernel) plan(task *worker.Task, change Change, edited func() (edits, error)) error {
 	k.held = k.head
 	rebuilt := false
-	if task.Gate.OnChanged == config.Hold {
+	if task.Gate.OnChanged == config.Hold && !k.borrows {
 		k.held = heldEntry(k.base, k.head)
 		k.edit = editOf(k.held, k.head)
 		rebuilt = buildsDiffer(k.base, k.head, task.Base.Builds, task.Head.Builds)
 	}
-	k.scripts = slices.Compact(slices.Sorted(slices.Values(append(scriptsOf(k.base, changed), scriptsOf(k.head, changed)...))))
-	changed = slices.DeleteFunc(slices.Clone(changed), func(name string) bool {
+	k.scripts = change.scripts(k.base, k.head)
+	changed := slices.DeleteFunc(slices.Clone(change.Files), func(name string) bool {
 		return depend.IsProse(name) && !slices.Contains(k.scripts, name) && !glob.Path(k.base.Paths, name)
 	})
 	// With no other change, one version of all these is base against itself.
@@ -138,9 +150,9 @@ type Compare func(context.Context, *worker.Task, tree.Source) (*report.Report, e
 
 // Run does the second comparisons, and adds to rep the cases that they find worse.
 func (h *Holder) Run(ctx context.Context, rep *report.Report, trees tree.Source, compare Compare) error {
-	// A kernel that has failed is blocked whatever else is found.
 	left := slices.DeleteFunc(h.kernels, func(k *kernel) bool {
-		return slices.ContainsFunc(casesOf(rep, k), func(c report.Case) bool { return c.Verdict == report.Failed })
+		k.dropPointless(casesOf(rep, k))
+		return len(k.attempts) == 0
 	})
 	for len(left) > 0 {
 		// Kernels that need the same trees share their builds.
@@ -164,6 +176,24 @@ func (h *Holder) Run(ctx context.Context, rep *report.Report, trees tree.Source,
 	return nil
 }
 
+// dropPointless drops the attempts that could add nothing to the usual comparison's cases.
+func (k *kernel) dropPointless(cases []report.Case) {
+	all := func(test func(report.Case) bool) bool {
+		return len(cases) > 0 && !slices.ContainsFunc(cases, func(c report.Case) bool { return !test(c) })
+	}
+	switch {
+	case slices.ContainsFunc(cases, func(c report.Case) bool { return c.Verdict == report.Failed }):
+		k.attempts = nil // it is blocked whatever else is found
+	case k.borrows && all(func(c report.Case) bool { return c.Verdict == report.Added }):
+		k.attempts = nil // base has no such kernel
+	case all(baseIsBroken):
+		// Base's build or script may be the very thing that head mends.
+		k.attempts = slices.DeleteFunc(k.attempts, func(a attempt) bool { return a.baseBuild || a.scripts == "base" })
+	}
+}
+
+func baseIsBroken(c report.Case) bool { return c.Verdict == report.Unmeasured && c.Fault != "" }
+
 func (h *Holder) taskFor(group []*kernel, a attempt, trees tree.Source) (*worker.Task, tree.Source) {
 	task := h.task
 	task.Kernels = nil
@@ -174,7 +204,9 @@ func (h *Holder) taskFor(group []*kernel, a attempt, trees tree.Source) (*worker
 		if !a.baseBuild {
 			entry = withBuildOf(entry, k.head)
 		}
-		task.Kernels = append(task.Kernels, worker.Kernel{Base: k.base, Head: &entry, CheckOnly: a == attempt{} && k.edit == testEdit})
+		task.Kernels = append(task.Kernels, worker.Kernel{
+			Base: k.base, Head: &entry, BaseUsesHeadEntry: k.borrows, CheckOnly: a == attempt{} && k.edit == testEdit,
+		})
 	}
 	if a.baseBuild {
 		task.Head.Builds = task.Base.Builds
@@ -208,6 +240,8 @@ func didNotRun(c report.Case) bool {
 
 // take deals with what the kernel's first attempt found. Only one by base's plain
 // commands must work: an old script may no longer fit new code, nor a new one old code.
+// If they have worked with base's build, only a wrong answer counts against head's own,
+// which may just have put its files elsewhere.
 func (k *kernel) take(rep, found *report.Report) error {
 	a := k.attempts[0]
 	k.attempts = k.attempts[1:]
@@ -216,25 +250,34 @@ func (k *kernel) take(rep, found *report.Report) error {
 	baseBroken := false
 	for _, c := range casesOf(rep, k) {
 		known[keyOf(c)] = didNotRun(c)
-		baseBroken = baseBroken || c.Verdict == report.Unmeasured && c.Fault != ""
+		baseBroken = baseBroken || baseIsBroken(c)
 	}
 	cases := slices.DeleteFunc(casesOf(found, k), func(c report.Case) bool { return baseBroken && c.Verdict == report.Unmeasured })
 	failed := slices.ContainsFunc(cases, func(c report.Case) bool { return didNotRun(c) && !known[keyOf(c)] })
-	if failed && a != (attempt{}) {
-		if len(k.attempts) == 0 && len(k.scripts) > 0 {
+	wrong := slices.ContainsFunc(cases, func(c report.Case) bool { return c.Fault == report.FaultWrong })
+	if failed && (a != attempt{} || k.ranBuiltAsBase && !wrong) {
+		if len(k.attempts) == 0 && len(k.scripts) > 0 && !k.ranBuiltAsBase {
 			rep.Warnings = append(rep.Warnings, fmt.Sprintf("%s: neither version of %s runs on both sides, so they may not have done the same work",
 				k.head.ID, strings.Join(k.scripts, ", ")))
 		}
 		return nil
 	}
-	k.attempts = nil
+	if a.baseBuild {
+		k.ranBuiltAsBase = true
+	} else {
+		k.attempts = nil
+	}
 	if found.Error != "" && failed {
 		return errors.New(found.Error)
 	}
 	k.addCases(rep, cases)
 	for i := range rep.Kernels {
 		if info := &rep.Kernels[i]; info.ID == k.head.ID {
-			info.HeldTo = k.describe(a)
+			for _, common := range k.describe(a) {
+				if !slices.Contains(info.HeldTo, common) {
+					info.HeldTo = append(info.HeldTo, common)
+				}
+			}
 		}
 	}
 	return nil
@@ -283,6 +326,8 @@ func (k *kernel) addCases(rep *report.Report, cases []report.Case) {
 			if k.edit == workEdit || severity[c.Verdict] > 0 {
 				more = append(more, c)
 			}
+		case rep.Cases[i].Held && severity[rep.Cases[i].Verdict] == 0:
+			rep.Cases[i] = c // those were the times of base's build
 		case c.Verdict == rep.Cases[i].Verdict || severity[c.Verdict] == 0:
 		case severity[rep.Cases[i].Verdict] < severity[report.Regression]:
 			rep.Cases[i] = c

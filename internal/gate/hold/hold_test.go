@@ -77,7 +77,7 @@ func TestWhichFilesAreScripts(t *testing.T) {
 func TestBothComparisonsShareTheFalseAlarmRate(t *testing.T) {
 	plain, edited := kernelWith(t, "bench_command: bench"), kernelWith(t, "bench_command: bench, env: {N: 1}")
 	task := &worker.Task{Gate: config.DefaultGate(), Kernels: []worker.Kernel{{Base: plain, Head: &plain}, {Base: plain, Head: &edited}}}
-	h, err := New(t.Context(), task, Change{Files: []string{"k.c"}})
+	h, err := New(t.Context(), task, Change{Files: []string{"k.c"}, Reached: func(config.Kernel, config.Command) []string { return nil }})
 	wt.Must(t, err)
 	spent := task.Gate.FalseAlarmRate
 	wt.Must(t, h.Run(t.Context(), &report.Report{}, nil, func(_ context.Context, held *worker.Task, _ tree.Source) (*report.Report, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
+	"github.com/org/magpie-action/internal/gate/depend"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 )
@@ -17,9 +18,22 @@ import (
 // command does not name if they are compiled or collected.
 var benchmarkFile = regexp.MustCompile(`(?i)(bench|(^|[/_.-])perf[/_.-]).*\.(c|cc|cpp|cxx|cu|cuh|h|hpp|hip|go|rs|py|sh|java)$|_test\.go$`)
 
-// scriptsOf returns the changed files that may set how much work a kernel's
-// benchmark does: those that its timed command names, and those of its files that
-// are named like benchmarks. Taking a file too many only costs a comparison.
+// scripts returns, sorted, the changed files that may set how much work a kernel's
+// benchmark does under either of its entries.
+func (c Change) scripts(base, head config.Kernel) []string {
+	reached := slices.Concat(c.Reached(base, measuredCommand(base)), c.Reached(head, measuredCommand(head)))
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(reached, scriptsOf(base, c.Files), scriptsOf(head, c.Files)))))
+	if len(all) < 2 || slices.ContainsFunc(c.Files, func(name string) bool { return !slices.Contains(all, name) && !depend.IsProse(name) }) {
+		return all
+	}
+	// No other code has changed, so the kernel may be among them, and holding all would
+	// compare base with itself. The likeliest script is the first that the command reaches.
+	namedLikeOne := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !benchmarkFile.MatchString(path.Base(name)) })
+	return slices.Concat(reached, namedLikeOne, all)[:1]
+}
+
+// scriptsOf returns the changed files that a kernel's timed command names, and those
+// of its files that are named like benchmarks.
 func scriptsOf(k config.Kernel, changed []string) (scripts []string) {
 	text := measuredCommand(k).Text() + " " + strings.Join(slices.Collect(maps.Values(k.Env)), " ")
 	if k.Serving != nil {
