@@ -101,14 +101,20 @@ func (w *Watch) note(mask uint32, in folder, name string) {
 	switch path := in.path + "/" + name; {
 	case mask&unix.IN_Q_OVERFLOW != 0:
 		w.lost = true
+	case name == "": // from a watch on the file itself
 	case mask&unix.IN_ISDIR != 0:
 		if mask&unix.IN_CREATE != 0 && in.descend {
 			w.add(folder{path, true})
 		}
 	case mask&unix.IN_CLOSE_NOWRITE != 0:
 		w.counts[path]++
-	case mask&unix.IN_OPEN != 0 && !w.counts.Has(path):
-		w.counts[path] = 0
+	case mask&unix.IN_OPEN != 0:
+		w.counts[path] += 0
+		// A linker closes an archive twice in a row, and the kernel merges an event with
+		// an equal one that is still unread. A second watch puts another event between them.
+		if filepath.Ext(name) == ".a" {
+			_, _ = unix.InotifyAddWatch(w.fd, path, unix.IN_CLOSE_NOWRITE)
+		}
 	}
 }
 

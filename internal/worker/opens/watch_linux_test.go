@@ -63,3 +63,20 @@ func queueLimit(t *testing.T) (events int) {
 	}
 	return events
 }
+
+func TestCountsAnArchiveThatIsClosedTwiceInARow(t *testing.T) {
+	archive := filepath.Join(t.TempDir(), "lib.a")
+	w := Start(nil, []string{filepath.Dir(archive)})
+	defer w.Stop()
+	if err := os.WriteFile(archive, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	w.Take()
+	w.stopReading() // as on a busy machine
+	if out, err := exec.Command("sh", "-ec", `exec 3<"$0" 4<"$0"`, archive).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if diff := cmp.Diff(Counts{archive: 2}, w.Take()); diff != "" {
+		t.Error(diff)
+	}
+}
