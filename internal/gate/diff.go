@@ -9,6 +9,7 @@ import (
 	"github.com/org/magpie-action/internal/config"
 	"github.com/org/magpie-action/internal/gate/depend"
 	"github.com/org/magpie-action/internal/glob"
+	"github.com/org/magpie-action/internal/tree"
 )
 
 const (
@@ -45,7 +46,7 @@ func newDiff(c *change, changed []string) *diff {
 		}
 		switch {
 		case glob.Path(c.policy.Exclude, strings.TrimSuffix(name, "/")):
-		case depend.IsProse(name):
+		case tree.IsProse(name):
 			d.prose = append(d.prose, name)
 		default:
 			d.code = append(d.code, name)

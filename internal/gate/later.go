@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/org/magpie-action/internal/gate/depend"
+	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
 	"github.com/org/magpie-action/report"
 )
@@ -41,7 +41,7 @@ func (c *change) gainedKernels() (ids []string) {
 // selectLater sets c.later to run those of the kernels that the change touches. It gives
 // them a share of the false alarm rate of task, which holds the change's own kernels.
 func (c *change) selectLater(ctx context.Context, task *worker.Task, ids, changed []string) error {
-	if !c.All && !c.comparesEnvs() && !slices.ContainsFunc(changed, func(name string) bool { return !depend.IsProse(name) }) {
+	if !c.All && !c.comparesEnvs() && !slices.ContainsFunc(changed, func(name string) bool { return !tree.IsProse(name) }) {
 		// Documentation alone asks for no merge, and selects no kernel for its lack of paths.
 		d := newDiff(c, changed)
 		ids = slices.DeleteFunc(ids, func(id string) bool {

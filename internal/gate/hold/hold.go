@@ -18,7 +18,6 @@ import (
 	"sync"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/gate/depend"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 	"github.com/org/magpie-action/internal/worker"
@@ -115,7 +114,7 @@ func (k *kernel) plan(task *worker.Task, change Change, edited func() (edits, er
 	}
 	k.scripts = change.scripts(k.base, k.head)
 	changed := slices.DeleteFunc(slices.Clone(change.Files), func(name string) bool {
-		return depend.IsProse(name) && !slices.Contains(k.scripts, name) && !glob.Path(k.base.Paths, name)
+		return tree.IsProse(name) && !slices.Contains(k.scripts, name) && !glob.Path(k.base.Paths, name)
 	})
 	// With no other change, one version of all these is base against itself.
 	codeChanged := len(changed) > len(k.scripts) || len(task.Base.Env)+len(task.Head.Env) > 0

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/org/magpie-action/internal/config"
-	"github.com/org/magpie-action/internal/gate/depend"
 	"github.com/org/magpie-action/internal/glob"
 	"github.com/org/magpie-action/internal/tree"
 )
@@ -23,7 +22,7 @@ var benchmarkFile = regexp.MustCompile(`(?i)(bench|(^|[/_.-])perf[/_.-]).*\.(c|c
 func (c Change) scripts(base, head config.Kernel) []string {
 	reached := slices.Concat(c.Reached(base, measuredCommand(base)), c.Reached(head, measuredCommand(head)))
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(reached, scriptsOf(base, c.Files), scriptsOf(head, c.Files)))))
-	if len(all) < 2 || slices.ContainsFunc(c.Files, func(name string) bool { return !slices.Contains(all, name) && !depend.IsProse(name) }) {
+	if len(all) < 2 || slices.ContainsFunc(c.Files, func(name string) bool { return !slices.Contains(all, name) && !tree.IsProse(name) }) {
 		return all
 	}
 	// No other code has changed, so the kernel may be among them, and holding all would

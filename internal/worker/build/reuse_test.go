@@ -207,12 +207,21 @@ func TestAnEditRebuildsOnlyItsSource(t *testing.T) {
 			wt.Must(t, os.Remove(compiled))
 			w.head[name] = part(n + 7)
 			w.head["README"] = fmt.Sprint(n)
+			w.head[fmt.Sprintf("docs/%d.md", n)] = ""
+			delete(w.head, fmt.Sprintf("docs/%d.md", n-1))
 			w.Machine.Env["UNRELATED"] = fmt.Sprint(n)
 			wt.Match(t, w.push(), fmt.Sprintf(`.* \| .*%d:.*`, n+7))
 			got, _ := os.ReadFile(compiled)
 			wt.Match(t, fmt.Sprint(tool, ": ", string(got), said(w.Worker, "base"), "; ", said(w.Worker, "head")), tool+": "+name+"\nreusing 1 of 1[^;]*; building on [^;]*")
 		}
 	}
+}
+
+func TestABuildThatReadsDocumentationSeesANewPage(t *testing.T) {
+	w := wt.New(t, scripted)
+	base := wt.Files{"build.sh": "k=$MAGPIE_CACHE/k; test -e $k || printf '#!/bin/sh\\necho %s' $(cat docs/*) >$k; chmod +x $k", "docs/a.md": "1"}
+	push(t, w, base, base)
+	wt.Match(t, push(t, w, base, base.With(wt.Files{"docs/b.md": "2"})), `1 \| 12`)
 }
 
 func TestARebuildSaysWhy(t *testing.T) {

@@ -133,12 +133,14 @@ func (d *Dir) untrackedChange() string {
 	gone := maps.Clone(h.Sources)
 	listsHeaders := h.listsHeaders()
 	hasNew := slices.ContainsFunc(slices.Collect(maps.Keys(d.recipes)), func(recipe string) bool { return !h.ran(recipe) })
+	ignoresProse := h.cachesFiles() && !h.Blind && !h.readsProse()
 	for _, f := range d.sources {
 		was, existed := gone[f.Path]
 		delete(gone, f.Path)
 		now := version{f.Blob, f.Mode}
 		_, opened := h.Reads[filepath.Join(srcDir, f.Path)]
 		switch {
+		case !existed && ignoresProse && tree.IsProse(f.Path):
 		case !existed:
 			return f.Path + " was added"
 		case was == now:
@@ -153,6 +155,7 @@ func (d *Dir) untrackedChange() string {
 			return f.Path + " changed, and there is a further build"
 		}
 	}
+	maps.DeleteFunc(gone, func(name string, _ version) bool { return ignoresProse && tree.IsProse(name) })
 	if len(gone) > 0 {
 		return slices.Min(slices.Collect(maps.Keys(gone))) + " was removed"
 	}
@@ -214,6 +217,16 @@ func (d *Dir) changedCode(built map[string]Made) (names []string) {
 func (d *Dir) wants(recipe string) bool {
 	_, ok := d.recipes[recipe]
 	return ok
+}
+
+// readsProse reports whether the builds have opened any documentation.
+func (h *history) readsProse() bool {
+	for name := range h.Reads {
+		if inTree, ok := strings.CutPrefix(name, srcDir+"/"); ok && tree.IsProse(inTree) {
+			return true
+		}
+	}
+	return false
 }
 
 // listsHeaders reports whether compilers have left their lists of headers in the cache folder.
