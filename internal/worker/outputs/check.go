@@ -166,12 +166,16 @@ func endedWell(err error) bool {
 }
 
 func (r *Runner) runAndCollect(ctx context.Context, round runner.Round) (runner.Result, files, error) {
-	kept, err := r.clear()
+	restore, err := r.clear()
 	if err != nil {
-		return runner.Result{}, nil, err
+		return runner.Result{}, nil, errors.Join(err, restore())
 	}
 	result, runErr := r.Runner.Run(ctx, round)
-	files, err := r.collect(kept)
+	files, err := r.collect()
+	if lost := restore(); lost != nil {
+		files.close()
+		return result, nil, lost
+	}
 	if !endedWell(runErr) {
 		files.close()
 		return result, nil, runErr

@@ -3,14 +3,12 @@ package outputs
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/org/magpie-action/internal/read/tensor"
 	"github.com/org/magpie-action/internal/worker/program"
@@ -66,27 +64,38 @@ func (r *Runner) matches() (map[string]*output, error) {
 	return found, nil
 }
 
-// clear removes the files that could be taken for the next run's. The user's
-// own folder keeps its files, which are returned.
-func (r *Runner) clear() (kept map[string]fs.FileInfo, err error) {
+// clear removes the files that could be taken for the next run's. restore puts back
+// those that were the user's own, and is to be called even after an error.
+func (r *Runner) clear() (restore func() error, err error) {
+	var kept []func() error
+	restore = func() (err error) {
+		for _, putBack := range kept {
+			err = errors.Join(err, putBack())
+		}
+		return err
+	}
 	// A variant's built files, once put in place, are not the run's work.
 	if err := r.entry.Side.Restore(); err != nil {
-		return nil, err
+		return restore, err
+	}
+	for _, o := range r.outputs {
+		putBack, err := r.entry.Side.Dir.Keep(o.pattern)
+		if err != nil {
+			return restore, err
+		}
+		kept = append(kept, putBack)
 	}
 	found, err := r.matches()
-	kept = map[string]fs.FileInfo{}
 	for path := range found {
-		if info, failure := os.Stat(path); failure == nil && r.entry.Side.Dir.Open() {
-			kept[path] = info
-		} else if failure := os.Remove(path); !errors.Is(failure, fs.ErrNotExist) {
+		if failure := os.Remove(path); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}
 	}
-	return kept, err
+	return restore, err
 }
 
-// collect takes the files that a run has written since clear returned kept.
-func (r *Runner) collect(kept map[string]fs.FileInfo) (all files, err error) {
+// collect takes the files that a run has written since clear.
+func (r *Runner) collect() (all files, err error) {
 	found, err := r.matches()
 	if err != nil {
 		return nil, err
@@ -96,7 +105,7 @@ func (r *Runner) collect(kept map[string]fs.FileInfo) (all files, err error) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(found)) {
 		f := &file{output: found[path]}
-		if f.handle, err = r.take(path, kept[path]); err != nil {
+		if f.handle, err = take(path); err != nil {
 			all.close()
 			return nil, err
 		}
@@ -127,9 +136,8 @@ func commonFolder(a, b string) string {
 	return a[:strings.LastIndexByte(a[:n], os.PathSeparator)+1]
 }
 
-// take opens a file and takes its name away, or copies one that was the user's.
-// It returns nil for one that the run did not write.
-func (r *Runner) take(path string, was fs.FileInfo) (*os.File, error) {
+// take opens a file and takes its name away. It returns nil for one that is gone.
+func take(path string) (*os.File, error) {
 	handle, err := os.Open(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -138,26 +146,9 @@ func (r *Runner) take(path string, was fs.FileInfo) (*os.File, error) {
 		return nil, &program.Fault{Kind: report.FaultWrong, Reason: "an output cannot be read: " + err.Error()}
 	case err != nil:
 		return nil, err
-	case was == nil:
-		if err := os.Remove(path); err != nil {
-			return nil, errors.Join(err, handle.Close())
-		}
-		return handle, nil
 	}
-	defer handle.Close()
-	now, err := handle.Stat()
-	if err != nil || os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) {
-		return nil, err
+	if err := os.Remove(path); err != nil {
+		return nil, errors.Join(err, handle.Close())
 	}
-	copied, err := os.CreateTemp(r.entry.Side.Env["TMPDIR"], "output")
-	if err != nil {
-		return nil, err
-	}
-	_, err = io.Copy(copied, handle)
-	// An earlier time lets the next write show, however coarse the clock.
-	err = errors.Join(err, os.Remove(copied.Name()), os.Chtimes(path, time.Time{}, now.ModTime().Add(-2*time.Second)))
-	if err != nil {
-		return nil, errors.Join(err, copied.Close())
-	}
-	return copied, nil
+	return handle, nil
 }

@@ -49,7 +49,7 @@ func (d *Dir) Keep(pattern string) (restore func() error, err error) {
 	for _, name := range names {
 		f, err := keepFile(filepath.Join(top, name), filepath.Join(dir, strconv.Itoa(len(files))))
 		if err != nil {
-			return nil, fmt.Errorf("keeping a copy of a file that matches bench_output: %w", errors.Join(err, os.RemoveAll(dir), lock.Close()))
+			return nil, fmt.Errorf("keeping a copy of a file that the run may overwrite: %w", errors.Join(err, os.RemoveAll(dir), lock.Close()))
 		}
 		files = append(files, f)
 	}
