@@ -19,9 +19,13 @@ func lazyRegexp(expr string) func() *regexp.Regexp {
 // secretWords are the nouns for a credential. They count only as whole words of a
 // name, so that TOKENIZERS_PARALLELISM and MAX_TOKENS are none.
 var secretWords = []string{
-	"TOKEN", "KEY", "PAT", "PASS", "PW", "PWD", "AUTH", "AUTHORIZATION", "BEARER", "CREDENTIAL", "CREDENTIALS", "CREDS",
+	"TOKEN", "KEY", "PAT", "PASS", "PW", "PWD", "PSW", "AUTH", "AUTHORIZATION", "BEARER", "CREDENTIAL", "CREDENTIALS", "CREDS",
 	"JWT", "COOKIE", "DSN", "SAS",
 }
+
+// doubtfulNames are names that a credential may have, and so may a setting, such as
+// BYPASS, MAX_TOKENS or SESSION_COUNT.
+var doubtfulNames = []string{"*PASS", "*PWD", "*KEY", "*AUTH", "*KEYS", "*TOKENS", "*SESSION", "OP_SESSION_*", "*HEADERS"}
 
 // secretNames are names of credentials that do not end in one of secretWords.
 var secretNames = []string{
@@ -43,12 +47,13 @@ func namesSecret(name, value string) bool {
 	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' })
 	isNoun := func(word string) bool { return slices.Contains(secretWords, word) }
 	switch {
-	case len(words) == 0 || name == "PWD" || isTrivial(value):
+	case len(words) == 0 || name == "PWD" || isTrivial(value) || words[len(words)-1] == "TOKEN" && isTokenID(value):
 		return false
 	case isNoun(words[len(words)-1]) || glob.AnyName(secretNames, strings.Join(words, "_")):
 		return true
 	}
-	return slices.ContainsFunc(words, isNoun) && (filepath.IsAbs(value) || !IsSetting(value))
+	return slices.ContainsFunc(words, isNoun) && (filepath.IsAbs(value) || !IsSetting(value)) ||
+		glob.AnyName(doubtfulNames, strings.Join(words, "_")) && !filepath.IsAbs(value) && hasRandomRun(value)
 }
 
 // isTrivial reports whether a value is a switch or a small number, as in EOS_TOKEN=2.
@@ -57,25 +62,36 @@ func isTrivial(value string) bool {
 		slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))
 }
 
+// isTokenID reports whether a value is a place in a model's vocabulary, as in EOS_TOKEN=128001.
+func isTokenID(value string) bool { return len(value) <= 6 && strings.Trim(value, "0123456789") == "" }
+
+// isRandom reports whether a run of letters and digits is as long as those in generated secrets.
+func isRandom(run string) bool {
+	return len(run) >= longRun || len(run) >= longWord && strings.ContainsAny(run, "0123456789")
+}
+
+const longWord, longRun = 12, 16
+
+func runsOf(value string) []string {
+	return strings.FieldsFunc(value, func(r rune) bool { return !isAlphanumeric(r) })
+}
+
+func hasRandomRun(value string) bool { return slices.ContainsFunc(runsOf(value), isRandom) }
+
 // IsSetting reports whether a value is plainly no secret, whatever its name: a word,
 // some numbers, a path, a model's id, a compiler's flags.
 func IsSetting(value string) bool {
-	// A generated secret is one long string, or has one in it.
-	const longWord, longRun = 12, 16
-	isRandom := func(run string) bool {
-		return len(run) >= longRun || len(run) >= longWord && strings.ContainsAny(run, "0123456789")
-	}
 	switch {
 	case len(secretsWithin(value)) > 0:
 		return false
 	case len(value) < longWord, filepath.IsAbs(value):
 		return true
 	}
-	runs := strings.FieldsFunc(value, func(r rune) bool { return !isAlphanumeric(r) })
+	runs := runsOf(value)
 	if strings.Trim(strings.Join(runs, ""), "0123456789x") == "" { // sizes, such as 4096x4096x4096
 		return !slices.ContainsFunc(strings.Split(strings.Join(runs, "x"), "x"), isRandom)
 	}
-	return strings.ContainsAny(value, "/ ,;:") && !slices.ContainsFunc(runs, isRandom)
+	return strings.ContainsAny(value, "/ ,;:") && !hasRandomRun(value)
 }
 
 func isAlphanumeric(r rune) bool { return '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' }
@@ -91,7 +107,7 @@ var (
 	// shape matches the secrets that say what they are.
 	shape = lazyRegexp(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|nvapi-|pypi-AgE|sk-proj-|sk-ant-|AKIA|AIza|eyJ)[\w.-]{16,}` +
 		`|\b(?:hf_|npm_|sk-)[A-Za-z0-9]{30,}` +
-		`|\b(?:Bearer|Basic) ([\w+/=.~-]{12,})|PRIVATE KEY-----([^-]+)|(?:hooks\.slack\.com|webhook\.office\.com|/api/webhooks)/(\S+)`)
+		`|(?:\b(?:Bearer|Basic) |(?:^| )(?:-u|--user) [\w.@-]+:)([\w+/=.~-]{12,})|PRIVATE KEY-----([^-]+)|(?:hooks\.slack\.com|webhook\.office\.com|/api/webhooks)/(\S+)`)
 )
 
 // secretsWithin returns the secrets that a text shows by its form.

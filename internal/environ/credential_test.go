@@ -23,6 +23,8 @@ func TestCredentialsAreWithheldAndMasked(t *testing.T) {
 		"STORAGE=AccountName=a;AccountKey=@==;EndpointSuffix=b", "DB=Server=a;Pwd=@", "DB=jdbc:postgresql://a/b?user=c&password=@",
 		"BLOB=https://a/b?sv=2024&sig=@", `SETTINGS={"client_secret": "@"}`, "EXTRA_ARGS=--api-key @ --port 1", "HEADER=Authorization: Bearer @",
 		"DEPLOY=-----BEGIN PRIVATE KEY-----\n@\n-----END PRIVATE KEY-----", "MINE=ghp_@",
+		"SSHPASS=@", "MAILPWD=@", "SIGNINGKEY=@", "NPMAUTH=@", "NEXUS_PSW=@", "DEPLOY_KEYS=@", "HEC_TOKENS=a,@", "BW_SESSION=@", "OP_SESSION_me=@",
+		"OTEL_EXPORTER_OTLP_HEADERS=x-team=@", "CURL_OPTS=-s -u me:@",
 	} {
 		env := Parse([]string{strings.NewReplacer("@", random, "\x00", "@").Replace(variable)})
 		if left := env.Clean(nil); len(left) > 0 {
@@ -39,6 +41,8 @@ func TestSettingsAreNeitherWithheldNorMasked(t *testing.T) {
 		"TOKEN_BUDGET=4096", "KEY_DIM=64,128", "KEY_DTYPE=float16", "INPUT_SIZE=4096x4096x4096", "INPUT_MODE=fast", "EOS_TOKEN=2",
 		"EOS_TOKEN_ID=128001", "PASS_COUNT=3", "HF_HUB_DISABLE_IMPLICIT_TOKEN=true", "PWD=/home/me", "OLDPWD=/home", "BUILD=production",
 		"CFLAGS=-O3 -march=native -DKEY=3 -DSECRET_SIZE=192", "MODEL=meta-llama/Llama-3.1-8B-Instruct", "REGION=us-east-1",
+		"MAX_TOKENS=100000", "NUM_KEYS=1000,100000,10000000", "SESSION_COUNT=40", "DESKTOP_SESSION=gnome", "BYPASS=cache", "EOS_TOKEN=128001",
+		"TOKENIZERS_PARALLELISM=false", "DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/1000/bus", "HEADERS=/usr/include/a.h", "FLAGS=-u main -O3",
 		"ARCHS=gfx90a;gfx942", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "REMOTE=ssh://git@host/org/repo",
 		"DB=postgres://me@localhost/db", "IMAGE=ubuntu:24.04@sha256:0af3", "PIP_INDEX_URL=https://pypi-mirror.internal.example/simple",
 	})

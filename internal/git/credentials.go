@@ -13,8 +13,8 @@ import (
 // credentialName matches the paths, in lower case, at which tools keep credentials.
 var credentialName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(^|/)(` + strings.Join([]string{
-		`[^/]*\.env|\.env[._-][^/]*|\.envrc`,
-		`[^/]*\.(pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|keytab|ovpn|tfstate|tfstate\.backup)`,
+		`[^/]*\.env|\.env[._-][^/]*|\.envrc|\.dev\.vars`,
+		`[^/]*\.(pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|keytab|ovpn|tfvars|tfstate|tfstate\.backup)`,
 		`id_(rsa|dsa|ecdsa|ed25519)(_sk)?`,
 		`[._]netrc|\.(npmrc|pypirc|pgpass|my\.cnf|htpasswd|git-credentials|s3cfg|boto|vault-token)|kubeconfig|kaggle\.json`,
 		`\.?(credentials|secrets|token)(\.(json|toml|ya?ml|ini|txt))?`,

@@ -100,7 +100,7 @@ func TestWorkingTreeWithholdsUntrackedCredentials(t *testing.T) {
 	secret := files{
 		".env": "A=1", "svc/.env.local": "A=1", "magpie.env": "A=1", "private-key.pem": key, "deploy [1]": key, ".aws/config": "1",
 		"account.json": `{"private_key": "-----BEGIN PRIVATE KEY-----\nbm90\n"}`, "ID_RSA": "1", ".netrc": "1",
-		"notes": "hf_" + strings.Repeat("x", 34) + "\n", "vendor/lib/.env": "A=1",
+		"notes": "hf_" + strings.Repeat("x", 34) + "\n", "vendor/lib/.env": "A=1", ".dev.vars": "A=1", "prod.tfvars": "a=1",
 	}
 	src.Write(kept)
 	src.Write(secret)
