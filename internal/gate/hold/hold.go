@@ -270,6 +270,9 @@ func (k *kernel) take(rep, found *report.Report) error {
 		return errors.New(found.Error)
 	}
 	k.addCases(rep, cases)
+	if found.Error != "" && baseBroken {
+		return nil // head may have failed as base does
+	}
 	for i := range rep.Kernels {
 		if info := &rep.Kernels[i]; info.ID == k.head.ID {
 			for _, common := range k.describe(a) {
