@@ -28,7 +28,9 @@ const (
 func heldEntry(base, head config.Kernel) config.Kernel {
 	held := base
 	held.Paths = head.Paths
-	held.SourceFiles = head.SourceFiles
+	if dropsModel := base.HasModelToCompare() && !head.HasModelToCompare() && !head.UsesRunner(); !dropsModel {
+		held.SourceFiles = head.SourceFiles
+	}
 	held.Timeout, held.CompileTimeout = head.Timeout, head.CompileTimeout
 	held.Prof = head.Prof
 	held.Performance = head.Performance

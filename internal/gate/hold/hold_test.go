@@ -58,6 +58,16 @@ func TestWhichEditsAreHeld(t *testing.T) {
 	}
 }
 
+func TestAModelThatHeadStopsListingIsHeld(t *testing.T) {
+	const keys = "kernel: {type: pytorch, testcase_command: test, source_files: "
+	for sources, want := range map[string]string{"[]": "norm.py", "[norm.cu, norm.py]": "norm.py", "[moved.py]": "moved.py"} {
+		held := heldEntry(entry(t, keys+"[norm.py]}"), entry(t, keys+sources+"}"))
+		if got := strings.Join(held.SourceFiles, " "); got != want {
+			t.Errorf("%s: got %q, want %q", sources, got, want)
+		}
+	}
+}
+
 func TestWhichFilesAreScripts(t *testing.T) {
 	changed := []string{"README.md", "k/bench_gemm.cu", "k/gemm.cu", "k/gemm_test.go", "k/run.py", "k/sizes.txt", "other/bench.c", "tools/time.py"}
 	for keys, want := range map[string]string{
