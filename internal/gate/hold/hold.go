@@ -256,8 +256,7 @@ func (k *kernel) take(rep, found *report.Report) error {
 	wrong := slices.ContainsFunc(cases, func(c report.Case) bool { return c.Fault == report.FaultWrong })
 	if failed && (a != attempt{} || k.ranBuiltAsBase && !wrong) {
 		if len(k.attempts) == 0 && len(k.scripts) > 0 && !k.ranBuiltAsBase {
-			rep.Warnings = append(rep.Warnings, fmt.Sprintf("%s: neither version of %s runs on both sides, so they may not have done the same work",
-				k.head.ID, strings.Join(k.scripts, ", ")))
+			k.doubtPasses(rep)
 		}
 		return nil
 	}
@@ -283,6 +282,17 @@ func (k *kernel) take(rep, found *report.Report) error {
 		}
 	}
 	return nil
+}
+
+// doubtPasses takes back the kernel's passes, when its sides could not be given the same work.
+func (k *kernel) doubtPasses(rep *report.Report) {
+	reason := fmt.Sprintf("neither version of %s runs on both sides, so they may not have done the same work", strings.Join(k.scripts, ", "))
+	for i := range rep.Cases {
+		if c := &rep.Cases[i]; c.Kernel == k.head.ID && (c.Verdict == report.OK || c.Verdict == report.Improvement) {
+			c.Verdict = report.Inconclusive
+			c.Reason = reason
+		}
+	}
 }
 
 // describe lists what both sides had in common in an attempt.

@@ -161,16 +161,25 @@ func (c *comparison) note(i int, gap, allowed float64) {
 // magnitude returns the typical size of t's finite elements. A fixed absolute
 // tolerance would pass zeros for a wide softmax, and fail a long sum that nearly
 // cancels. This is their mean, but above 1 it is held near the lower quartile,
-// so that a mask such as -1e9 does not widen the tolerance of the rest.
+// so that a mask such as -1e9 does not widen the tolerance of the rest. A mask is
+// one value repeated, so the greatest value counts only once towards the quartile.
 func (c *comparison) magnitude(ctx context.Context, t *Tensor) (float64, error) {
 	const fractionBits, bias, notFinite = 52, 1023, 2047
 	var byExponent [notFinite + 1]int64
-	var sum float64
+	var sum, greatest float64
+	var repeats int64 // of greatest
 	err := eachBlock(ctx, t, t, func(b block) {
 		for _, v := range c.floats(c.b, b.base) {
 			exponent := math.Float64bits(v) >> fractionBits & notFinite
 			if byExponent[exponent]++; exponent != notFinite {
-				sum += math.Abs(v)
+				size := math.Abs(v)
+				sum += size
+				if size > greatest {
+					greatest = size
+					repeats = 0
+				} else if size == greatest {
+					repeats++
+				}
 			}
 		}
 	})
@@ -178,7 +187,10 @@ func (c *comparison) magnitude(ctx context.Context, t *Tensor) (float64, error) 
 		return 0, err
 	}
 	count := t.Len() - byExponent[notFinite]
-	left := (count - byExponent[0] + 3) / 4 // zeros aside
+	if greatest == 0 {
+		return 0, nil
+	}
+	left := (count - byExponent[0] - repeats + 3) / 4 // zeros aside
 	exponent := 0
 	for left > 0 {
 		exponent++

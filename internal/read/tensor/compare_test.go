@@ -77,7 +77,7 @@ func TestDefaultTolerance(t *testing.T) {
 			forward[i], backward[i] = forward[i]+x[j], backward[i]+x[terms-1-j]
 		}
 		short[i], small[i] = forward[i]-x[0], 1e-9*forward[i]
-		if masked[i], maskedWrong[i] = x[0], x[0]+0.01; i%3 > 0 {
+		if masked[i], maskedWrong[i] = x[0], x[0]+0.01; i%30 > 0 {
 			masked[i], maskedWrong[i] = -1e9, -1e9
 		}
 	}
@@ -93,8 +93,8 @@ func TestDefaultTolerance(t *testing.T) {
 	if got := differing(small, [n]float32{}); got < n*9/10 {
 		t.Errorf("zeros for small values: only %d differ", got)
 	}
-	if got := differing(masked, maskedWrong); got != n/3 {
-		t.Errorf("errors beside a mask: %d differ, want %d", got, n/3)
+	if got := differing(masked, maskedWrong); got != (n+29)/30 {
+		t.Errorf("errors beside a mask: %d differ, want %d", got, (n+29)/30)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/org/magpie-action/internal/worker/program"
 	"github.com/org/magpie-action/internal/worker/runner"
 	"github.com/org/magpie-action/internal/worker/side"
+	"github.com/org/magpie-action/report"
 )
 
 // A fake is a runner whose nth run, from zero, gives what rows returns.
@@ -27,7 +28,7 @@ type fake struct {
 	rounds []runner.Round
 }
 
-// Run reads rows written as "NAME=SECONDS", or "NAME=fail", with spaces between.
+// Run reads rows written as "NAME=SECONDS", "NAME=fail" or "NAME=wrong", with spaces between.
 // A row may end in ",TOKENS", a count of work. It reports only the rows asked for.
 func (f *fake) Run(_ context.Context, round runner.Round) (runner.Result, error) {
 	text, err := f.rows(len(f.rounds))
@@ -38,6 +39,10 @@ func (f *fake) Run(_ context.Context, round runner.Round) (runner.Result, error)
 		seconds, tokens, counts := strings.Cut(values, ",")
 		id := harness.ID{Key: name}
 		if round.Cases != nil && !slices.Contains(round.Cases, id) {
+			continue
+		}
+		if seconds == "wrong" {
+			r.Failed = append(r.Failed, harness.Row{ID: id, Name: name, Reason: "no", Fault: report.FaultWrong})
 			continue
 		}
 		if seconds == "fail" {
@@ -120,24 +125,26 @@ func TestVerdicts(t *testing.T) {
 		base, head *fake
 		want       string
 	}{
-		"each case":             {always("a=1 b=1 c=2"), always("a=1 b=2 c=1"), "k/a ok\nk/b regression\nk/c improvement"},
-		"one side only":         {always("a=1 b=1"), always("a=1 c=1"), "k/a ok\nk/b removed\nk/c added"},
-		"a row fails":           {always("a=1 b=1"), always("a=1 b=fail"), "k/a ok\nk/b failed no_number no valid number: it broke"},
-		"a row is mended":       {always("a=1 b=fail"), always("a=1 b=1"), "k/a ok\nk/b unmeasured no_number base is broken.*"},
-		"head is broken":        {always("a=1"), failing("", 0), "k failed crash boom.*"},
-		"base is broken":        {failing("", 0), always("a=1"), "k/a unmeasured crash base is broken: boom.*"},
-		"head breaks later":     {always("a=1"), failing("a=1", 3), `k failed crash boom \(head failed in \d+ of \d+ runs, and base in 0 of \d+\)`},
-		"base breaks later":     {failing("a=1", 3), always("a=1"), "error: base failed in k after it had worked.*"},
-		"both are broken":       {failing("", 0), failing("", 0), "unjudged: k: both sides fail alike: boom.*"},
-		"base stumbles":         {once("", "a=1"), always("a=2"), "k/a regression"},
-		"head stumbles":         {always("a=1"), once("", "a=1"), "k/a ok"},
-		"base lacks a row once": {once("a=1", "a=1 b=1"), always("a=1 b=2"), "k/a ok\nk/b regression"},
-		"head fails a row once": {always("a=1 b=1"), once("a=1 b=fail", "a=1 b=1"), "k/a ok\nk/b ok"},
-		"both fail a row":       {always("a=1 b=fail"), always("a=1 b=fail"), "k/a ok\nk/b unmeasured no_number it fails on both sides.*"},
-		"a harmless count":      {always("a=1,65536"), always("a=1,65534"), "k/a ok"},
-		"less work":             {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
-		"more work":             {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},
-		"work not counted":      {always("a=1,50"), always("a=1"), "k/a failed wrong unequal work: head no longer reports tokens"},
+		"each case":              {always("a=1 b=1 c=2"), always("a=1 b=2 c=1"), "k/a ok\nk/b regression\nk/c improvement"},
+		"one side only":          {always("a=1 b=1"), always("a=1 c=1"), "k/a ok\nk/b removed\nk/c added"},
+		"a row fails":            {always("a=1 b=1"), always("a=1 b=fail"), "k/a ok\nk/b failed no_number no valid number: it broke"},
+		"a row is mended":        {always("a=1 b=fail"), always("a=1 b=1"), "k/a ok\nk/b unmeasured no_number base is broken.*"},
+		"head is broken":         {always("a=1"), failing("", 0), "k failed crash boom.*"},
+		"base is broken":         {failing("", 0), always("a=1"), "k/a unmeasured crash base is broken: boom.*"},
+		"head breaks later":      {always("a=1"), failing("a=1", 3), `k failed crash boom \(head failed in \d+ of \d+ runs, and base in 0 of \d+\)`},
+		"base breaks later":      {failing("a=1", 3), always("a=1"), "error: base failed in k after it had worked.*"},
+		"both are broken":        {failing("", 0), failing("", 0), "unjudged: k: both sides fail alike: boom.*"},
+		"base stumbles":          {once("", "a=1"), always("a=2"), "k/a regression"},
+		"head stumbles":          {always("a=1"), once("", "a=1"), "k/a ok"},
+		"base lacks a row once":  {once("a=1", "a=1 b=1"), always("a=1 b=2"), "k/a ok\nk/b regression"},
+		"head fails a row once":  {always("a=1 b=1"), once("a=1 b=fail", "a=1 b=1"), "k/a ok\nk/b ok"},
+		"both fail a row":        {always("a=1 b=fail"), always("a=1 b=fail"), "k/a ok\nk/b unmeasured no_number it fails on both sides.*"},
+		"a row is wrong once":    {always("a=1 b=1"), once("a=1 b=wrong", "a=1 b=1"), "k failed wrong wrong answer: no .*"},
+		"a row is wrong on both": {always("a=1 b=wrong"), always("a=1 b=wrong"), "unjudged: k/b: it fails on both sides: wrong answer: no.*"},
+		"a harmless count":       {always("a=1,65536"), always("a=1,65534"), "k/a ok"},
+		"less work":              {always("a=2,100"), always("a=1,50"), "k/a failed wrong unequal work: tokens is 50 on head and 100 on base"},
+		"more work":              {always("a=1,50"), always("a=2,100"), "k/a inconclusive unequal work.*"},
+		"work not counted":       {always("a=1,50"), always("a=1"), "k/a failed wrong unequal work: head no longer reports tokens"},
 	} {
 		t.Run(name, func(t *testing.T) { wt.Match(t, outcome(t, newKernel(c.base, c.head), &caches{}), c.want) })
 	}

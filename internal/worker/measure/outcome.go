@@ -33,6 +33,11 @@ func (k *Kernel) Outcome(ctx context.Context, log *worker.Reporter) (Outcome, er
 	s := &summary{kernel: k, log: log, faults: map[*program.Fault]bool{}, unverified: map[outputs.Unverified]bool{}}
 	for _, c := range k.Commands {
 		s.Cases = append(s.Cases, c.cases...)
+		for _, row := range c.cases {
+			if row.Verdict == report.Unmeasured && row.Fault == report.FaultWrong && row.Head == nil {
+				s.unjudged(row, mendBoth) // a row that fails its own check on both sides
+			}
+		}
 		s.Compared = s.Compared || c.Outputs.Compared()
 		switch h := c.Sides[head]; {
 		case h == nil:
@@ -67,6 +72,8 @@ type summary struct {
 	unverified map[outputs.Unverified]bool
 }
 
+const mendBoth = "mend the machine or the target branch"
+
 // addFault adds the case of a command whose head was given up.
 func (s *summary) addFault(c *Command) {
 	fault := c.Sides[head].fault
@@ -78,7 +85,7 @@ func (s *summary) addFault(c *Command) {
 	if c.failsAlike() {
 		failed.Verdict = report.Unmeasured
 		failed.Reason = "both sides fail alike: " + fault.Reason
-		advice := "mend the machine or the target branch"
+		advice := mendBoth
 		if fault.NotFound {
 			failed.Fault = report.FaultMachine
 			advice = "install what is missing on the worker, or see magpie doctor"

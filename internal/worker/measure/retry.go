@@ -117,6 +117,10 @@ func (k *Kernel) shortened(tries int) int {
 	return tries
 }
 
+// wrongStreak is how many wrong answers in a row, beside a base that has never
+// failed, need no follow-up.
+const wrongStreak = 3
+
 // blamesHead is asked when head has just failed, streak times in a row. b is nil
 // if there is no base to hold it to.
 func (k *Kernel) blamesHead(b, h *history, streak int) bool {
@@ -125,7 +129,7 @@ func (k *Kernel) blamesHead(b, h *history, streak int) bool {
 	case b == nil:
 		return isWrong || streak >= k.shortened(h.patience())
 	case b.faults > 0:
-	case isWrong && streak >= 2, (h.last.Hung || k.failed) && streak >= k.shortened(h.patience()):
+	case isWrong && streak >= k.shortened(wrongStreak), (h.last.Hung || k.failed) && streak >= k.shortened(h.patience()):
 		return true
 	}
 	return evidence(b, h) >= k.evidenceNeeded
