@@ -82,7 +82,7 @@ func (s *simpleReader) use(key string) fieldUse {
 // row returns the row of an entry. Entries of one name are repetitions unless
 // another field differs. A fraction may as well be a setting as a further
 // result, so entries that have one are numbered, and not named after it.
-func (s *simpleReader) row(entry gjson.Result, metric string) *row {
+func (s *simpleReader) row(entry gjson.Result, name, metric string) *row {
 	var settings, problem []pair
 	hasFraction, isRun := false, false
 	for key, value := range s.c.members(entry) {
@@ -101,7 +101,6 @@ func (s *simpleReader) row(entry gjson.Result, metric string) *row {
 			}
 		}
 	}
-	name := entry.Get("name").String()
 	settings = slices.Concat(problem, settings)
 	if hasFraction && !isRun {
 		name += s.seen.suffix(strings.Join([]string{name, metric, joinPairs(settings)}, "\n"))
@@ -123,15 +122,60 @@ func compact(value gjson.Result) string {
 	return value.String()
 }
 
+// simpleFields are those that the format itself defines.
+type simpleFields struct {
+	name, metric, unit, value, better, exact, label, failure, skipped gjson.Result
+	// more means that the entry has other fields too.
+	more bool
+}
+
+// fieldsOf takes them in one pass, since every run of a large suite is read.
+func fieldsOf(entry gjson.Result) (f simpleFields) {
+	for key, value := range entry.ForEach {
+		var field *gjson.Result
+		switch key.Str {
+		case "name":
+			field = &f.name
+		case "metric":
+			field = &f.metric
+		case "unit":
+			field = &f.unit
+		case "value":
+			field = &f.value
+		case "better":
+			field = &f.better
+		case "exact":
+			field = &f.exact
+		case "label":
+			field = &f.label
+		case "error":
+			field = &f.failure
+		case "skipped":
+			field = &f.skipped
+		default:
+			f.more = true
+			continue
+		}
+		if !field.Exists() {
+			*field = value
+		}
+	}
+	return f
+}
+
 func (s *simpleReader) read(entry gjson.Result) {
+	own := fieldsOf(entry)
+	if !own.more && !own.failure.Exists() {
+		entry = gjson.Result{} // it has no setting and no check to look for
+	}
 	first := sample{
-		unit: entry.Get("unit").String(), label: entry.Get("label").String(), exact: entry.Get("exact").Bool(),
-		better: Direction(strings.ToLower(entry.Get("better").String())), role: primary, mayBeGiven: true,
+		unit: own.unit.String(), label: own.label.String(), exact: own.exact.Bool(),
+		better: Direction(strings.ToLower(own.better.String())), role: primary, mayBeGiven: true,
 	}
 	u := lookupUnit(first.unit)
-	first.metric = cmp.Or(entry.Get("metric").String(), metricFor(u))
-	r := s.row(entry, first.metric)
-	switch failure, skip := entry.Get("error"), entry.Get("skipped"); {
+	first.metric = cmp.Or(own.metric.String(), metricFor(u))
+	r := s.row(entry, own.name.String(), first.metric)
+	switch failure, skip := own.failure, own.skipped; {
 	case failure.Str != "" || failure.Type == gjson.True:
 		r.fail(report.FaultCrash, failure.Str)
 		return
@@ -146,7 +190,7 @@ func (s *simpleReader) read(entry gjson.Result) {
 	if err := first.better.validate(); err != nil {
 		s.c.stop(fmt.Errorf("%q: %w", clip(r.name), err))
 	}
-	value := entry.Get("value")
+	value := own.value
 	if _, ok := number(value); ok && u.isRate() && first.better != Lower {
 		first.role = candidate // a rate beside a time is the same measurement again
 	}
